@@ -1,0 +1,1 @@
+//! The only reader of paths that someone else can write.

@@ -1,0 +1,10 @@
+//! `wfbench schema`.
+
+use crate::domain::{Exit, Result};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> Result<Exit> {
+    todo!()
+}

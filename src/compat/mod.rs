@@ -1,0 +1,1 @@
+//! The predecessor's files and flags become ours.

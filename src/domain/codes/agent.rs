@@ -1,0 +1,3 @@
+//! Errors about agents.
+
+codes! {}

@@ -1,0 +1,3 @@
+//! Errors about the machine: sandbox, toolchains, cache and cluster.
+
+codes! {}

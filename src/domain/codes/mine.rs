@@ -1,0 +1,3 @@
+//! Errors of `mine` and `init`.
+
+codes! {}

@@ -1,0 +1,57 @@
+//! Every error that a user can meet: its stable name, its exit code and its explanation.
+
+use super::Exit;
+
+#[derive(Debug)]
+pub struct Code {
+    /// Public interface: scripts match on it.
+    pub name: &'static str,
+    pub exit: Exit,
+    pub meaning: &'static str,
+    pub when: &'static str,
+    pub fix: &'static str,
+}
+
+/// Declares codes, and lists them in `ALL` so that none can miss `explain` or the docs.
+macro_rules! codes {
+    ($($id:ident = $name:literal, $exit:ident {
+        meaning: $meaning:literal, when: $when:literal, fix: $fix:literal $(,)?
+    })*) => {
+        $(pub static $id: super::Code = super::Code {
+            name: $name,
+            exit: crate::domain::Exit::$exit,
+            meaning: $meaning,
+            when: $when,
+            fix: $fix,
+        };)*
+        pub(super) static ALL: &[&super::Code] = &[$(&$id),*];
+    };
+}
+
+mod agent;
+mod host;
+mod mine;
+mod provider;
+mod report;
+mod suite;
+mod sweep;
+mod verdict;
+
+pub use {agent::*, host::*, mine::*, provider::*, report::*, suite::*, sweep::*, verdict::*};
+
+/// All codes, by name.
+pub fn all() -> Vec<&'static Code> {
+    let areas = [
+        agent::ALL,
+        host::ALL,
+        mine::ALL,
+        provider::ALL,
+        report::ALL,
+        suite::ALL,
+        sweep::ALL,
+        verdict::ALL,
+    ];
+    let mut all = areas.concat();
+    all.sort_by_key(|code| code.name);
+    all
+}

@@ -1,0 +1,3 @@
+//! Errors about providers, keys and prices.
+
+codes! {}

@@ -1,0 +1,3 @@
+//! Errors of `report` and `export`.
+
+codes! {}

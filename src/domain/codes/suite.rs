@@ -1,0 +1,3 @@
+//! Errors in suites and other files that people write.
+
+codes! {}

@@ -1,0 +1,3 @@
+//! Errors of `gate`, `apply` and `evolve`.
+
+codes! {}

@@ -1,0 +1,64 @@
+//! Small sets of files held in memory: oracles, an arm's files, overlays and patches.
+
+use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Digest, Hasher, RelPath};
+
+/// What git can track at a path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    File { bytes: Arc<[u8]>, executable: bool },
+    Symlink(PathBuf),
+}
+
+impl Entry {
+    /// A file that is not executable.
+    pub fn file(bytes: impl AsRef<[u8]>) -> Self {
+        Self::File { bytes: bytes.as_ref().into(), executable: false }
+    }
+
+    /// A file's content, or a link's target.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::File { bytes, .. } => bytes,
+            Self::Symlink(target) => target.as_os_str().as_bytes(),
+        }
+    }
+
+    /// The mode as git writes it.
+    pub fn mode(&self) -> &'static str {
+        match self {
+            Self::File { executable: false, .. } => "100644",
+            Self::File { executable: true, .. } => "100755",
+            Self::Symlink(_) => "120000",
+        }
+    }
+}
+
+pub type FileSet = BTreeMap<RelPath, Entry>;
+
+/// What becomes of each path: a new entry, or `None` for its removal.
+pub type Changes = BTreeMap<RelPath, Option<Entry>>;
+
+impl Digest {
+    pub fn of_files(files: &FileSet) -> Self {
+        Self::of_entries(files.iter().map(|(path, entry)| (path, Some(entry))))
+    }
+
+    pub fn of_changes(changes: &Changes) -> Self {
+        Self::of_entries(changes.iter().map(|(path, entry)| (path, entry.as_ref())))
+    }
+
+    fn of_entries<'a>(entries: impl Iterator<Item = (&'a RelPath, Option<&'a Entry>)>) -> Self {
+        let mut hasher = Hasher::new("files");
+        for (path, entry) in entries {
+            hasher.field(path.as_bytes());
+            hasher.field(entry.map_or("removed", Entry::mode));
+            hasher.field(entry.map_or(&[][..], Entry::bytes));
+        }
+        hasher.finish()
+    }
+}

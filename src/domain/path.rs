@@ -1,0 +1,106 @@
+//! A path that cannot leave the folder it is joined to.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::ops::Deref;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// Relative, not empty, and free of `.`, `..` and NUL. It sorts by component, so a folder comes
+/// directly before its contents.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct RelPath(PathBuf);
+
+impl RelPath {
+    /// Drops `.` and doubled slashes. The error says why the path will not do.
+    pub fn new(path: impl AsRef<Path>) -> Result<Self, String> {
+        let path = path.as_ref();
+        let refuse = |why: &str| Err(format!("the path {path:?} {why}"));
+        if path.as_os_str().as_bytes().contains(&0) {
+            return refuse("holds a NUL byte");
+        }
+        let mut clean = PathBuf::new();
+        for component in path.components() {
+            match component {
+                Component::Normal(name) => clean.push(name),
+                Component::CurDir => {}
+                Component::ParentDir => return refuse("must not contain `..`"),
+                Component::RootDir | Component::Prefix(_) => return refuse("must be relative"),
+            }
+        }
+        if clean.as_os_str().is_empty() { refuse("names nothing") } else { Ok(Self(clean)) }
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
+        Self::new(OsStr::from_bytes(bytes))
+    }
+
+    /// For paths written in this program.
+    pub fn literal(path: &'static str) -> Self {
+        Self::new(path).expect("a literal path is relative")
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_os_str().as_bytes()
+    }
+
+    pub fn concat(&self, rest: &RelPath) -> Self {
+        Self(self.0.join(rest))
+    }
+
+    /// Whether this is one of `roots` or lies below one.
+    pub fn is_under<'a>(&self, roots: impl IntoIterator<Item = &'a RelPath>) -> bool {
+        roots.into_iter().any(|root| self.starts_with(root))
+    }
+
+    /// Whether any component is `.git`, which no patch, arm or oracle may write.
+    pub fn touches_git(&self) -> bool {
+        self.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+    }
+}
+
+impl Deref for RelPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl AsRef<Path> for RelPath {
+    fn as_ref(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl fmt::Display for RelPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.display().fmt(f)
+    }
+}
+
+impl FromStr for RelPath {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::new(text)
+    }
+}
+
+impl TryFrom<String> for RelPath {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Self::new(text)
+    }
+}
+
+impl From<RelPath> for String {
+    fn from(path: RelPath) -> Self {
+        path.to_string()
+    }
+}

@@ -1,0 +1,98 @@
+//! Tokens and money.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+/// Token counts, split the same way for every provider. The four never overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tokens {
+    /// Input that was neither read from nor written to a cache.
+    pub input_tokens: u64,
+    pub cache_read_input_tokens: u64,
+    pub cache_creation_input_tokens: u64,
+    /// Reasoning included.
+    pub output_tokens: u64,
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
+        add(&mut self.input_tokens, other.input_tokens);
+        add(&mut self.cache_read_input_tokens, other.cache_read_input_tokens);
+        add(&mut self.cache_creation_input_tokens, other.cache_creation_input_tokens);
+        add(&mut self.output_tokens, other.output_tokens);
+    }
+}
+
+/// One request that the provider served, wholly or in part, as the gateway metered it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PaidRequest {
+    pub model: String,
+    /// `None` when the provider reported no usage.
+    pub tokens: Option<Tokens>,
+    /// `None` when the tokens or the model's price are unknown.
+    pub cost_usd: Option<f64>,
+}
+
+/// The sum of some requests. One unknown part makes the whole unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bill {
+    pub requests: u64,
+    pub tokens: Option<Tokens>,
+    pub cost_usd: Option<f64>,
+}
+
+impl Default for Bill {
+    fn default() -> Self {
+        Self { requests: 0, tokens: Some(Tokens::default()), cost_usd: Some(0.0) }
+    }
+}
+
+impl AddAssign for Bill {
+    fn add_assign(&mut self, other: Self) {
+        self.requests += other.requests;
+        self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(sum, more)| sum + more);
+        self.tokens = self.tokens.zip(other.tokens).map(|(mut sum, more)| {
+            sum += more;
+            sum
+        });
+    }
+}
+
+impl From<&PaidRequest> for Bill {
+    fn from(request: &PaidRequest) -> Self {
+        Self { requests: 1, tokens: request.tokens, cost_usd: request.cost_usd }
+    }
+}
+
+/// What an agent says that it used. It is kept beside the metered figure and decides nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Claim {
+    pub tokens: Option<Tokens>,
+    pub cost_usd: Option<f64>,
+    pub num_turns: Option<u64>,
+}
+
+/// USD per million tokens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    /// Default: `input`.
+    pub cache_read: Option<f64>,
+    /// Default: `input`.
+    pub cache_write: Option<f64>,
+    /// For cache entries that live an hour. Default: `cache_write`.
+    pub cache_write_1h: Option<f64>,
+    pub long_context: Option<Box<LongContext>>,
+}
+
+/// The price of a whole request whose input, cached or not, is more than `above` tokens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LongContext {
+    pub above: u64,
+    pub price: Price,
+}

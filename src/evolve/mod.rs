@@ -1,0 +1,1 @@
+//! Proposes, tests and confirms overlays.

@@ -1,0 +1,1 @@
+//! Git, with the user's configuration off.

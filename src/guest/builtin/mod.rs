@@ -1,0 +1,7 @@
+//! .
+
+use std::process::ExitCode;
+
+pub fn main(_args: &[String]) -> ExitCode {
+    todo!()
+}

@@ -1,0 +1,22 @@
+//! What this binary does inside a sandbox, as `wfbench guest ROLE …`.
+
+mod builtin;
+mod testing;
+
+use std::process::ExitCode;
+
+/// Plays the role that the arguments name, or returns `None` for an ordinary command line.
+/// It comes before the command-line parser because every sandbox pays for its start.
+pub fn main() -> Option<ExitCode> {
+    let mut args = std::env::args_os().skip(1);
+    if args.next()? != "guest" {
+        return None;
+    }
+    let role = args.next()?;
+    let args: Vec<String> = args.map(|arg| arg.to_string_lossy().into_owned()).collect();
+    match role.to_str()? {
+        "builtin" => Some(builtin::main(&args)),
+        "test" => Some(testing::main(&args)),
+        _ => None,
+    }
+}

@@ -1,0 +1,1 @@
+//! A key becomes an immutable layer.

@@ -1,0 +1,5 @@
+//! A YAML file becomes a validated suite.
+
+mod model;
+
+pub use model::*;

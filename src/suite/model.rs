@@ -1,0 +1,314 @@
+//! A suite after validation: defaults are filled in and host paths are absolute.
+//!
+//! A sweep folder stores these types as JSON, so a new field needs a default.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::usage::Price;
+use crate::domain::{Name, RelPath};
+
+pub type Env = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suite {
+    /// The suite file.
+    pub path: PathBuf,
+    pub runs: u32,
+    pub prices: BTreeMap<String, Price>,
+    pub sandbox: SandboxSettings,
+    pub limits: Limits,
+    pub oracle_root: PathBuf,
+    pub overlay: OverlaySettings,
+    /// Never empty. The first is the one that the others are compared with.
+    pub arms: Vec<Arm>,
+    /// Never empty.
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SandboxSettings {
+    /// Read-only, at the same path inside.
+    pub mounts: Vec<PathBuf>,
+    pub env: Env,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub memory_bytes: u64,
+    pub processes: u64,
+    pub disk_bytes: u64,
+    pub output_bytes: u64,
+    pub patch_bytes: u64,
+    pub oracle_file_bytes: u64,
+    pub oracle_files: u64,
+    pub oracle_total_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory_bytes: 8 << 30,
+            processes: 2048,
+            disk_bytes: 20 << 30,
+            output_bytes: 64 << 20,
+            patch_bytes: 16 << 20,
+            oracle_file_bytes: 512 << 10,
+            oracle_files: 256,
+            oracle_total_bytes: 16 << 20,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct OverlaySettings {
+    /// Globs for the files, besides Markdown, that an overlay may hold.
+    pub allow: Vec<String>,
+    /// Folders that `apply` keeps in step: `source: [mirror, …]`.
+    pub mirrors: BTreeMap<RelPath, Vec<RelPath>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arm {
+    pub name: Name,
+    pub agent: AgentSpec,
+    /// `None` only for a `{command}` agent.
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub args: Vec<String>,
+    pub env: Env,
+    pub provider: Provider,
+    /// Lets requests use the provider's own web and code tools.
+    pub allow_provider_tools: bool,
+    /// A script for the built-in scripted model, which then answers in the provider's place.
+    pub script: Option<PathBuf>,
+    pub config: ConfigSource,
+    /// A workspace path and its source (a file or a folder), or `None` to remove it.
+    pub files: BTreeMap<RelPath, Option<PathBuf>>,
+    /// Skill folders.
+    pub skills: Vec<PathBuf>,
+    pub plugins: Vec<PathBuf>,
+    pub mcp: BTreeMap<Name, McpServer>,
+    pub index: Option<Index>,
+    /// Never empty: an arm without `steps` has one, whose prompt is `{{prompt}}`.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AgentSpec {
+    /// Found on PATH unless `path` is given.
+    Cli {
+        name: Cli,
+        path: Option<PathBuf>,
+    },
+    Builtin,
+    Command(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cli {
+    ClaudeCode,
+    Codex,
+    Opencode,
+    Gemini,
+}
+
+/// Where model requests go. What is not set is the dialect's own default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Provider {
+    pub base_url: Option<String>,
+    pub key: KeySource,
+    pub auth: Option<Auth>,
+    /// Values may name variables of wfbench's environment as `${NAME}`.
+    pub headers: BTreeMap<String, String>,
+    /// The API that `builtin` and `opencode` speak. Default: by the model's name.
+    pub api: Option<Api>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KeySource {
+    /// The provider's usual variable.
+    #[default]
+    Usual,
+    Env(String),
+    /// A shell command that prints a short-lived key.
+    Command(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Auth {
+    /// The dialect's key header.
+    Key,
+    Bearer,
+    /// For a local server that takes no key.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Api {
+    Anthropic,
+    OpenaiResponses,
+    OpenaiChat,
+    Gemini,
+}
+
+/// The agent configuration that an arm starts from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ConfigSource {
+    pub from: ConfigFrom,
+    /// More paths that count as configuration.
+    pub paths: Vec<RelPath>,
+    /// Default: the task's repository.
+    pub repo: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ConfigFrom {
+    #[default]
+    Task,
+    Worktree,
+    None,
+    Rev(String),
+}
+
+/// A stdio MCP server, and what its own sandbox may do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct McpServer {
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: Env,
+    /// The tools that the agent may see and call. Default: all.
+    pub tools: Option<Vec<String>>,
+    /// More host paths, read-only, for this server alone.
+    pub mounts: Vec<PathBuf>,
+    pub network: bool,
+    /// Lets the server write to the workspace.
+    pub writable: bool,
+    /// Gives the server the gateway's address and a token. Its requests go on the cell's bill.
+    pub model_access: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Index {
+    pub command: String,
+    pub keep: Vec<RelPath>,
+    pub prove: Option<String>,
+    /// More host paths, read-only, for the indexer alone.
+    pub mounts: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    /// A template over `{{prompt}}` and, after a planning step, `{{plan}}`.
+    pub prompt: String,
+    pub model: Option<String>,
+    pub skill: Option<String>,
+    /// For `produces: plan`, the folder that the plan must appear in.
+    pub plan_dir: Option<RelPath>,
+    /// Said in turn, each time that the agent stops.
+    pub replies: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: Name,
+    pub class: Option<String>,
+    pub repo: PathBuf,
+    /// The suite's `ref`.
+    pub rev: String,
+    pub prompt: String,
+    pub setup: Option<String>,
+    pub setup_network: bool,
+    /// Installs dependencies before `setup`, once for all tasks whose `files` are the same.
+    pub shared_setup: Option<SharedSetup>,
+    pub verify: Option<String>,
+    pub sandbox_copy: Vec<RelPath>,
+    pub sandbox_dependencies: Vec<Dependency>,
+    pub hide: Vec<RelPath>,
+    pub expensive: bool,
+    pub solution: Option<PathBuf>,
+    pub services: Vec<Service>,
+    /// The suite's checks, then the task's own.
+    pub checks: Vec<Check>,
+    pub grading: Grading,
+}
+
+/// It runs in a workspace that holds only `files`, so it cannot build one commit's source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SharedSetup {
+    pub command: String,
+    /// Manifests and lock files, taken from the task's commit where it has them.
+    pub files: Vec<RelPath>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dependency {
+    /// In the repository's working tree.
+    pub source: RelPath,
+    pub target: RelPath,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Service {
+    pub start: String,
+    pub ready: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: Name,
+    pub command: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grading {
+    Oracle(Oracle),
+    Review(Review),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Oracle {
+    pub command: String,
+    pub files: Vec<OracleFile>,
+    pub into: OraclePlace,
+    pub junit: Option<RelPath>,
+    pub must_pass: Vec<String>,
+    /// Globs added to the paths whose edits hidden grading ignores.
+    pub protect: Vec<String>,
+    /// Globs taken from them.
+    pub allow: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OracleFile {
+    /// Under the suite's `oracle_root`.
+    pub source: RelPath,
+    pub target: RelPath,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OraclePlace {
+    /// A randomly named folder directly under `/workspace`.
+    #[default]
+    Folder,
+    Workspace,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    /// The change under review, applied uncommitted.
+    pub patch: PathBuf,
+    /// Under the suite's `oracle_root`.
+    pub labels: RelPath,
+}

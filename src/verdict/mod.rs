@@ -1,0 +1,1 @@
+//! Statistics and gates: pure functions of rows.

@@ -1,0 +1,28 @@
+//! End-to-end tests through the binary. They link into one program, which builds faster.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod support;
+
+mod agents;
+mod apply;
+mod cheats;
+mod check;
+mod durability;
+mod evolve;
+mod examples;
+mod export;
+mod faults;
+mod gate;
+mod gateway;
+mod host;
+mod mine;
+mod patches;
+mod pins;
+mod predecessor;
+mod report;
+mod rich_arms;
+mod run;
+mod sandbox;
+mod slurm;
+mod suite_files;
