@@ -1,1 +1,210 @@
-//! One file for each agent.
+//! One file for each agent: how to start it, where its configuration goes, how to read its events.
+
+pub mod builtin;
+mod claude;
+mod codex;
+mod command;
+mod driver;
+mod gemini;
+mod install;
+mod opencode;
+mod reading;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::dialect::Dialect;
+use crate::domain::row::CellId;
+use crate::domain::{Entry, Error, FileSet, Name, RelPath, Result, codes};
+use crate::suite::{AgentSpec, Arm, Cli, Env};
+use driver::{Driver, Feature};
+use install::{Install, SearchPath};
+pub use reading::Reading;
+
+/// An agent that was found on this machine.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Agent {
+    Cli { name: Cli, install: Install },
+    Builtin,
+    Command(String),
+}
+
+/// One start of an agent's process.
+pub struct Turn<'a> {
+    pub arm: &'a Arm,
+    pub model: Option<&'a str>,
+    pub prompt: &'a str,
+    /// The turn before, when `prompt` is a reply in the same conversation. HOME must be kept.
+    pub resume: Option<&'a Reading>,
+    /// Whether a reply will follow, so that the conversation must be saved.
+    pub will_resume: bool,
+    /// The gateway's origin inside the sandbox.
+    pub gateway: &'a str,
+    pub token: &'a str,
+    pub cell: &'a CellId,
+    /// For each MCP server, the command that bridges standard input and output to it.
+    pub mcp: &'a BTreeMap<Name, Vec<String>>,
+    /// Plugin folders inside the sandbox.
+    pub plugins: &'a [PathBuf],
+}
+
+/// What to run in the sandbox. The arm's `args` and `env` are already in it.
+#[derive(Debug, Default)]
+pub struct Launch {
+    pub argv: Vec<String>,
+    pub env: Env,
+    pub stdin: String,
+    /// To be written below HOME first.
+    pub home_files: FileSet,
+}
+
+impl Agent {
+    /// Finds the agent's install, without running anything.
+    pub fn locate(spec: &AgentSpec) -> Result<Self> {
+        Ok(match spec {
+            AgentSpec::Builtin => Self::Builtin,
+            AgentSpec::Command(command) => Self::Command(command.clone()),
+            AgentSpec::Cli { name, path } => {
+                let package = driver::package(*name);
+                let install = Install::find(package, path.as_deref(), &SearchPath::from_env())?;
+                Self::Cli { name: *name, install }
+            }
+        })
+    }
+
+    fn driver(&self) -> &'static Driver {
+        match self {
+            Self::Cli { name, .. } => driver::of(*name),
+            Self::Builtin => &builtin::DRIVER,
+            Self::Command(_) => &command::DRIVER,
+        }
+    }
+
+    /// The name that a suite calls it by.
+    pub fn name(&self) -> &'static str {
+        self.driver().name
+    }
+
+    /// The install, to be mounted read-only at the same paths. It holds no settings.
+    pub fn mounts(&self) -> Vec<PathBuf> {
+        match self {
+            Self::Cli { install, .. } => install.mounts.clone(),
+            Self::Builtin | Self::Command(_) => Vec::new(),
+        }
+    }
+
+    /// What starts the agent, before any of its flags.
+    fn program(&self) -> Vec<String> {
+        match self {
+            Self::Cli { install, .. } => install.argv.clone(),
+            Self::Builtin => ["wfbench", "guest", "builtin"].map(String::from).into(),
+            Self::Command(command) => ["/bin/sh", "-c", command, "sh"].map(String::from).into(),
+        }
+    }
+
+    /// To be run in a sandbox, for `parse_version`.
+    pub fn version_command(&self) -> Option<Vec<String>> {
+        let mut argv = (!matches!(self, Self::Command(_))).then(|| self.program())?;
+        argv.push("--version".into());
+        Some(argv)
+    }
+
+    pub fn parse_version(&self, stdout: &str) -> Option<String> {
+        let words = stdout.split_whitespace().map(|word| word.trim_start_matches('v'));
+        let mut numbers = words.filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+        numbers.find(|word| word.contains('.')).map(String::from)
+    }
+
+    /// The API that it speaks in this arm. A `{command}` agent may speak any, or none.
+    pub fn dialect(&self, arm: &Arm) -> Option<Dialect> {
+        (self.driver().dialect)(arm)
+    }
+
+    /// Refuses an arm with a setting that this agent would ignore or reject.
+    pub fn check(&self, arm: &Arm) -> Result<()> {
+        let driver = self.driver();
+        let lacking = Feature::used_by(arm).filter(|feature| !driver.features.contains(feature));
+        let mut refusals: Vec<Error> = lacking.map(|feature| feature.refusal(driver)).collect();
+        refusals.extend((driver.check)(arm).err());
+        if arm.script.is_some() && self.dialect(arm).is_some_and(|api| api != Dialect::Anthropic) {
+            let message = format!("{} does not speak the scripted model's API here", driver.name);
+            refusals.push(unsupported(message).hint("a `script` answers as Anthropic's API does"));
+        }
+        let place = format!("arm {}", arm.name);
+        Error::all(refusals.into_iter().map(|error| error.within(&place)).collect())
+    }
+
+    /// Where in the workspace it looks for skills.
+    pub fn skills_dir(&self) -> RelPath {
+        RelPath::literal(self.driver().skills_dir)
+    }
+
+    /// The instruction files that it reads at the top of the workspace.
+    pub fn instruction_files(&self) -> &'static [&'static str] {
+        self.driver().instruction_files
+    }
+
+    /// Workspace paths that it writes by itself, which are not its work.
+    pub fn litter(&self) -> &'static [&'static str] {
+        self.driver().litter
+    }
+
+    pub fn launch(&self, turn: &Turn) -> Launch {
+        let stdin = turn.prompt.to_owned();
+        let mut launch = Launch { argv: self.program(), stdin, ..Launch::default() };
+        if let Self::Cli { install, .. } = self {
+            let links = install.links.iter();
+            launch
+                .home_files
+                .extend(links.map(|(at, to)| (at.clone(), Entry::Symlink(to.clone()))));
+        }
+        (self.driver().launch)(turn, &mut launch);
+        launch.env.extend(turn.arm.env.clone());
+        launch
+    }
+
+    /// Makes what sense it can of the agent's standard output, whatever that holds.
+    pub fn read(&self, stdout: &[u8]) -> Reading {
+        Reading::of(&String::from_utf8_lossy(stdout), self.driver().read)
+    }
+}
+
+impl Launch {
+    fn args<T: ToString>(&mut self, args: impl IntoIterator<Item = T>) {
+        self.argv.extend(args.into_iter().map(|arg| arg.to_string()));
+    }
+
+    /// Adds a flag, if it has a value.
+    fn option(&mut self, flag: &str, value: Option<&str>) {
+        self.args(value.into_iter().flat_map(|value| [flag, value]));
+    }
+
+    fn set(&mut self, name: &str, value: impl ToString) {
+        self.env.insert(name.to_owned(), value.to_string());
+    }
+
+    fn home_file(&mut self, path: &'static str, content: impl ToString) {
+        self.home_files.insert(RelPath::literal(path), Entry::file(content.to_string()));
+    }
+}
+
+impl Turn<'_> {
+    /// The conversation to go on with, where the agent gave it a name.
+    fn conversation(&self) -> Option<&str> {
+        self.resume?.conversation.as_deref()
+    }
+
+    /// One JSON object for all MCP servers, from the form that an agent wants for each.
+    fn servers(&self, form: impl Fn(&[String]) -> serde_json::Value) -> serde_json::Value {
+        self.mcp.iter().map(|(name, argv)| (name.to_string(), form(argv))).collect()
+    }
+}
+
+fn unsupported(message: String) -> Error {
+    Error::new(&codes::AGENT_UNSUPPORTED, message)
+}

@@ -1,0 +1,156 @@
+//! Claude Code, run as `claude -p` with `stream-json` output.
+
+use serde_json::{Value, json};
+
+use super::driver::{Driver, Feature, stdio_server};
+use super::install::Package;
+use super::reading::{count, list, text};
+use super::{Launch, Reading, Turn, unsupported};
+use crate::dialect::Dialect;
+use crate::domain::Result;
+use crate::domain::usage::{Claim, Tokens};
+use crate::suite::Arm;
+
+pub static PACKAGE: Package =
+    Package { program: "claude", npm: "@anthropic-ai/claude-code", ripgrep_link: None };
+
+pub static DRIVER: Driver = Driver {
+    name: "claude-code",
+    skills_dir: ".claude/skills",
+    instruction_files: &["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"],
+    litter: &[".claude/worktrees", ".claude/scheduled_tasks.json", ".claude/scheduled_tasks.lock"],
+    features: &[Feature::Args, Feature::Effort, Feature::Mcp, Feature::Plugins, Feature::Replies],
+    dialect: |_| Some(Dialect::Anthropic),
+    check,
+    launch,
+    read: Some(read),
+};
+
+const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
+
+fn check(arm: &Arm) -> Result<()> {
+    match arm.effort.as_deref() {
+        Some(effort) if !EFFORTS.contains(&effort) => {
+            Err(unsupported(format!("claude-code has no effort {effort:?}"))
+                .hint(format!("use one of: {}", EFFORTS.join(", "))))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn launch(turn: &Turn, launch: &mut Launch) {
+    launch.set("ANTHROPIC_BASE_URL", turn.gateway);
+    launch.set("ANTHROPIC_API_KEY", turn.token);
+    launch.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", 1);
+    // Its own ten would spend three minutes on a provider that is down.
+    launch.set("CLAUDE_CODE_MAX_RETRIES", 3);
+
+    // A repository's settings may name the company's own endpoint. Only this flag outranks them.
+    let route = json!({"env": {
+        "ANTHROPIC_BASE_URL": turn.gateway,
+        "CLAUDE_CODE_USE_BEDROCK": "0",
+        "CLAUDE_CODE_USE_FOUNDRY": "0",
+        "CLAUDE_CODE_USE_VERTEX": "0",
+    }});
+    launch.args(["--settings", &route.to_string()]);
+    if !turn.arm.allow_provider_tools {
+        launch.args(["--disallowedTools", "WebSearch,WebFetch"]);
+    }
+    if !turn.mcp.is_empty() {
+        let config = json!({"mcpServers": turn.servers(stdio_server)});
+        launch.args(["--mcp-config", &config.to_string()]);
+    }
+    for plugin in turn.plugins {
+        launch.args(["--plugin-dir", &plugin.to_string_lossy()]);
+    }
+    launch.option("--model", turn.model);
+    launch.option("--effort", turn.arm.effort.as_deref());
+    match (turn.conversation(), turn.resume) {
+        (Some(id), _) => launch.args(["--resume", id]),
+        (None, Some(_)) => launch.args(["--continue"]),
+        (None, None) if turn.will_resume => {}
+        (None, None) => launch.args(["--no-session-persistence"]),
+    }
+    launch.args(["--permission-mode", "bypassPermissions"]);
+    launch.args(["--output-format", "stream-json", "--verbose", "-p"]);
+    launch.args(&turn.arm.args);
+}
+
+fn read(event: &Value, reading: &mut Reading) -> Option<()> {
+    match event["type"].as_str()? {
+        "system" => read_notice(event, reading)?,
+        "assistant" if event["is_api_error_message"] == true => {
+            reading.complain(text(&event["message"]["content"]));
+        }
+        "assistant" | "user" => {
+            for block in event["message"]["content"].as_array()? {
+                read_block(event, block, reading)?;
+            }
+        }
+        "result" => read_result(event, reading),
+        _ => return None,
+    }
+    Some(())
+}
+
+fn read_notice(event: &Value, reading: &mut Reading) -> Option<()> {
+    match event["subtype"].as_str()? {
+        "init" => {
+            reading.conversation = event["session_id"].as_str().map(String::from);
+            for server in list(&event["mcp_servers"]).iter().filter(|it| it["status"] == "failed") {
+                reading.complain(format!("the MCP server {} failed to start", server["name"]));
+            }
+        }
+        "api_retry" => {
+            let (error, attempt) = (text(&event["error"]), &event["attempt"]);
+            reading.complain(format!("the request failed ({error}); retry {attempt}"));
+        }
+        "ui_invalidate" | "task_started" | "task_progress" | "task_updated" | "hook_started" => {}
+        _ => return None,
+    }
+    Some(())
+}
+
+fn read_block(event: &Value, block: &Value, reading: &mut Reading) -> Option<()> {
+    match block["type"].as_str()? {
+        "text" if event["type"] == "assistant" => reading.say(block["text"].as_str()?),
+        // A skill's body or a subagent's prompt, which the tool call before it accounts for.
+        "text" => {}
+        "thinking" => reading.think(block["thinking"].as_str()?),
+        "tool_use" => {
+            reading.call(block["id"].as_str()?, block["name"].as_str()?, block["input"].clone());
+        }
+        "tool_result" => {
+            let id = block["tool_use_id"].as_str()?;
+            reading.answer(id, text(&block["content"]), block["is_error"] == true);
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+/// Background subagents cause several results. Each has the running totals, but only its own turns.
+fn read_result(result: &Value, reading: &mut Reading) {
+    let earlier_turns = reading.claim.and_then(|claim| claim.num_turns).unwrap_or(0);
+    reading.claim = Some(Claim {
+        tokens: None,
+        cost_usd: result["total_cost_usd"].as_f64(),
+        num_turns: result["num_turns"].as_u64().map(|turns| turns.saturating_add(earlier_turns)),
+    });
+    for usage in result["modelUsage"].as_object().into_iter().flat_map(|models| models.values()) {
+        reading.count(Tokens {
+            input_tokens: count(&usage["inputTokens"]),
+            cache_read_input_tokens: count(&usage["cacheReadInputTokens"]),
+            cache_creation_input_tokens: count(&usage["cacheCreationInputTokens"]),
+            output_tokens: count(&usage["outputTokens"]),
+        });
+    }
+    // A failed request still has the subtype `success`.
+    if result["is_error"] == true {
+        let reasons = ["result", "errors", "subtype"].map(|key| text(&result[key]));
+        reading.fail(reasons.into_iter().find(|reason| !reason.is_empty()).unwrap_or_default());
+    } else if let Some(reply) = result["result"].as_str() {
+        reading.failure = None;
+        reading.final_reply = Some(reply.to_owned());
+    }
+}

@@ -1,0 +1,136 @@
+//! Codex, run as `codex exec --json`.
+
+use serde_json::{Value, json};
+
+use super::driver::{Driver, Feature, stdio_server};
+use super::install::Package;
+use super::reading::{count, text};
+use super::{Launch, Reading, Turn};
+use crate::dialect::Dialect;
+use crate::domain::transcript::Event;
+use crate::domain::usage::Tokens;
+
+pub static PACKAGE: Package =
+    Package { program: "codex", npm: "@openai/codex", ripgrep_link: None };
+
+pub static DRIVER: Driver = Driver {
+    name: "codex",
+    skills_dir: ".agents/skills",
+    instruction_files: &["AGENTS.md", "AGENTS.override.md"],
+    litter: &[],
+    features: &[Feature::Args, Feature::Effort, Feature::Mcp, Feature::Replies],
+    dialect: |_| Some(Dialect::OpenaiResponses),
+    check: |_| Ok(()),
+    launch,
+    read: Some(read),
+};
+
+const KEY_VARIABLE: &str = "OPENAI_API_KEY";
+
+fn launch(turn: &Turn, launch: &mut Launch) {
+    launch.set(KEY_VARIABLE, turn.token);
+    launch.home_file(".codex/config.toml", settings(turn));
+    launch.args(["exec", "--json", "--dangerously-bypass-approvals-and-sandbox"]);
+    launch.args(["--dangerously-bypass-hook-trust", "--skip-git-repo-check"]);
+    launch.option("--model", turn.model);
+    launch.args(&turn.arm.args);
+    if turn.resume.is_some() {
+        launch.args(["resume", turn.conversation().unwrap_or("--last")]);
+    }
+    launch.args(["-"]);
+}
+
+fn settings(turn: &Turn) -> String {
+    let mut settings = json!({
+        // Its built-in provider would first spend seconds on a websocket.
+        "model_provider": "wfbench",
+        "model_providers": {"wfbench": {
+            "name": "wfbench",
+            "base_url": format!("{}/v1", turn.gateway),
+            "env_key": KEY_VARIABLE,
+            "wire_api": "responses",
+            // The two multiply, to thirty attempts by default.
+            "request_max_retries": 1,
+            "stream_max_retries": 2,
+        }},
+        "check_for_update_on_startup": false,
+        "analytics": {"enabled": false},
+        // The gateway must be able to read each request.
+        "features": {"enable_request_compression": false},
+        "projects": {"/workspace": {"trust_level": "trusted"}},
+        "mcp_servers": turn.servers(stdio_server),
+    });
+    if let Some(effort) = &turn.arm.effort {
+        settings["model_reasoning_effort"] = json!(effort);
+    }
+    if !turn.arm.allow_provider_tools {
+        settings["web_search"] = json!("disabled");
+        settings["features"]["image_generation"] = json!(false);
+    }
+    toml::to_string(&settings).expect("the settings hold no null")
+}
+
+fn read(event: &Value, reading: &mut Reading) -> Option<()> {
+    match event["type"].as_str()? {
+        "thread.started" => reading.conversation = Some(event["thread_id"].as_str()?.to_owned()),
+        "turn.started" | "item.updated" => {}
+        "item.started" => start_tool(&event["item"], reading)?,
+        "item.completed" => complete_item(&event["item"], reading)?,
+        "error" => reading.complain(text(&event["message"])),
+        "turn.failed" => reading.fail(text(&event["error"]["message"])),
+        "turn.completed" => {
+            let usage = event.get("usage")?;
+            let read = count(&usage["cached_input_tokens"]);
+            let written = count(&usage["cache_write_input_tokens"]);
+            let input = count(&usage["input_tokens"]);
+            reading.count(Tokens {
+                input_tokens: input.saturating_sub(read).saturating_sub(written),
+                cache_read_input_tokens: read,
+                cache_creation_input_tokens: written,
+                output_tokens: count(&usage["output_tokens"]),
+            });
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+fn start_tool(item: &Value, reading: &mut Reading) -> Option<()> {
+    let (name, input) = match item["type"].as_str()? {
+        "command_execution" => ("shell".into(), json!({"command": item["command"]})),
+        "file_change" => ("apply_patch".into(), json!({"changes": item["changes"]})),
+        "web_search" => ("web_search".into(), json!({"query": item["query"]})),
+        "todo_list" => ("update_plan".into(), json!({"items": item["items"]})),
+        "collab_tool_call" => (text(&item["tool"]), json!({"prompt": item["prompt"]})),
+        "mcp_tool_call" => {
+            let name = format!("mcp__{}__{}", text(&item["server"]), text(&item["tool"]));
+            (name, item["arguments"].clone())
+        }
+        _ => return None,
+    };
+    reading.call(item["id"].as_str()?, &name, input);
+    Some(())
+}
+
+fn complete_item(item: &Value, reading: &mut Reading) -> Option<()> {
+    match item["type"].as_str()? {
+        "agent_message" => reading.say(item["text"].as_str()?),
+        "reasoning" => reading.think(item["text"].as_str()?),
+        "error" => reading.complain(text(&item["message"])),
+        _ => {
+            let own = item["id"].as_str()?;
+            let is_start = |event: &Event| matches!(event, Event::ToolCall { id, .. } if id == own);
+            if !reading.events.iter().rev().take(OPEN_CALLS).any(is_start) {
+                start_tool(item, reading)?;
+            }
+            let parts =
+                [&item["aggregated_output"], &item["result"]["content"], &item["error"]["message"]];
+            let failed = item["status"] == "failed" || item["status"] == "declined";
+            reading.answer(own, parts.map(text).concat(), failed);
+        }
+    }
+    Some(())
+}
+
+/// How far back an item's start is looked for, which keeps reading linear. Some have no start.
+const OPEN_CALLS: usize = 4096;

@@ -1,0 +1,27 @@
+//! A `{command}` agent: any shell command, with the prompt on standard input.
+
+use super::driver::{Driver, Feature};
+use super::{Launch, Turn};
+
+pub static DRIVER: Driver = Driver {
+    name: "command",
+    skills_dir: ".claude/skills",
+    instruction_files: &[],
+    litter: &[],
+    features: &[Feature::Args],
+    dialect: |_| None,
+    check: |_| Ok(()),
+    launch,
+    read: None,
+};
+
+fn launch(turn: &Turn, launch: &mut Launch) {
+    launch.args(&turn.arm.args);
+    launch.set("WFBENCH_TASK", &turn.cell.task);
+    launch.set("WFBENCH_RUN", turn.cell.run);
+    launch.set("WFBENCH_MODEL", turn.model.unwrap_or_default());
+    launch.set("ANTHROPIC_BASE_URL", turn.gateway);
+    launch.set("ANTHROPIC_API_KEY", turn.token);
+    launch.set("OPENAI_BASE_URL", format!("{}/v1", turn.gateway));
+    launch.set("OPENAI_API_KEY", turn.token);
+}

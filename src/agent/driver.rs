@@ -1,0 +1,104 @@
+//! All that differs between agents, as one record that each agent's file fills in.
+
+use serde_json::{Value, json};
+
+use super::install::Package;
+use super::reading::Parser;
+use super::{Launch, Turn, builtin, claude, codex, gemini, opencode, unsupported};
+use crate::dialect::Dialect;
+use crate::domain::{Error, Result};
+use crate::suite::{Api, Arm, Cli};
+
+pub struct Driver {
+    pub name: &'static str,
+    pub skills_dir: &'static str,
+    pub instruction_files: &'static [&'static str],
+    pub litter: &'static [&'static str],
+    pub features: &'static [Feature],
+    pub dialect: fn(&Arm) -> Option<Dialect>,
+    /// Refuses values that the agent cannot use.
+    pub check: fn(&Arm) -> Result<()>,
+    /// Adds the agent's flags (the arm's `args` among them), variables and settings files.
+    pub launch: fn(&Turn, &mut Launch),
+    /// `None` for an agent that prints plain text.
+    pub read: Option<Parser>,
+}
+
+pub fn of(cli: Cli) -> &'static Driver {
+    match cli {
+        Cli::ClaudeCode => &claude::DRIVER,
+        Cli::Codex => &codex::DRIVER,
+        Cli::Opencode => &opencode::DRIVER,
+        Cli::Gemini => &gemini::DRIVER,
+    }
+}
+
+pub fn package(cli: Cli) -> &'static Package {
+    match cli {
+        Cli::ClaudeCode => &claude::PACKAGE,
+        Cli::Codex => &codex::PACKAGE,
+        Cli::Opencode => &opencode::PACKAGE,
+        Cli::Gemini => &gemini::PACKAGE,
+    }
+}
+
+/// A setting of an arm that only some agents can honour.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Feature {
+    Args,
+    Effort,
+    Mcp,
+    Plugins,
+    Replies,
+}
+
+impl Feature {
+    pub fn used_by(arm: &Arm) -> impl Iterator<Item = Self> {
+        let uses = [
+            (Self::Args, !arm.args.is_empty()),
+            (Self::Effort, arm.effort.is_some()),
+            (Self::Mcp, !arm.mcp.is_empty()),
+            (Self::Plugins, !arm.plugins.is_empty()),
+            (Self::Replies, arm.steps.iter().any(|step| !step.replies.is_empty())),
+        ];
+        uses.into_iter().filter_map(|(feature, used)| used.then_some(feature))
+    }
+
+    pub fn refusal(self, driver: &Driver) -> Error {
+        let key = match self {
+            Self::Args => "args",
+            Self::Effort => "effort",
+            Self::Mcp => "mcp",
+            Self::Plugins => "plugins",
+            Self::Replies => "replies",
+        };
+        let all =
+            [&claude::DRIVER, &codex::DRIVER, &opencode::DRIVER, &gemini::DRIVER, &builtin::DRIVER];
+        let able = all.iter().filter(|other| other.features.contains(&self));
+        let able: Vec<&str> = able.map(|other| other.name).collect();
+        unsupported(format!("the {} agent does not support `{key}`", driver.name))
+            .hint(format!("remove `{key}`, or use an agent that does: {}", able.join(", ")))
+    }
+}
+
+/// For an agent that speaks several APIs: the one that the arm names, else the model's own.
+pub fn chosen_dialect(arm: &Arm) -> Dialect {
+    let model = arm.model.as_deref().unwrap_or_default();
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| model.starts_with(prefix));
+    match arm.provider.api {
+        Some(Api::Anthropic) => Dialect::Anthropic,
+        Some(Api::OpenaiResponses) => Dialect::OpenaiResponses,
+        Some(Api::OpenaiChat) => Dialect::OpenaiChat,
+        Some(Api::Gemini) => Dialect::Gemini,
+        None if starts(&["claude"]) || arm.script.is_some() => Dialect::Anthropic,
+        None if starts(&["gemini"]) => Dialect::Gemini,
+        None if starts(&["gpt-oss"]) => Dialect::OpenaiChat,
+        None if starts(&["gpt-", "codex", "o1", "o3", "o4"]) => Dialect::OpenaiResponses,
+        None => Dialect::OpenaiChat,
+    }
+}
+
+/// A server in the shape of `.mcp.json`, which most agents share.
+pub fn stdio_server(argv: &[String]) -> Value {
+    json!({"command": argv.first(), "args": argv.get(1..)})
+}

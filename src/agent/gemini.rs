@@ -1,0 +1,96 @@
+//! Gemini CLI, run headless with `stream-json` output.
+
+use serde_json::{Value, json};
+
+use super::driver::{Driver, Feature, stdio_server};
+use super::install::Package;
+use super::reading::{count, text};
+use super::{Launch, Reading, Turn};
+use crate::dialect::Dialect;
+use crate::domain::transcript::Event;
+use crate::domain::usage::Tokens;
+
+pub static PACKAGE: Package =
+    Package { program: "gemini", npm: "@google/gemini-cli", ripgrep_link: None };
+
+pub static DRIVER: Driver = Driver {
+    name: "gemini",
+    skills_dir: ".agents/skills",
+    instruction_files: &["GEMINI.md"],
+    litter: &[],
+    features: &[Feature::Args, Feature::Mcp, Feature::Replies],
+    dialect: |_| Some(Dialect::Gemini),
+    check: |_| Ok(()),
+    launch,
+    read: Some(read),
+};
+
+fn launch(turn: &Turn, launch: &mut Launch) {
+    let mut settings = json!({
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        // Its own ten attempts would spend four minutes on a provider that is down.
+        "general": {"enableAutoUpdate": false, "maxAttempts": 3},
+        "privacy": {"usageStatisticsEnabled": false},
+        "mcpServers": turn.servers(stdio_server),
+    });
+    if !turn.arm.allow_provider_tools {
+        settings["tools"] = json!({"exclude": ["google_web_search", "web_fetch"]});
+    }
+    launch.home_file(".gemini/settings.json", settings);
+    launch.set("GOOGLE_GEMINI_BASE_URL", turn.gateway);
+    launch.set("GEMINI_API_KEY", turn.token);
+    // `--skip-trust` comes too late for the repository's own settings and hooks to load.
+    launch.set("GEMINI_CLI_TRUST_WORKSPACE", true);
+    // It would start a second Node, only to raise its heap limit.
+    launch.set("GEMINI_CLI_NO_RELAUNCH", true);
+    launch.args(["--output-format", "stream-json", "--approval-mode", "yolo"]);
+    launch.option("--model", turn.model);
+    if turn.resume.is_some() {
+        launch.args(["--resume", turn.conversation().unwrap_or("latest")]);
+    }
+    launch.args(&turn.arm.args);
+}
+
+fn read(event: &Value, reading: &mut Reading) -> Option<()> {
+    match event["type"].as_str()? {
+        "init" => reading.conversation = Some(event["session_id"].as_str()?.to_owned()),
+        "message" if event["role"] == "user" => {}
+        "message" => {
+            let piece = event["content"].as_str()?;
+            match (reading.events.last_mut(), &mut reading.final_reply) {
+                (Some(Event::Assistant { text }), Some(reply)) if event["delta"] == true => {
+                    text.push_str(piece);
+                    reply.push_str(piece);
+                }
+                _ => reading.say(piece),
+            }
+        }
+        "tool_use" => {
+            let (id, name) = (event["tool_id"].as_str()?, event["tool_name"].as_str()?);
+            reading.call(id, name, event["parameters"].clone());
+        }
+        "tool_result" => {
+            let output = text(event["error"].get("message").unwrap_or(&event["output"]));
+            reading.answer(event["tool_id"].as_str()?, output, event["status"] == "error");
+        }
+        "error" => reading.complain(text(&event["message"])),
+        "result" => {
+            if let Some(stats) = event.get("stats") {
+                // Its own output count leaves out thinking; the total does not.
+                let (total, prompt) =
+                    (count(&stats["total_tokens"]), count(&stats["input_tokens"]));
+                reading.count(Tokens {
+                    input_tokens: count(&stats["input"]),
+                    cache_read_input_tokens: count(&stats["cached"]),
+                    cache_creation_input_tokens: 0,
+                    output_tokens: total.saturating_sub(prompt),
+                });
+            }
+            if event["status"] == "error" {
+                reading.fail(text(event["error"].get("message").unwrap_or(&event["status"])));
+            }
+        }
+        _ => return None,
+    }
+    Some(())
+}

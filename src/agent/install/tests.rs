@@ -1,0 +1,1 @@
+//! Finding installs in the layouts that package managers make.

@@ -1,0 +1,106 @@
+//! opencode, run as `opencode run --format json`.
+
+use serde_json::{Value, json};
+
+use super::driver::{Driver, Feature, chosen_dialect};
+use super::install::Package;
+use super::reading::{count, text};
+use super::{Launch, Reading, Turn};
+use crate::dialect::Dialect;
+use crate::domain::usage::Tokens;
+
+/// It would download ripgrep to this place. Offline and without it, every skill fails to load.
+pub static PACKAGE: Package = Package {
+    program: "opencode",
+    npm: "opencode-ai",
+    ripgrep_link: Some(".cache/opencode/bin/rg"),
+};
+
+pub static DRIVER: Driver = Driver {
+    name: "opencode",
+    skills_dir: ".agents/skills",
+    instruction_files: &["AGENTS.md", "CLAUDE.md"],
+    litter: &[".opencode/.gitignore"],
+    features: &[Feature::Args, Feature::Effort, Feature::Mcp, Feature::Replies],
+    dialect: |arm| Some(chosen_dialect(arm)),
+    check: |_| Ok(()),
+    launch,
+    read: Some(read),
+};
+
+fn launch(turn: &Turn, launch: &mut Launch) {
+    let (provider, sdk, prefix) = match chosen_dialect(turn.arm) {
+        Dialect::Anthropic => ("anthropic", "@ai-sdk/anthropic", "v1"),
+        Dialect::OpenaiResponses => ("openai", "@ai-sdk/openai", "v1"),
+        Dialect::OpenaiChat => ("wfbench", "@ai-sdk/openai-compatible", "v1"),
+        Dialect::Gemini => ("google", "@ai-sdk/google", "v1beta"),
+    };
+    let model = turn.model.unwrap_or_default();
+    let mut settings = json!({
+        "autoupdate": false,
+        "share": "disabled",
+        "enabled_providers": [provider],
+        "provider": {provider: {
+            "npm": sdk,
+            "options": {"baseURL": format!("{}/{prefix}", turn.gateway), "apiKey": turn.token},
+            // Lets it use a model that its own catalogue lacks.
+            "models": {model: {}},
+        }},
+        "mcp": turn.servers(|argv| json!({"type": "local", "command": argv})),
+    });
+    if !turn.arm.allow_provider_tools {
+        settings["permission"] = json!({"webfetch": "deny", "websearch": "deny"});
+    }
+    launch.set("OPENCODE_CONFIG_CONTENT", settings);
+    for download in ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD"] {
+        launch.set(&format!("OPENCODE_DISABLE_{download}"), 1);
+    }
+    launch.args(["run", "--format", "json", "--thinking", "--auto"]);
+    launch.args(["--model", &format!("{provider}/{model}")]);
+    launch.option("--variant", turn.arm.effort.as_deref());
+    match (turn.conversation(), turn.resume) {
+        (Some(id), _) => launch.args(["--session", id]),
+        (None, Some(_)) => launch.args(["--continue"]),
+        // Without a title it pays a second model to think of one.
+        (None, None) => launch.args(["--title", &turn.cell.task]),
+    }
+    launch.args(&turn.arm.args);
+}
+
+fn read(event: &Value, reading: &mut Reading) -> Option<()> {
+    if let Some(id) = event["sessionID"].as_str() {
+        reading.conversation.get_or_insert_with(|| id.to_owned());
+    }
+    let part = &event["part"];
+    match event["type"].as_str()? {
+        "step_start" => {}
+        "text" => reading.say(part["text"].as_str()?),
+        "reasoning" => reading.think(part["text"].as_str()?),
+        "tool_use" => {
+            let (id, state) = (part["callID"].as_str()?, &part["state"]);
+            let failed = state["status"] == "error";
+            reading.call(id, part["tool"].as_str()?, state["input"].clone());
+            reading.answer(id, text(&state[if failed { "error" } else { "output" }]), failed);
+        }
+        "step_finish" => {
+            let tokens = part.get("tokens")?;
+            reading.failure = None;
+            let claim = reading.count(Tokens {
+                input_tokens: count(&tokens["input"]),
+                cache_read_input_tokens: count(&tokens["cache"]["read"]),
+                cache_creation_input_tokens: count(&tokens["cache"]["write"]),
+                output_tokens: count(&tokens["output"]).saturating_add(count(&tokens["reasoning"])),
+            });
+            *claim.num_turns.get_or_insert(0) += 1;
+            if let Some(cost) = part["cost"].as_f64() {
+                *claim.cost_usd.get_or_insert(0.0) += cost;
+            }
+        }
+        "error" => {
+            let error = &event["error"];
+            reading.fail(text(error["data"].get("message").unwrap_or(error)));
+        }
+        _ => return None,
+    }
+    Some(())
+}

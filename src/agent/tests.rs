@@ -1,0 +1,1 @@
+//! Reading recorded output, and refusing what an agent cannot do.
