@@ -1,0 +1,183 @@
+//! What `setup` needs to reach the user's package registries.
+//!
+//! These settings can hold passwords. They arrive as variables and as files outside HOME and the
+//! workspace, so that they are no part of the layers that `setup` leaves behind.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::environment::{Environment, assignments, read_settings};
+use super::{SANDBOX_HOME, secrets};
+
+const FOLDER: &str = "/run/wfbench/network";
+
+/// Resolvers, certificates (never the private keys beside them) and machine-wide registry settings.
+const SYSTEM_FILES: &[&str] = &[
+    "/etc/resolv.conf",
+    "/etc/hosts",
+    "/etc/ssl/certs",
+    "/etc/ssl/cert.pem",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/pki/tls/certs",
+    "/etc/pki/tls/cert.pem",
+    "/etc/pki/ca-trust",
+    "/etc/pki/java",
+    "/etc/ca-certificates",
+    "/var/lib/ca-certificates",
+    "/etc/pip.conf",
+    "/etc/npmrc",
+    "/etc/uv/uv.toml",
+];
+
+/// Variables whose value may be a path on the host.
+#[rustfmt::skip]
+const PATH_VARIABLES: &[&str] = &[
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE", "PIP_CERT", "PIP_CLIENT_CERT", "PIP_FIND_LINKS",
+    "UV_FIND_LINKS", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY",
+];
+
+/// How the names of the other variables start, in either case. None of them moves a cache.
+#[rustfmt::skip]
+const VARIABLES: &[&str] = &[
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
+    "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_NO_INDEX", "PIP_TRUSTED_HOST", "PIP_PROXY",
+    "PIP_DEFAULT_TIMEOUT", "PIP_TIMEOUT", "PIP_RETRIES", "PIP_DISABLE_PIP_VERSION_CHECK",
+    "UV_INDEX", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS",
+    "UV_HTTP_", "UV_INSECURE_HOST", "UV_PYTHON_INSTALL_MIRROR", "POETRY_HTTP_BASIC_",
+    "NPM_CONFIG_REGISTRY", "NPM_CONFIG_PROXY", "NPM_CONFIG_HTTPS_PROXY", "NPM_CONFIG_STRICT_SSL",
+    "YARN_REGISTRY", "YARN_NPM_", "COREPACK_NPM_",
+    "CARGO_REGISTRIES_", "CARGO_HTTP_", "CARGO_NET_",
+    "GOPROXY", "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB", "GOINSECURE",
+];
+
+/// It has no `Debug` and no `Serialize`, so that it cannot end up in a log or a plan.
+#[derive(Clone, Default)]
+pub struct Network {
+    /// A path on the host, and where to show it, read-only.
+    pub mounts: Vec<(PathBuf, PathBuf)>,
+    pub env: BTreeMap<String, String>,
+    /// The passwords and tokens among all that.
+    pub secrets: Vec<String>,
+}
+
+impl Network {
+    pub fn discover() -> Self {
+        Self::within(&Environment::of_process())
+    }
+
+    fn within(environment: &Environment) -> Self {
+        let mut network = Self::default();
+        for path in SYSTEM_FILES.iter().map(Path::new).filter(|path| path.exists()) {
+            network.add_file(path, path, environment);
+        }
+        network.add_user_files(environment);
+        network.add_cargo_settings(environment);
+        let config = environment.place("XDG_CONFIG_HOME", ".config");
+        let go = read_settings(&config.join("go/env")).unwrap_or_default();
+        for (name, value) in assignments(&go).chain(environment.iter()) {
+            network.add_variable(name, value);
+        }
+        network.secrets.sort();
+        network.secrets.dedup();
+        network
+    }
+
+    fn add_user_files(&mut self, environment: &Environment) {
+        let config = environment.place("XDG_CONFIG_HOME", ".config");
+        let home = environment.home();
+        for (variable, name, defaults) in [
+            ("NPM_CONFIG_USERCONFIG", "npmrc", vec![home.join(".npmrc")]),
+            ("NPM_CONFIG_GLOBALCONFIG", "global-npmrc", npm_global_files(environment)),
+            ("PIP_CONFIG_FILE", "pip.conf", vec![config.join("pip/pip.conf"), home.join(".pip/pip.conf")]),
+            ("CONDARC", "condarc", vec![home.join(".condarc")]),
+            ("NETRC", "netrc", vec![home.join(".netrc")]),
+        ] {
+            let named = environment.get(variable).map(PathBuf::from);
+            if let Some(file) = named.into_iter().chain(defaults).find(|file| file.is_file()) {
+                let inside = format!("{FOLDER}/{name}");
+                self.add_file(&file, inside.as_ref(), environment);
+                self.env.insert(variable.into(), inside);
+            }
+        }
+        // UV_CONFIG_FILE would turn the project's own settings off; a machine-wide file does not.
+        let uv = config.join("uv/uv.toml");
+        if uv.is_file() {
+            self.add_file(&uv, &Path::new(FOLDER).join("uv/uv.toml"), environment);
+            self.env.insert("XDG_CONFIG_DIRS".into(), FOLDER.into());
+        }
+        // Those files may move a cache out of HOME, and npm's logs would quote them.
+        for (name, cache) in [("NPM_CONFIG_CACHE", ".npm"), ("UV_CACHE_DIR", ".cache/uv")] {
+            self.env.insert(name.into(), format!("{SANDBOX_HOME}/{cache}"));
+        }
+        self.env.insert("NPM_CONFIG_LOGS_MAX".into(), "0".into());
+    }
+
+    /// Shows a file, with the certificates and the variables that it refers to.
+    fn add_file(&mut self, file: &Path, inside: &Path, environment: &Environment) {
+        self.mounts.push((file.to_owned(), inside.to_owned()));
+        let Some(text) = read_settings(file).filter(|_| file.extension() != Some("pem".as_ref())) else { return };
+        self.secrets.extend(secrets::in_file(&text));
+        for (key, value) in assignments(&text) {
+            let path = Path::new(value);
+            let is_certificate = ["cafile", "cert", "client-cert"].contains(&key) && path.is_file();
+            if is_certificate && !self.shows(path) && !path.starts_with(SANDBOX_HOME) {
+                self.mounts.push((path.to_owned(), path.to_owned()));
+            }
+            for name in value.split("${").skip(1).filter_map(|rest| rest.split(['}', '?']).next()) {
+                if let Some(referred) = environment.get(name).filter(|_| !["HOME", "PATH"].contains(&name)) {
+                    self.secrets.extend(secrets::in_setting(key, referred));
+                    self.env.insert(name.into(), referred.into());
+                }
+            }
+        }
+    }
+
+    /// Takes the settings one by one: the rest of cargo's file names linkers and folders of the
+    /// host, and the token for publishing to crates.io is never needed.
+    fn add_cargo_settings(&mut self, environment: &Environment) {
+        let home = environment.place("CARGO_HOME", ".cargo");
+        for file in ["config.toml", "credentials.toml"] {
+            let table = read_settings(&home.join(file)).and_then(|text| text.parse().ok());
+            self.add_cargo_setting("CARGO".into(), &toml::Value::Table(table.unwrap_or_default()));
+        }
+    }
+
+    fn add_cargo_setting(&mut self, name: String, value: &toml::Value) {
+        match value {
+            toml::Value::Table(table) => table.iter().for_each(|(key, value)| {
+                let key = key.to_ascii_uppercase().replace('-', "_");
+                self.add_cargo_setting(format!("{name}_{key}"), value);
+            }),
+            toml::Value::String(text) => self.add_variable(&name, text),
+            toml::Value::Array(_) => {}
+            scalar => self.add_variable(&name, &scalar.to_string()),
+        }
+    }
+
+    fn add_variable(&mut self, name: &str, value: &str) {
+        let upper = name.to_ascii_uppercase();
+        let may_be_path = PATH_VARIABLES.contains(&upper.as_str());
+        let path = Path::new(value);
+        if may_be_path && path.is_absolute() && path.exists() && !self.shows(path) {
+            let inside = format!("{FOLDER}/{name}");
+            self.mounts.retain(|(_, taken)| taken != Path::new(&inside));
+            self.mounts.push((path.to_owned(), inside.clone().into()));
+            self.env.insert(name.into(), inside);
+        } else if may_be_path || VARIABLES.iter().any(|start| upper.starts_with(start)) {
+            self.secrets.extend(secrets::in_setting(name, value));
+            self.env.insert(name.into(), value.into());
+        }
+    }
+
+    fn shows(&self, path: &Path) -> bool {
+        path.starts_with("/usr") || self.mounts.iter().any(|(_, inside)| path.starts_with(inside))
+    }
+}
+
+/// npm looks for this file under its prefix, which is another one inside.
+fn npm_global_files(environment: &Environment) -> Vec<PathBuf> {
+    let node = environment.which("node").and_then(|node| node.canonicalize().ok());
+    let beside_node = node.and_then(|node| Some(node.ancestors().nth(2)?.join("etc/npmrc")));
+    beside_node.into_iter().chain([PathBuf::from("/etc/npmrc")]).collect()
+}
