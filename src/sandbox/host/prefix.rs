@@ -43,6 +43,9 @@ pub fn of(bin: &Path) -> Option<&Path> {
     if bin.starts_with("/nix/store") {
         return Some(Path::new("/nix/store"));
     }
+    if bin.ends_with("node_modules/.bin") {
+        return bin.parent();
+    }
     let prefix = if name_of(bin) == "bin" { bin.parent()? } else { bin };
     let is_python = || children(&prefix.join("lib")).iter().any(|lib| lib.join("os.py").exists());
     let marked = MARKERS.iter().any(|marker| prefix.join(marker).exists()) || is_python();
