@@ -95,14 +95,18 @@ struct Machine {
 impl Machine {
     fn this() -> Self {
         let is = |setting: &str, value: &str| {
-            fs::read_to_string(format!("/proc/sys/{setting}")).is_ok_and(|text| text.trim() == value)
+            fs::read_to_string(format!("/proc/sys/{setting}"))
+                .is_ok_and(|text| text.trim() == value)
         };
-        let bwrap = locate(&Environment::of_process()).ok().and_then(|path| path.canonicalize().ok());
+        let bwrap =
+            locate(&Environment::of_process()).ok().and_then(|path| path.canonicalize().ok());
         Self {
             apparmor_restricts: is("kernel/apparmor_restrict_unprivileged_userns", "1"),
             clone_forbidden: is("kernel/unprivileged_userns_clone", "0"),
             no_namespaces: is("user/max_user_namespaces", "0"),
-            in_container: ["/.dockerenv", "/run/.containerenv"].iter().any(|p| Path::new(p).exists()),
+            in_container: ["/.dockerenv", "/run/.containerenv"]
+                .iter()
+                .any(|p| Path::new(p).exists()),
             bwrap: bwrap.unwrap_or_else(|| "/usr/bin/bwrap".into()),
         }
     }
@@ -122,7 +126,9 @@ fn remedy(said: &str, machine: &Machine) -> String {
     } else if machine.no_namespaces {
         format!("user namespaces are off; run `{sudo}sysctl -w user.max_user_namespaces=16384`")
     } else if machine.clone_forbidden {
-        format!("only root may make namespaces; run `{sudo}sysctl -w kernel.unprivileged_userns_clone=1`")
+        format!(
+            "only root may make namespaces; run `{sudo}sysctl -w kernel.unprivileged_userns_clone=1`"
+        )
     } else if machine.in_container {
         "the container forbids namespaces; start it with `--security-opt seccomp=unconfined \
          --security-opt apparmor=unconfined --security-opt systempaths=unconfined`"
@@ -136,7 +142,9 @@ fn remedy(said: &str, machine: &Machine) -> String {
             machine.bwrap.display()
         )
     } else if mentions(&["ENOSPC", "No space left"]) {
-        format!("too many namespaces are in use; lower `--workers`, or raise the limits that `{sudo}sysctl user` lists")
+        format!(
+            "too many namespaces are in use; lower `--workers`, or raise the limits that `{sudo}sysctl user` lists"
+        )
     } else {
         "a security policy, a chroot or an outer sandbox forbids user namespaces; run wfbench \
          outside it, or in a virtual machine"

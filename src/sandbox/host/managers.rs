@@ -116,7 +116,8 @@ fn warn_of_stand_in(wanted: &str) {
 /// The interpreters that uv has downloaded, newest first. uv finds them on PATH as well.
 pub fn uv_pythons(environment: &Environment) -> Vec<PathBuf> {
     let default = environment.place("XDG_DATA_HOME", ".local/share").join("uv/python");
-    let mut installed = children(&environment.get("UV_PYTHON_INSTALL_DIR").map_or(default, PathBuf::from));
+    let mut installed =
+        children(&environment.get("UV_PYTHON_INSTALL_DIR").map_or(default, PathBuf::from));
     installed.retain(|python| !python.is_symlink() && python.join("bin").is_dir());
     installed.sort_by_key(|python| {
         let numbers = name_of(python).split(['-', '.']).filter_map(|part| part.parse().ok());

@@ -89,7 +89,11 @@ impl Network {
         for (variable, name, defaults) in [
             ("NPM_CONFIG_USERCONFIG", "npmrc", vec![home.join(".npmrc")]),
             ("NPM_CONFIG_GLOBALCONFIG", "global-npmrc", npm_global_files(environment)),
-            ("PIP_CONFIG_FILE", "pip.conf", vec![config.join("pip/pip.conf"), home.join(".pip/pip.conf")]),
+            (
+                "PIP_CONFIG_FILE",
+                "pip.conf",
+                vec![config.join("pip/pip.conf"), home.join(".pip/pip.conf")],
+            ),
             ("CONDARC", "condarc", vec![home.join(".condarc")]),
             ("NETRC", "netrc", vec![home.join(".netrc")]),
         ] {
@@ -116,7 +120,10 @@ impl Network {
     /// Shows a file, with the certificates and the variables that it refers to.
     fn add_file(&mut self, file: &Path, inside: &Path, environment: &Environment) {
         self.mounts.push((file.to_owned(), inside.to_owned()));
-        let Some(text) = read_settings(file).filter(|_| file.extension() != Some("pem".as_ref())) else { return };
+        let Some(text) = read_settings(file).filter(|_| file.extension() != Some("pem".as_ref()))
+        else {
+            return;
+        };
         self.secrets.extend(secrets::in_file(&text));
         for (key, value) in assignments(&text) {
             let path = Path::new(value);
@@ -125,7 +132,9 @@ impl Network {
                 self.mounts.push((path.to_owned(), path.to_owned()));
             }
             for name in value.split("${").skip(1).filter_map(|rest| rest.split(['}', '?']).next()) {
-                if let Some(referred) = environment.get(name).filter(|_| !["HOME", "PATH"].contains(&name)) {
+                if let Some(referred) =
+                    environment.get(name).filter(|_| !["HOME", "PATH"].contains(&name))
+                {
                     self.secrets.extend(secrets::in_setting(key, referred));
                     self.env.insert(name.into(), referred.into());
                 }

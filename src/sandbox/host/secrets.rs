@@ -17,7 +17,8 @@ pub fn in_setting(name: &str, value: &str) -> Vec<String> {
 /// The secrets in a settings file or a `.netrc`.
 pub fn in_file(text: &str) -> Vec<String> {
     let words: Vec<&str> = text.split_whitespace().collect();
-    let netrc = words.windows(2).filter(|pair| pair[0] == "password").map(|pair| (pair[0], pair[1]));
+    let netrc =
+        words.windows(2).filter(|pair| pair[0] == "password").map(|pair| (pair[0], pair[1]));
     let urls = words.iter().map(|word| ("", *word));
     let settings = assignments(text).chain(netrc).chain(urls);
     settings.flat_map(|(name, value)| in_setting(name, value)).collect()

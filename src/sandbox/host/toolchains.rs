@@ -72,7 +72,9 @@ impl Toolchains {
             ("UV_LINK_MODE".to_owned(), "copy".to_owned()),
         ]);
         for name in ["JAVA_HOME", "DOTNET_ROOT"] {
-            let Some(root) = environment.get(name).map(|root| real(root.as_ref())) else { continue };
+            let Some(root) = environment.get(name).map(|root| real(root.as_ref())) else {
+                continue;
+            };
             if prefix::is_system(&root) || search.add_installation(&root) {
                 env.insert(name.to_owned(), root.to_string_lossy().into_owned());
             }
@@ -101,9 +103,14 @@ impl Search {
     fn add_path_entry(&mut self, folder: &Path, environment: &Environment) {
         match managers::resolve(folder, &self.repository, environment) {
             Some(real) => {
-                real.iter().filter_map(|bin| bin.canonicalize().ok()).for_each(|bin| self.add_folder(&bin));
+                real.iter()
+                    .filter_map(|bin| bin.canonicalize().ok())
+                    .for_each(|bin| self.add_folder(&bin));
                 if name_of(folder) != "shims" {
-                    self.add_loose_programs(folder, &["cargo-nextest", "cargo-insta", "just", "rg", "uv"]);
+                    self.add_loose_programs(
+                        folder,
+                        &["cargo-nextest", "cargo-insta", "just", "rg", "uv"],
+                    );
                     self.push_path(folder);
                 }
             }
@@ -137,7 +144,9 @@ impl Search {
     fn add_loose_programs(&mut self, folder: &Path, names: &[&str]) {
         for program in names.iter().map(|name| folder.join(name)).filter(|path| is_program(path)) {
             let Ok(real) = program.canonicalize() else { continue };
-            let Some(bin) = real.parent().filter(|_| !self.is_in_repository(&real)) else { continue };
+            let Some(bin) = real.parent().filter(|_| !self.is_in_repository(&real)) else {
+                continue;
+            };
             self.add_link_targets(&program);
             match self.installation(bin) {
                 // A runtime finds its library from its own path, so it must be run from there.
@@ -181,7 +190,8 @@ impl Search {
 
     /// Someone who runs wfbench from their home folder has not made it a repository.
     fn is_in_repository(&self, path: &Path) -> bool {
-        path.starts_with(&self.repository) && !self.home.starts_with(&self.repository)
+        path.starts_with(&self.repository)
+            && !self.home.starts_with(&self.repository)
             && self.repository.join(".git").exists()
     }
 
@@ -189,7 +199,8 @@ impl Search {
     fn add_system_settings(&mut self) {
         for folder in children(Path::new("/etc")).iter().filter(|path| path.is_dir()) {
             let name = name_of(folder);
-            if name.starts_with("java") || ["maven", "crypto-policies", "php", "R"].contains(&name) {
+            if name.starts_with("java") || ["maven", "crypto-policies", "php", "R"].contains(&name)
+            {
                 self.mounts.extend(prefix::public_parts(folder));
             }
         }
