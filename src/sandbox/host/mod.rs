@@ -15,3 +15,6 @@ pub use toolchains::Toolchains;
 
 /// HOME inside a sandbox. What `setup` leaves there serves every cell.
 const SANDBOX_HOME: &str = "/home/agent";
+
+#[cfg(test)]
+mod tests;

@@ -66,7 +66,7 @@ impl Network {
         Self::within(&Environment::of_process())
     }
 
-    fn within(environment: &Environment) -> Self {
+    pub(super) fn within(environment: &Environment) -> Self {
         let mut network = Self::default();
         for path in SYSTEM_FILES.iter().map(Path::new).filter(|path| path.exists()) {
             network.add_file(path, path, environment);

@@ -45,7 +45,7 @@ impl Toolchains {
         Self::within(&Environment::of_process(), near)
     }
 
-    fn within(environment: &Environment, near: &Path) -> Self {
+    pub(super) fn within(environment: &Environment, near: &Path) -> Self {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let mut search = Search {
             home: real(&environment.home()),

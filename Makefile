@@ -1,0 +1,46 @@
+# Each target first gets the tools that it lacks: see scripts/install-tools.
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+WFBENCH := $(TARGET)/release/wfbench
+
+.PHONY: build demo test tools lint docs bench calibrate check-live check-install
+
+build:
+	@scripts/install-tools run
+	cargo build --release --locked
+
+# A whole sweep with a scripted model. It needs no key.
+demo: build
+	$(WFBENCH) demo
+
+test: tools
+	cargo test --locked --no-fail-fast
+
+tools:
+	@scripts/install-tools test
+
+lint:
+	@scripts/install-tools lint
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- .ci scripts benches | xargs shellcheck
+	scripts/lint-web
+
+# Rewrites the pages under docs/ that are made from the code.
+docs: tools
+	WFBENCH_BLESS=1 cargo test --locked --test cli report::generated_docs
+
+# Each speed and memory target, beside its baseline.
+bench: build
+	@scripts/install-tools bench
+	@status=0; for bench in benches/*/run; do $$bench $(WFBENCH) || status=1; done; exit $$status
+
+# The built-in agent against a real llama.cpp server.
+check-live: build
+	scripts/check-live
+
+# Both ways to `cargo install`, each followed by the demo as an ordinary user.
+check-install:
+	@scripts/install-tools run
+	scripts/check-install
