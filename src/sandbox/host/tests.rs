@@ -99,7 +99,8 @@ fn only_the_known_tools_of_a_personal_folder_are_shown() {
     home.python(".local/share/uv/python/cpython-3.9.2-linux");
     home.python(".local/share/uv/python/cpython-3.12.1-linux");
     let found = home.toolchains("~/.local/bin");
-    let [new, old] = ["3.12.1", "3.9.2"].map(|v| format!(".local/share/uv/python/cpython-{v}-linux"));
+    let [new, old] =
+        ["3.12.1", "3.9.2"].map(|v| format!(".local/share/uv/python/cpython-{v}-linux"));
     assert_eq!(home.own(&found.mounts), [".local/bin/uv", &new, &old]);
     assert_eq!(home.own(&found.path), [".local/bin", &(new + "/bin"), &(old + "/bin")]);
 }
@@ -172,5 +173,7 @@ fn registry_settings_arrive_outside_home_and_their_secrets_are_known() {
         assert!(inside.starts_with("/run/wfbench/network"));
         assert!(network.mounts.contains(&(home.at(file), inside.into())));
     }
-    assert!(network.mounts.contains(&(home.at("ca.pem"), network.env["SSL_CERT_FILE"].clone().into())));
+    assert!(
+        network.mounts.contains(&(home.at("ca.pem"), network.env["SSL_CERT_FILE"].clone().into()))
+    );
 }
