@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::driver::{Driver, Feature, chosen_dialect};
-pub use super::reading::{list, text};
+pub use super::reading::{count, list, text};
 use super::{Launch, Reading, Turn, unsupported};
 use crate::dialect::Dialect;
 use crate::domain::transcript::Event;

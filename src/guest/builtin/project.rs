@@ -1,0 +1,115 @@
+//! The workspace's own configuration: instruction files, skills and MCP servers.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::mcp::ServerSpec;
+use crate::agent::builtin::{INSTRUCTION_FILES, SKILL_FOLDERS};
+
+const ROLE: &str = "You are a coding agent, working alone in the repository in the current folder. \
+    Use the tools to do what is asked and to check your work. Then say briefly what you did.";
+
+pub struct Project {
+    /// By file name.
+    instructions: Vec<(&'static str, String)>,
+    pub skills: BTreeMap<String, Skill>,
+    pub servers: BTreeMap<String, ServerSpec>,
+}
+
+pub struct Skill {
+    pub folder: PathBuf,
+    pub text: String,
+}
+
+impl Project {
+    pub fn read(root: &Path) -> Self {
+        let mut instructions = Vec::new();
+        for name in INSTRUCTION_FILES {
+            // One is often a link to another.
+            let is_new = |text: &String| instructions.iter().all(|(_, known)| known != text);
+            instructions.extend(read(&root.join(name)).filter(is_new).map(|text| (*name, text)));
+        }
+        Self { instructions, skills: skills(root), servers: servers(root).unwrap_or_default() }
+    }
+
+    pub fn system_prompt(&self) -> String {
+        let mut prompt = ROLE.to_owned();
+        for (name, text) in &self.instructions {
+            _ = write!(prompt, "\n\n# Instructions from {name}\n\n{}", text.trim_end());
+        }
+        if !self.skills.is_empty() {
+            prompt += "\n\n# Skills\n\nLoad one with the `skill` tool when it fits the task.\n";
+        }
+        for (name, skill) in &self.skills {
+            _ = write!(prompt, "\n- {name}: {}", description(&skill.text).unwrap_or_default());
+        }
+        prompt
+    }
+}
+
+fn read(path: &Path) -> Option<String> {
+    crate::domain::text::read(path, 4 << 20).ok()
+}
+
+fn skills(root: &Path) -> BTreeMap<String, Skill> {
+    // Of two with one name, the one in the first folder is kept.
+    let places = SKILL_FOLDERS.iter().rev().filter_map(|place| fs::read_dir(root.join(place)).ok());
+    let skills = places.flatten().flatten().filter_map(|entry| {
+        let skill = Skill { text: read(&entry.path().join("SKILL.md"))?, folder: entry.path() };
+        Some((entry.file_name().into_string().ok()?, skill))
+    });
+    skills.collect()
+}
+
+fn description(skill: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct FrontMatter {
+        description: String,
+    }
+    let (front, _) = skill.strip_prefix("---")?.split_once("\n---")?;
+    let description = match serde_saphyr::from_str::<FrontMatter>(front) {
+        Ok(front) => front.description,
+        // People write `description: Use when: …`, which is not YAML, and other agents accept it.
+        Err(_) => front.lines().find_map(|line| line.strip_prefix("description:"))?.to_owned(),
+    };
+    Some(description.trim().to_owned())
+}
+
+/// The stdio servers in `.mcp.json`. Others could not be reached.
+fn servers(root: &Path) -> Option<BTreeMap<String, ServerSpec>> {
+    let file: Value = serde_json::from_str(&read(&root.join(".mcp.json"))?).ok()?;
+    let entries = file["mcpServers"].as_object()?.iter();
+    let specs =
+        entries.map(|(name, spec)| Some((name.clone(), ServerSpec::deserialize(spec).ok()?)));
+    Some(specs.flatten().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn descriptions_are_read_as_people_write_them() {
+        for (front, expected) in [
+            ("description: Fix bugs", "Fix bugs"),
+            ("name: fix\r\ndescription: >\r\n  Fix\r\n  bugs\r", "Fix bugs"),
+            ("description: Use when: a test fails", "Use when: a test fails"),
+        ] {
+            assert_eq!(description(&format!("---\n{front}\n---\nBody")).unwrap(), expected);
+        }
+        assert_eq!(description("No front matter"), None);
+    }
+
+    #[test]
+    fn a_linked_instruction_file_is_given_once() {
+        let root = tempfile::tempdir().unwrap();
+        fs::write(root.path().join("AGENTS.md"), "Be brief.").unwrap();
+        std::os::unix::fs::symlink("AGENTS.md", root.path().join("CLAUDE.md")).unwrap();
+        assert_eq!(Project::read(root.path()).system_prompt().matches("Be brief.").count(), 1);
+    }
+}
