@@ -1,7 +1,29 @@
 //! A YAML file becomes a validated suite.
+//!
+//! `yaml` builds a tree that knows its lines. `document`, `field` and `table` give typed access
+//! to it, and collect every fault. The other files each read one part of the suite.
 
+mod arms;
+mod document;
+mod field;
+mod mcp;
 mod model;
+mod model_name;
 mod overrides;
+mod provider;
+mod read;
+mod steps;
+mod suggest;
+mod table;
+mod tasks;
+mod yaml;
 
+pub use arms::{Purpose, arm_names};
+pub use document::Document;
+pub use field::Field;
 pub use model::*;
+pub use model_name::pinned_model;
 pub use overrides::Overrides;
+pub use read::{read, read_preset, with_defaults};
+pub use table::Table;
+pub use tasks::{dependencies, each_task, oracle_files, repository};

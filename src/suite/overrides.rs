@@ -1,5 +1,10 @@
 //! The flags that override a suite file.
 
+use super::{Arm, ConfigFrom, pinned_model, provider, suggest};
+use crate::domain::{Error, Result, codes};
+
+pub(super) const MAX_RUNS: u32 = 100_000;
+
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Overrides {
     /// Run only these arms, in this order; the first is the one the others are compared with
@@ -7,7 +12,7 @@ pub struct Overrides {
     pub arms: Vec<String>,
 
     /// How many times to run each task under each arm
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_RUNS)))]
     pub runs: Option<u32>,
 
     /// The model, by its full name
@@ -29,4 +34,90 @@ pub struct Overrides {
     /// Compare the agent's configuration in the working tree with that at this revision
     #[arg(long, value_name = "REV")]
     pub compare: Option<String>,
+}
+
+type Setting = fn(&mut Arm) -> &mut Option<String>;
+
+impl Overrides {
+    fn settings(&self) -> impl Iterator<Item = (&'static str, &str, Setting)> {
+        let all: [(_, _, Setting); 3] = [
+            ("--model", &self.model, |arm| &mut arm.model),
+            ("--effort", &self.effort, |arm| &mut arm.effort),
+            ("--base-url", &self.base_url, |arm| &mut arm.provider.base_url),
+        ];
+        all.into_iter()
+            .filter_map(|(flag, value, setting)| Some((flag, value.as_ref()?.trim(), setting)))
+    }
+
+    pub(super) fn apply(&self, defaults: &mut Arm) {
+        for (_, value, setting) in self.settings() {
+            *setting(defaults) = Some(value.to_owned());
+        }
+    }
+
+    /// A flag overrides the arms' own values too, unless they differ: that is what is on trial.
+    pub(super) fn apply_where_alike(&self, arms: &mut [Arm]) {
+        for (flag, value, setting) in self.settings() {
+            let values: Vec<_> = arms.iter_mut().map(|arm| setting(arm).clone()).collect();
+            let alike = values.iter().all(|value| *value == values[0]);
+            for (arm, own) in arms.iter_mut().zip(values) {
+                if alike || own.is_none() {
+                    *setting(arm) = Some(value.to_owned());
+                } else if own.as_deref() != Some(value) {
+                    eprintln!(
+                        "warning: {flag} does not apply to arm {}, which has its own",
+                        arm.name
+                    );
+                }
+            }
+        }
+    }
+
+    pub(super) fn errors(&self, declared_arms: &[&str]) -> Vec<Error> {
+        let mut errors = Vec::new();
+        if let Some(Err(error)) = self.model.as_deref().map(pinned_model) {
+            errors.push(error.within("--model"));
+        }
+        if self.base_url.as_ref().is_some_and(|url| !provider::is_http(url.trim())) {
+            errors.push(bad("--base-url is not an http or https URL", provider::URL_HINT));
+        }
+        for (flag, value) in [("--effort", &self.effort), ("--compare", &self.compare)] {
+            if value.as_ref().is_some_and(|value| value.trim().is_empty()) {
+                errors.push(bad(format!("{flag} is blank"), "give it a value, or leave it out"));
+            }
+        }
+        for (index, arm) in self.arms.iter().enumerate() {
+            if !declared_arms.contains(&arm.as_str()) {
+                let hint = suggest::hint(arm, declared_arms);
+                errors.push(bad(format!("--arms: unknown arm {arm:?}"), hint));
+            } else if self.arms[..index].contains(arm) {
+                errors.push(bad(format!("--arms names `{arm}` twice"), "name each arm once"));
+            }
+        }
+        errors
+    }
+
+    /// With `--compare`, the first arm becomes two: at the revision, then as in the working tree.
+    pub fn compared(&self, arms: Vec<Arm>) -> Result<Vec<Arm>> {
+        let (Some(rev), Some(template)) = (&self.compare, arms.first()) else { return Ok(arms) };
+        if self.arms.len() > 1 {
+            let hint = "name the one arm whose settings both sides use, or leave --arms out";
+            return Err(bad("--compare makes its own two arms", hint));
+        }
+        if arms.len() > 1 {
+            eprintln!("warning: --compare runs only arm {}, in two configurations", template.name);
+        }
+        let sides =
+            [("baseline", ConfigFrom::Rev(rev.clone())), ("worktree", ConfigFrom::Worktree)];
+        let side = |(name, from): (&str, ConfigFrom)| {
+            let mut arm = Arm { name: name.parse().expect("a valid name"), ..template.clone() };
+            arm.config.from = from;
+            arm
+        };
+        Ok(sides.map(side).into())
+    }
+}
+
+fn bad(message: impl Into<String>, hint: impl Into<String>) -> Error {
+    Error::new(&codes::BAD_ARGUMENT, message).hint(hint)
 }

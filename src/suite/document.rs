@@ -1,0 +1,93 @@
+//! One YAML file, and the faults found in it so far.
+//!
+//! Readers report a fault here and carry on, so that the user sees all of them at once.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::field::Field;
+use super::yaml::{self, Located, Node};
+use crate::domain::{Error, IoContext, Result, text};
+
+const MAX_BYTES: u64 = 32 << 20;
+const MAX_ERRORS_SHOWN: usize = 100;
+
+pub struct Document {
+    /// As the user wrote it, for messages.
+    name: PathBuf,
+    /// Absolute.
+    path: PathBuf,
+    root: Node,
+    /// By line and complaint, so that a fault in an anchor shows once, however often it is used.
+    faults: RefCell<BTreeMap<(usize, String), Error>>,
+}
+
+impl Document {
+    pub fn open(name: &Path) -> Result<Self> {
+        let source = text::read(name, MAX_BYTES)?;
+        let folder = name.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let folder = folder.unwrap_or(Path::new(".")).canonicalize().cannot("find", name)?;
+        Self::parse(&source, name, folder.join(name.file_name().unwrap_or_default()))
+    }
+
+    /// Reads `source` as though it were the file at the absolute `path`.
+    pub fn parse(source: &str, name: &Path, path: PathBuf) -> Result<Self> {
+        let (root, faults) = yaml::parse(source).map_err(|fault| place(name, fault))?;
+        let document = Self { name: name.to_owned(), path, root, faults: RefCell::default() };
+        for (line, error) in faults {
+            document.report(line, "", error);
+        }
+        Ok(document)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn root(&self) -> Field<'_> {
+        Field::root(self, &self.root)
+    }
+
+    /// `keys` says where in the tree the fault is, as in `tasks[fix].oracle`.
+    pub(super) fn report(&self, line: usize, keys: &str, error: Error) {
+        let identity = (line, format!("{}: {error}", keys.rsplit('.').next().unwrap_or(keys)));
+        let error = if keys.is_empty() { error } else { error.within(keys) };
+        self.faults
+            .borrow_mut()
+            .entry(identity)
+            .or_insert_with(|| place(&self.name, (line, error)));
+    }
+
+    pub(super) fn warn(&self, line: usize, message: &str) {
+        eprintln!("warning: {}:{line}: {}", self.name.display(), text::printable(message));
+    }
+
+    /// Takes over the faults of a file that this one names on `line`.
+    pub(super) fn adopt(&self, line: usize, errors: Vec<Error>) {
+        let keyed = errors.into_iter().map(|error| ((line, error.message.clone()), error));
+        self.faults.borrow_mut().extend(keyed);
+    }
+
+    /// Hands over the faults, in the order of their lines.
+    pub fn take_errors(&self) -> Vec<Error> {
+        let mut errors: Vec<Error> = self.faults.take().into_values().collect();
+        if errors.len() > MAX_ERRORS_SHOWN {
+            let (more, code) = (errors.len() - MAX_ERRORS_SHOWN, errors[MAX_ERRORS_SHOWN].code);
+            errors.truncate(MAX_ERRORS_SHOWN);
+            errors
+                .push(Error::new(code, format!("{more} more errors")).within(self.name.display()));
+        }
+        errors
+    }
+}
+
+fn place(file: &Path, (line, mut error): Located) -> Error {
+    error.message = text::printable(&error.message).into_owned();
+    error.hint = error.hint.map(|hint| text::printable(&hint).into_owned());
+    error.within(format_args!("{}:{line}", file.display()))
+}

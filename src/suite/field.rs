@@ -1,0 +1,360 @@
+//! Typed access to one value of a document.
+//!
+//! A method that returns `None` has reported why, so its caller only has to carry on.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fmt::Display;
+use std::path::{Component, Path, PathBuf};
+use std::str::FromStr;
+
+use super::document::Document;
+use super::table::Table;
+use super::yaml::{Node, Value};
+use super::{Env, suggest};
+use crate::domain::{Error, Name, RelPath, codes};
+
+#[derive(Clone)]
+pub struct Field<'a> {
+    document: &'a Document,
+    value: &'a Value,
+    line: usize,
+    /// The way here from the top, as in `tasks[fix].oracle.files[0]`.
+    keys: String,
+    /// Whether the host paths here must exist. Those of an arm or a task that will not run needn't.
+    needed: bool,
+}
+
+impl<'a> Field<'a> {
+    pub(super) fn root(document: &'a Document, node: &'a Node) -> Self {
+        Self { document, value: &node.value, line: node.line, keys: String::new(), needed: true }
+    }
+
+    pub fn needed_if(&self, needed: bool) -> Self {
+        Self { needed: self.needed && needed, ..self.clone() }
+    }
+
+    pub(super) fn is_needed(&self) -> bool {
+        self.needed
+    }
+
+    pub(super) fn folder(&self) -> &'a Path {
+        self.document.folder()
+    }
+
+    pub fn report(&self, error: Error) {
+        self.document.report(self.line, &self.keys, error);
+    }
+
+    pub fn refuse<T>(&self, message: impl Into<String>, hint: impl Into<String>) -> Option<T> {
+        self.complain(message, hint);
+        None
+    }
+
+    pub fn complain(&self, message: impl Into<String>, hint: impl Into<String>) {
+        self.report(Error::new(&codes::SUITE_INVALID, message).hint(hint));
+    }
+
+    pub fn warn(&self, message: &str) {
+        self.document.warn(self.line, &format!("{}: {message}", self.keys));
+    }
+
+    pub(super) fn adopt(&self, errors: Vec<Error>) {
+        self.document.adopt(self.line, errors);
+    }
+
+    fn mismatch<T>(&self, expected: &str, hint: &str) -> Option<T> {
+        let found = match self.value {
+            Value::Null => "nothing".to_owned(),
+            Value::Text(text) if text.len() > 60 => "text".to_owned(),
+            Value::Text(text) => format!("{text:?}"),
+            Value::List(_) => "a list".to_owned(),
+            Value::Map(_) => "a mapping".to_owned(),
+        };
+        self.refuse(format!("expected {expected}, found {found}"), hint)
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.value, Value::Null)
+    }
+
+    pub fn is_mapping(&self) -> bool {
+        matches!(self.value, Value::Map(_))
+    }
+
+    /// The text, if this is text. Nothing is reported.
+    pub fn as_str(&self) -> Option<&'a str> {
+        if let Value::Text(text) = self.value { Some(text) } else { None }
+    }
+
+    /// The value of a key, if this is a mapping that has it. Nothing is reported.
+    pub fn peek(&self, key: &str) -> Option<Field<'a>> {
+        let Value::Map(pairs) = self.value else { return None };
+        let pair = pairs.iter().find(|pair| pair.key == key)?;
+        Some(self.child(&pair.node, pair.line, format_args!(".{key}")))
+    }
+
+    fn child(&self, node: &'a Node, line: usize, step: impl Display) -> Self {
+        let keys = format!("{}{step}", self.keys).trim_start_matches('.').to_owned();
+        Self { value: &node.value, line, keys, ..*self }
+    }
+
+    /// Text that may be blank.
+    pub fn any_text(&self) -> Option<String> {
+        match self.as_str() {
+            Some(text) if text.contains('\0') => self.refuse("holds a NUL character", "remove it"),
+            Some(text) => Some(text.to_owned()),
+            None if self.is_null() => {
+                self.mismatch("text", "give it a value; `\"\"` is empty text")
+            }
+            None => self.mismatch(
+                "text",
+                "put quotes around text that starts with `{`, `[` or `-`, or holds `: `",
+            ),
+        }
+    }
+
+    pub fn text(&self) -> Option<String> {
+        let text = self.any_text()?;
+        if text.trim().is_empty() { self.refuse("is blank", "give it a value") } else { Some(text) }
+    }
+
+    /// Text for which blank means the same as absent.
+    pub fn text_if_any(&self) -> Option<String> {
+        self.any_text().filter(|text| !text.trim().is_empty())
+    }
+
+    pub fn flag(&self) -> Option<bool> {
+        match self.as_str().map(str::to_ascii_lowercase).as_deref() {
+            Some("true" | "yes" | "on") => Some(true),
+            Some("false" | "no" | "off") => Some(false),
+            _ => self.mismatch("true or false", "write `true` or `false`"),
+        }
+    }
+
+    fn number<T: FromStr>(&self) -> Option<T> {
+        self.as_str()?.trim().replace('_', "").parse().ok()
+    }
+
+    pub fn count(&self) -> Option<u64> {
+        let count = self.number().filter(|&count| count > 0);
+        count.or_else(|| self.mismatch("a whole number above 0", "write digits alone, such as 5"))
+    }
+
+    pub fn amount(&self) -> Option<f64> {
+        let amount = self.number().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
+        amount.or_else(|| {
+            self.mismatch("a number, 0 or more", "write it with a point and no unit, such as 3.75")
+        })
+    }
+
+    pub fn size(&self) -> Option<u64> {
+        let hint = "write bytes, or a number and a unit: 512KiB, 16MiB, 2GiB, 500MB";
+        self.as_str().and_then(bytes_in).or_else(|| self.mismatch("a size above 0", hint))
+    }
+
+    pub fn choice<T: Clone>(&self, choices: &[(&str, T)]) -> Option<T> {
+        let word = self.text()?;
+        let chosen = choices.iter().find(|(name, _)| *name == word);
+        chosen.map(|(_, value)| value.clone()).or_else(|| {
+            let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+            self.refuse(format!("unknown value `{word}`"), suggest::hint(&word, &names))
+        })
+    }
+
+    pub fn name(&self) -> Option<Name> {
+        self.name_from(&self.text()?)
+    }
+
+    /// Reads this value's key as a name.
+    pub(super) fn name_from(&self, key: &str) -> Option<Name> {
+        key.parse()
+            .map_or_else(|why: String| self.refuse(why, "rename it, as in `fix-parser_2`"), Some)
+    }
+
+    /// A path that stays inside the repository, the workspace or the oracle folder.
+    pub fn inner_path(&self) -> Option<RelPath> {
+        self.inner_path_from(&self.text()?)
+    }
+
+    pub(super) fn inner_path_from(&self, text: &str) -> Option<RelPath> {
+        match RelPath::new(text) {
+            Ok(path) if path.touches_git() => {
+                self.refuse(format!("the path {text:?} leads into `.git`"), "choose another path")
+            }
+            Ok(_) if text.contains('\\') => self.refuse(
+                format!("the path `{text}` holds a backslash"),
+                "separate folders with `/`",
+            ),
+            Ok(path) => Some(path),
+            Err(why) => self
+                .refuse(why, "write a path that stays inside its folder, such as `docs/notes.md`"),
+        }
+    }
+
+    pub fn glob(&self) -> Option<String> {
+        let glob = self.text()?;
+        match globset::Glob::new(&glob) {
+            Ok(_) => Some(glob),
+            Err(why) => self.refuse(why.to_string(), "write a glob such as `\"tests/**/*.py\"`"),
+        }
+    }
+
+    /// An absolute path on this machine, which need not exist.
+    pub fn host_path(&self) -> Option<PathBuf> {
+        self.host_path_from(self.folder())
+    }
+
+    pub fn host_path_from(&self, folder: &Path) -> Option<PathBuf> {
+        let written = PathBuf::from(self.text()?);
+        let joined = match (written.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            (Ok(_), None) => return self.refuse("`~` has no meaning here", "set HOME"),
+            (Err(_), _) => folder.join(written),
+        };
+        // Links stay unresolved, since a mount keeps its name, except where `..` depends on them.
+        Some(joined.components().fold(PathBuf::new(), |mut path, component| {
+            if component == Component::ParentDir {
+                path = path.canonicalize().unwrap_or(path);
+                path.pop();
+            } else {
+                path.push(component);
+            }
+            path
+        }))
+    }
+
+    pub fn existing_path(&self) -> Option<PathBuf> {
+        self.require(self.host_path()?, "file or folder", |kind| kind.is_file() || kind.is_dir())
+    }
+
+    pub fn existing_file(&self) -> Option<PathBuf> {
+        self.require(self.host_path()?, "file", std::fs::FileType::is_file)
+    }
+
+    pub fn existing_folder(&self) -> Option<PathBuf> {
+        self.require(self.host_path()?, "folder", std::fs::FileType::is_dir)
+    }
+
+    /// Checks that `path` can be read and is a `kind`.
+    pub fn require(
+        &self,
+        path: PathBuf,
+        kind: &str,
+        is_kind: fn(&std::fs::FileType) -> bool,
+    ) -> Option<PathBuf> {
+        if !self.needed {
+            return Some(path);
+        }
+        let readable = || Ok(rustix::fs::access(&path, rustix::fs::Access::READ_OK)?);
+        match path.metadata().and_then(|found| readable().map(|()| found.file_type())) {
+            Ok(found) if is_kind(&found) => Some(path),
+            Ok(_) => {
+                self.refuse(format!("{} is not a {kind}", path.display()), format!("name a {kind}"))
+            }
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
+                self.refuse(format!("{} does not exist", path.display()), suggest::for_path(&path))
+            }
+            Err(cause) => self.refuse(
+                format!("cannot read {}: {cause}", path.display()),
+                "check the path and its permissions",
+            ),
+        }
+    }
+
+    /// A list's items. Nothing is an empty list.
+    pub fn items(&self) -> Vec<Field<'a>> {
+        let Value::List(items) = self.value else {
+            if !self.is_null() {
+                self.mismatch::<()>(
+                    "a list",
+                    "write `[a, b]`, or start each item's line with `- `",
+                );
+            }
+            return Vec::new();
+        };
+        let item = |(index, node): (usize, &'a Node)| {
+            let field = self.child(node, node.line, format_args!("[{index}]"));
+            match field.peek("id").and_then(|id| id.as_str()?.parse::<Name>().ok()) {
+                Some(id) => self.child(node, node.line, format_args!("[{id}]")),
+                None => field,
+            }
+        };
+        items.iter().enumerate().map(item).collect()
+    }
+
+    pub fn list<T>(&self, read: impl FnMut(&Field<'a>) -> Option<T>) -> Vec<T> {
+        self.items().iter().filter_map(read).collect()
+    }
+
+    /// A mapping's keys and values, in the file's order. Nothing is an empty mapping.
+    pub fn entries(&self) -> Vec<(&'a str, Field<'a>)> {
+        let Value::Map(pairs) = self.value else {
+            if !self.is_null() {
+                self.mismatch::<()>(
+                    "a mapping",
+                    "write `key: value` lines, with a space after each colon",
+                );
+            }
+            return Vec::new();
+        };
+        let entry = |pair: &'a super::yaml::Pair| {
+            (&*pair.key, self.child(&pair.node, pair.line, format_args!(".{}", pair.key)))
+        };
+        pairs.iter().map(entry).collect()
+    }
+
+    /// Reads a mapping with fixed keys. Any key that `read` does not ask for is an error.
+    pub fn table<T>(&self, read: impl FnOnce(&mut Table<'a>) -> Option<T>) -> Option<T> {
+        let mut table = Table::new(self)?;
+        let value = read(&mut table);
+        table.finish();
+        value
+    }
+
+    pub fn env(&self) -> Env {
+        let variable = |(name, value): (&str, Field)| {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                return value.refuse("is no variable's name", "write `NAME: value`");
+            }
+            Some((name.to_owned(), value.any_text()?))
+        };
+        self.entries().into_iter().filter_map(variable).collect()
+    }
+
+    /// Reports each item of this list whose `key` repeats an earlier item's.
+    pub fn require_unique(&self, key: &str) {
+        let mut lines = BTreeMap::new();
+        for (item, value) in self.list(|item| Some((item.line, item.peek(key)?))) {
+            let Some(text) = value.as_str() else { continue };
+            match lines.entry(Path::new(text.trim_start_matches("./"))) {
+                Entry::Vacant(entry) => drop(entry.insert(item)),
+                Entry::Occupied(first) => value.complain(
+                    format!(
+                        "duplicate {key} `{text}`: the item on line {} has it too",
+                        first.get()
+                    ),
+                    format!("give each its own {key}"),
+                ),
+            }
+        }
+    }
+}
+
+/// `2GiB`, `1.5 G` and `2Gi` count in 1024s, `2GB` in 1000s.
+fn bytes_in(text: &str) -> Option<u64> {
+    let text = text.trim().replace('_', "").to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let scale = if matches!(unit, "" | "b") {
+        1.0
+    } else {
+        let power = "kmgt".find(unit.get(..1)?)? as i32 + 1;
+        match &unit[1..] {
+            "" | "i" | "ib" => 1024f64.powi(power),
+            "b" => 1000f64.powi(power),
+            _ => return None,
+        }
+    };
+    let bytes = number.trim().parse::<f64>().ok()? * scale;
+    (1.0..u64::MAX as f64).contains(&bytes).then_some(bytes as u64)
+}

@@ -1,0 +1,109 @@
+//! Reads `provider` and `prices`.
+
+use std::collections::BTreeMap;
+
+use super::field::Field;
+use super::table::Table;
+use super::{Api, Auth, KeySource, Provider};
+use crate::domain::usage::{LongContext, Price};
+
+pub const URL_HINT: &str =
+    "write an origin, or an origin and a prefix: `https://llm.example.com/anthropic`";
+
+/// The gateway checks the rest of an address.
+pub fn is_http(url: &str) -> bool {
+    let rest = url.strip_prefix("https://").or(url.strip_prefix("http://"));
+    rest.is_some_and(|rest| !rest.is_empty())
+}
+
+/// The keys that are written replace those of `inherited`.
+pub fn read(field: &Field, inherited: &Provider) -> Option<Provider> {
+    const AUTH: &[(&str, Auth)] =
+        &[("key", Auth::Key), ("bearer", Auth::Bearer), ("none", Auth::None)];
+    const APIS: &[(&str, Api)] = &[
+        ("anthropic", Api::Anthropic),
+        ("openai-responses", Api::OpenaiResponses),
+        ("openai-chat", Api::OpenaiChat),
+        ("gemini", Api::Gemini),
+    ];
+    field.table(|table| {
+        let mut provider = inherited.clone();
+        table.replace("base_url", &mut provider.base_url, base_url);
+        table.replace("auth", &mut provider.auth, |auth| auth.choice(AUTH));
+        table.replace("api", &mut provider.api, |api| api.choice(APIS));
+        provider
+            .headers
+            .extend(table.get("headers").iter().flat_map(Field::entries).filter_map(header));
+        match (
+            table.optional("api_key_env", variable_name),
+            table.optional("key_command", Field::text),
+        ) {
+            (Some(_), Some(_)) => {
+                field.complain("both `api_key_env` and `key_command` are set", "keep one of them");
+            }
+            (Some(name), None) => provider.key = KeySource::Env(name),
+            (None, Some(command)) => provider.key = KeySource::Command(command),
+            (None, None) => {}
+        }
+        Some(provider)
+    })
+}
+
+fn base_url(field: &Field) -> Option<String> {
+    let url = field.text()?;
+    if is_http(&url) { Some(url) } else { field.refuse("is not an http or https URL", URL_HINT) }
+}
+
+/// The message leaves the value out, since it may be the key itself.
+fn variable_name(field: &Field) -> Option<String> {
+    let name = field.text()?;
+    if name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_') {
+        return Some(name);
+    }
+    field.refuse(
+        "is no variable's name",
+        "name the variable that holds the key, without `$`: `MY_API_KEY`",
+    )
+}
+
+fn header((name, value): (&str, Field)) -> Option<(String, String)> {
+    if http::HeaderName::try_from(name).is_err() {
+        return value.refuse("is no header's name", "use letters, digits and `-`");
+    }
+    Some((name.to_owned(), value.text()?))
+}
+
+pub fn prices(field: &Field) -> BTreeMap<String, Price> {
+    let entry = |(model, field): (&str, Field)| {
+        let price = field.table(|table| {
+            let price = rates(table);
+            let long_context = table.optional("long_context", long_context).map(Box::new);
+            Some(Price { long_context, ..price? })
+        });
+        Some((model.to_owned(), price?))
+    };
+    field.entries().into_iter().filter_map(entry).collect()
+}
+
+fn long_context(field: &Field) -> Option<LongContext> {
+    field.table(|table| {
+        let hint = "give the number of input tokens above which these prices apply";
+        let (above, price) = (table.required("above", hint, Field::count), rates(table));
+        Some(LongContext { above: above?, price: price? })
+    })
+}
+
+fn rates(table: &mut Table) -> Option<Price> {
+    let [input, output] = ["input", "output"]
+        .map(|key| table.required(key, "give it in USD per million tokens", Field::amount));
+    let [cache_read, cache_write, cache_write_1h] = ["cache_read", "cache_write", "cache_write_1h"]
+        .map(|key| table.optional(key, Field::amount));
+    Some(Price {
+        input: input?,
+        output: output?,
+        cache_read,
+        cache_write,
+        cache_write_1h,
+        long_context: None,
+    })
+}

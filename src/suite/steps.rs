@@ -1,0 +1,77 @@
+//! Reads an arm's `steps`, and checks their templates.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::field::Field;
+use super::{Step, model_name, suggest};
+use crate::domain::RelPath;
+
+const TASK_PROMPT: &str = "{{prompt}}";
+
+/// The one step of an arm that lists none.
+pub fn plain(replies: Vec<String>) -> Step {
+    Step { prompt: TASK_PROMPT.to_owned(), model: None, skill: None, plan_dir: None, replies }
+}
+
+/// `replies` serves each step that has none of its own.
+pub fn read(field: &Field, replies: &[String]) -> Vec<Step> {
+    let mut planned = false;
+    let steps = field.list(|item| {
+        let step = step(item, planned, replies);
+        planned |= item.peek("produces").is_some();
+        step
+    });
+    if field.items().is_empty() {
+        field
+            .complain("lists no step", "add one, or remove the key to run the task's prompt alone");
+    } else if !steps.iter().any(|step| step.prompt.contains(TASK_PROMPT)) && field.is_needed() {
+        field.warn("no prompt holds {{prompt}}, so the agent is never told the task");
+    }
+    steps
+}
+
+fn step(field: &Field, planned: bool, replies: &[String]) -> Option<Step> {
+    field.table(|table| {
+        let mut step = plain(replies.to_vec());
+        table.set("prompt", &mut step.prompt, |prompt| template(prompt, planned));
+        table.set("replies", &mut step.replies, |replies| Some(replies.list(Field::text)));
+        step.model = table.optional("model", model_name::read);
+        step.skill = table.optional("skill", Field::text);
+        match (table.get("produces"), table.get("plan_dir")) {
+            (Some(produces), folder) => {
+                produces.choice(&[("plan", ())]);
+                let folder = folder.and_then(|folder| folder.inner_path());
+                step.plan_dir = Some(folder.unwrap_or(RelPath::literal("docs/plans")));
+            }
+            (None, Some(folder)) => {
+                folder.complain("this step writes no plan", "add `produces: plan`")
+            }
+            (None, None) => {}
+        }
+        Some(step)
+    })
+}
+
+/// `{{ prompt }}` becomes `{{prompt}}`. Braces around anything but one word are plain text.
+fn template(field: &Field, planned: bool) -> Option<String> {
+    static PLACEHOLDER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\{\{ *([A-Za-z_]+) *\}\}").expect("a valid pattern"));
+    let text = field.text()?;
+    let tidy = PLACEHOLDER.replace_all(&text, |found: &Captures| {
+        match &found[1] {
+            "plan" if !planned => field.complain(
+                "`{{plan}}` is used before any plan is written",
+                "give an earlier step `produces: plan`",
+            ),
+            "prompt" | "plan" => {}
+            other => field.complain(
+                format!("unknown placeholder `{}`", &found[0]),
+                suggest::hint(other, &["prompt", "plan"]),
+            ),
+        }
+        format!("{{{{{}}}}}", &found[1])
+    });
+    Some(tidy.into_owned())
+}

@@ -1,0 +1,256 @@
+//! Reads the tasks, and the defaults that the top of the file gives them.
+
+use std::path::{Path, PathBuf};
+
+use super::field::Field;
+use super::table::Table;
+use super::{Check, Dependency, Grading, Oracle, OracleFile, OraclePlace, Review, Service};
+use super::{SharedSetup, Task};
+use crate::domain::{RelPath, text};
+
+/// The keys that a task shares with the top of the file.
+#[derive(Clone, Default)]
+struct Settings {
+    /// The outer `None` is a missing key, the inner one a refused value.
+    repo: Option<Option<PathBuf>>,
+    rev: Option<String>,
+    setup: Option<String>,
+    setup_network: Option<bool>,
+    shared_setup: Option<SharedSetup>,
+    verify: Option<String>,
+    sandbox_copy: Vec<RelPath>,
+    sandbox_dependencies: Vec<Dependency>,
+    hide: Vec<RelPath>,
+    services: Vec<Service>,
+    checks: Vec<Check>,
+}
+
+impl Settings {
+    fn read(mut self, table: &mut Table) -> Self {
+        table.set("repo", &mut self.repo, |repo| Some(Some(repository(repo, repo.folder()))));
+        table.replace("ref", &mut self.rev, Field::text);
+        table.replace("setup", &mut self.setup, Field::text_if_any);
+        table.replace("setup_network", &mut self.setup_network, Field::flag);
+        table.replace("shared_setup", &mut self.shared_setup, shared_setup);
+        table.replace("verify", &mut self.verify, Field::text_if_any);
+        self.sandbox_copy.extend(table.list("sandbox_copy", Field::inner_path));
+        self.sandbox_dependencies
+            .extend(table.optional("sandbox_dependencies", dependencies).into_iter().flatten());
+        self.hide.extend(table.list("hide", Field::inner_path));
+        self.services.extend(table.list("services", service));
+        for field in table.get("checks").iter().flat_map(Field::items) {
+            self.checks.extend(check(&field, &self.checks));
+        }
+        self
+    }
+}
+
+pub fn read(top: &mut Table, oracle_root: &Path, include_expensive: bool) -> Vec<Task> {
+    let defaults = Settings::default().read(top);
+    each_task(top, include_expensive, |table| task(table, defaults.clone(), oracle_root))
+}
+
+/// Walks the `tasks` list. One that will be skipped is checked too, but needs no files.
+pub fn each_task(
+    top: &mut Table,
+    include_expensive: bool,
+    mut read: impl FnMut(&mut Table) -> Option<Task>,
+) -> Vec<Task> {
+    let hint =
+        "list the tasks under `tasks`; `wfbench mine` can write them from a repository's history";
+    let tasks = top.required("tasks", hint, |list| {
+        if list.items().is_empty() && list.as_str().is_none() && !list.is_mapping() {
+            list.complain("lists no task", hint);
+        }
+        list.require_unique("id");
+        Some(list.list(|field| {
+            let expensive =
+                field.peek("expensive").filter(|flag| !flag.is_null()).and_then(|flag| flag.flag());
+            field.needed_if(include_expensive || expensive != Some(true)).table(&mut read)
+        }))
+    });
+    tasks.unwrap_or_default()
+}
+
+fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Task> {
+    let id = table.required("id", "give the task a name, such as `id: fix-parser`", Field::name);
+    let class = table.optional("class", Field::text);
+    let prompt = table.required("prompt", "say what the agent is asked to do", Field::text);
+    let settings = defaults.read(table);
+    if settings.repo.is_none() {
+        table.lacks("repo", "give the path of the task's git repository");
+    }
+    let expensive = table.optional("expensive", Field::flag).unwrap_or(false);
+    let solution = table.optional("solution", Field::existing_file);
+    let grading = match (table.get("oracle"), table.get("review")) {
+        (Some(field), None) => oracle(&field, oracle_root).map(Grading::Oracle),
+        (None, Some(field)) => review(&field).map(Grading::Review),
+        (Some(_), Some(field)) => field.refuse("the task has an `oracle` too", "keep one of them"),
+        (None, None) => {
+            table.lacks("oracle", "add `oracle: {command, files}`, or `review: {patch, labels}`");
+            None
+        }
+    };
+    Some(Task {
+        id: id?,
+        class,
+        repo: settings.repo??,
+        rev: settings.rev.unwrap_or_else(|| "HEAD".to_owned()),
+        prompt: prompt?,
+        setup: settings.setup,
+        setup_network: settings.setup_network.unwrap_or(true),
+        shared_setup: settings.shared_setup,
+        verify: settings.verify,
+        sandbox_copy: settings.sandbox_copy,
+        sandbox_dependencies: settings.sandbox_dependencies,
+        hide: settings.hide,
+        expensive,
+        solution,
+        services: settings.services,
+        checks: settings.checks,
+        grading: grading?,
+    })
+}
+
+/// A relative path starts at `folder`.
+pub fn repository(field: &Field, folder: &Path) -> Option<PathBuf> {
+    if field.as_str().is_some_and(|path| path.contains("://") || path.starts_with("git@")) {
+        return field.refuse("is a URL, not a path", "clone the repository, and name the clone");
+    }
+    let path = field.require(field.host_path_from(folder)?, "folder", std::fs::FileType::is_dir)?;
+    Some(path.canonicalize().unwrap_or(path))
+}
+
+fn shared_setup(field: &Field) -> Option<SharedSetup> {
+    field.table(|table| {
+        let command = table.required(
+            "command",
+            "give the command that installs the dependencies",
+            Field::text,
+        );
+        let files = table.list("files", Field::inner_path);
+        Some(SharedSetup { command: command?, files })
+    })
+}
+
+pub fn dependencies(field: &Field) -> Option<Vec<Dependency>> {
+    Some(placements(field, |source, target| Dependency { source, target }))
+}
+
+pub fn oracle_files(field: &Field) -> Vec<OracleFile> {
+    placements(field, |source, target| OracleFile { source, target })
+}
+
+/// A list of `{source, target}`. A bare path, or a `source` alone, stands for both.
+fn placements<T>(field: &Field, make: fn(RelPath, RelPath) -> T) -> Vec<T> {
+    let mut pairs = field.list(|item| {
+        let (source, target) = match item.as_str() {
+            Some(_) => (item.inner_path()?, None),
+            None => item.table(|table| {
+                let source = table.required(
+                    "source",
+                    "write `{source: PATH, target: PATH}`",
+                    Field::inner_path,
+                );
+                let target = table.optional("target", Field::inner_path);
+                Some((source?, target))
+            })?,
+        };
+        Some((target.unwrap_or_else(|| source.clone()), source, item.clone()))
+    });
+    let placed =
+        pairs.iter().map(|(target, source, _)| make(source.clone(), target.clone())).collect();
+    // Sorted, a folder stands directly before what it would contain.
+    pairs.sort_by(|one, other| one.0.cmp(&other.0));
+    for [(outer, ..), (inner, _, item)] in pairs.array_windows() {
+        if inner.starts_with(outer) {
+            let clash = if inner == outer {
+                "is used twice".to_owned()
+            } else {
+                format!("lies inside the target `{outer}`")
+            };
+            item.complain(format!("the target `{inner}` {clash}"), "give each its own place");
+        }
+    }
+    placed
+}
+
+fn service(field: &Field) -> Option<Service> {
+    field.table(|table| {
+        let start =
+            table.required("start", "give the command that starts the service", Field::text);
+        let ready =
+            table.required("ready", "give a command that succeeds once it is up", Field::text);
+        Some(Service { start: start?, ready: ready? })
+    })
+}
+
+fn check(field: &Field, earlier: &[Check]) -> Option<Check> {
+    field.table(|table| {
+        let name = table.required("name", "name the check, such as `name: no-unwrap`", Field::name);
+        let command = table.required(
+            "command",
+            "give a command that succeeds if the rule was kept",
+            Field::text,
+        );
+        let name = name?;
+        if earlier.iter().any(|check| check.name == name) {
+            return field.refuse(format!("duplicate check `{name}`"), "give each its own name");
+        }
+        Some(Check { name, command: command? })
+    })
+}
+
+fn oracle(field: &Field, root: &Path) -> Option<Oracle> {
+    const PLACES: &[(&str, OraclePlace)] =
+        &[("folder", OraclePlace::Folder), ("workspace", OraclePlace::Workspace)];
+    field.table(|table| {
+        let command =
+            table.required("command", "give the command that runs the hidden tests", Field::text);
+        let files = table.get("files").map(|files| oracle_files(&files)).unwrap_or_default();
+        let into = table.optional("into", |into| into.choice(PLACES)).unwrap_or_default();
+        let junit = table.optional("junit", Field::inner_path);
+        let mut must_pass = table.list("must_pass", Field::text);
+        must_pass.extend(
+            table.optional("must_pass_file", |file| test_names(file, root)).into_iter().flatten(),
+        );
+        if !must_pass.is_empty() && field.peek("junit").is_none_or(|junit| junit.is_null()) {
+            table.lacks(
+                "junit",
+                "`must_pass` is read from a JUnit file: name the one that the command writes",
+            );
+        }
+        let [protect, allow] = ["protect", "allow"].map(|key| table.list(key, Field::glob));
+        Some(Oracle { command: command?, files, into, junit, must_pass, protect, allow })
+    })
+}
+
+/// One name a line. Names are not trimmed, since a test's own may end in a space.
+fn test_names(field: &Field, oracle_root: &Path) -> Option<Vec<String>> {
+    let path = oracle_root.join(field.inner_path()?);
+    let listing = field.is_needed().then(|| text::read(&path, 16 << 20))?;
+    let listing = listing
+        .map_err(|error| {
+            field.report(error.hint("name a UTF-8 file under `oracles/`, of at most 16 MiB"))
+        })
+        .ok()?;
+    let names: Vec<_> =
+        listing.lines().filter(|line| !line.trim().is_empty()).map(String::from).collect();
+    if names.is_empty() {
+        field.refuse("names no test", "write one test's name a line")
+    } else {
+        Some(names)
+    }
+}
+
+fn review(field: &Field) -> Option<Review> {
+    field.table(|table| {
+        let patch = table.required("patch", "name the patch to be reviewed", Field::existing_file);
+        let labels = table.required(
+            "labels",
+            "name the file of expected findings, under `oracles/`",
+            Field::inner_path,
+        );
+        Some(Review { patch: patch?, labels: labels? })
+    })
+}
