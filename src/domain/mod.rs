@@ -20,3 +20,10 @@ pub use error::{Error, Exit, IoContext, Result};
 pub use files::{Changes, Entry, FileSet};
 pub use name::Name;
 pub use path::RelPath;
+
+/// The settings of every property test: the same cases on every machine.
+#[cfg(test)]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -93,3 +93,48 @@ pub enum Status {
     },
     Cancelled,
 }
+
+/// How a sweep is carried out. Unlike the plan, `resume` may change it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub workers: usize,
+    /// Further attempts at a cell that a fault ended.
+    pub retries: u32,
+    /// The sweep aborts after this many missing cells in a row; 0 never does.
+    pub outage_streak: u32,
+    pub max_total_usd: Option<f64>,
+    pub max_runtime_seconds: Option<u64>,
+    pub executor: Executor,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            workers: 1,
+            retries: 2,
+            outage_streak: 5,
+            max_total_usd: None,
+            max_runtime_seconds: None,
+            executor: Executor::Local,
+        }
+    }
+}
+
+/// Where cells run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Executor {
+    Local,
+    Slurm { args: Vec<String> },
+}
+
+/// How a cell gets a writable tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Backend {
+    /// A private writable layer over the shared tree
+    Layers,
+    /// A copy of the tree
+    Copy,
+}

@@ -152,6 +152,19 @@ pub enum ArtifactKind {
     Review,
 }
 
+impl ArtifactKind {
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::Patch => "change.patch",
+            Self::Transcript => "transcript.jsonl",
+            Self::VerifyOutput => "verify.txt",
+            Self::OracleOutput => "oracle.txt",
+            Self::Plan => "plan.txt",
+            Self::Review => "review.json",
+        }
+    }
+}
+
 /// A file in the sweep folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Artifact {

@@ -1,1 +1,3 @@
 //! Grading.
+
+pub mod review;

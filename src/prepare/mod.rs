@@ -1,1 +1,3 @@
 //! Preparation.
+
+pub mod configuration;

@@ -1,0 +1,126 @@
+//! Keeps keys and tokens out of all that is saved.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::bytes::{Captures, Regex};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+const MASK: &[u8] = b"[REDACTED]";
+/// A shorter value is a placeholder, such as a local server's `none`, and would match prose.
+const SHORTEST_SECRET: usize = 8;
+
+/// Keys that are known by their shape. Where a branch has a group, only the group is secret.
+static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?x-u)
+          \b sk-ant- [\w-]{8,} | \b sk- [\w-]{32,} | \b AIza [\w-]{35}
+        | \b gh[pousr]_ \w{8,} | \b github_pat_ \w{20,}
+        | (?i: authorization: \s* (?:bearer|basic) \s+ ) ([\w.~+/=-]{8,})
+        | :// [\w.%-]+ : ([\w.%~!*+=-]+) @",
+    )
+    .expect("the pattern is valid")
+});
+
+#[derive(Clone, Default)]
+pub struct Redactor {
+    secrets: Vec<String>,
+}
+
+impl Redactor {
+    pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
+        let mut secrets: Vec<String> =
+            secrets.into_iter().filter(|s| s.len() >= SHORTEST_SECRET).collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self { secrets }
+    }
+
+    pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        self.new_in(bytes, b"")
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
+    }
+
+    /// Redacts an edited file. What only looks like a key, and the original held already, stays:
+    /// the patch must still apply.
+    pub fn new_in(&self, bytes: &[u8], original: &[u8]) -> Vec<u8> {
+        let mut bytes = Cow::Borrowed(bytes);
+        for secret in &self.secrets {
+            if let Some(replaced) = replace(&bytes, secret.as_bytes()) {
+                bytes = replaced.into();
+            }
+        }
+        let redacted = SHAPES.replace_all(&bytes, |found: &Captures| {
+            let whole = found.get_match();
+            if memchr::memmem::find(original, whole.as_bytes()).is_some() {
+                return whole.as_bytes().to_vec();
+            }
+            let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
+            [&bytes[whole.start()..secret.start()], MASK, &bytes[secret.end()..whole.end()]]
+                .concat()
+        });
+        redacted.into_owned()
+    }
+
+    /// Redacts the strings inside a value, so that its JSON stays valid.
+    pub fn value<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
+        let mut json = serde_json::to_value(&value).expect("what we save is JSON");
+        self.json(&mut json);
+        serde_json::from_value(json).unwrap_or(value)
+    }
+
+    fn json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.json(field));
+                let entries = std::mem::take(fields).into_iter();
+                *fields = entries.map(|(key, field)| (self.text(&key), field)).collect();
+            }
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+}
+
+fn replace(bytes: &[u8], secret: &[u8]) -> Option<Vec<u8>> {
+    let (mut replaced, mut from) = (Vec::new(), 0);
+    for at in memchr::memmem::find_iter(bytes, secret) {
+        replaced.extend_from_slice(&bytes[from..at]);
+        replaced.extend_from_slice(MASK);
+        from = at + secret.len();
+    }
+    (from > 0).then(|| [&replaced, &bytes[from..]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn known_secrets_and_key_shapes_are_masked() {
+        let redactor = Redactor::new(["hunter2\"hunter2".to_owned(), "none".to_owned()]);
+        let event = json!({
+            "said": ["a hunter2\"hunter2 b", "sk-ant-api03-abcdefgh none task-antler"],
+            "ghp_abcdefgh1234": "https://me:pass@host/ Authorization: Bearer abcdefgh.ij",
+        });
+        let expected = json!({
+            "said": ["a [REDACTED] b", "[REDACTED] none task-antler"],
+            "[REDACTED]": "https://me:[REDACTED]@host/ Authorization: Bearer [REDACTED]",
+        });
+        assert_eq!(redactor.value(event), expected);
+    }
+
+    #[test]
+    fn a_made_up_key_that_a_file_already_held_stays() {
+        let edited =
+            Redactor::default().new_in(b"sk-ant-fixture1 sk-ant-leaked12", b"sk-ant-fixture1");
+        assert_eq!(edited, b"sk-ant-fixture1 [REDACTED]");
+    }
+}
