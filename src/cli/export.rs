@@ -1,10 +1,61 @@
 //! `wfbench export`.
 
+use std::path::PathBuf;
+
 use crate::domain::{Exit, Result};
+use crate::evidence::Sweep;
+use crate::export::{self, Selection};
+use crate::report::Results;
 
+/// Write a sweep or a suite in another tool's format
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    format: Format,
+}
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+#[derive(clap::Subcommand)]
+enum Format {
+    /// Print a line of CSV for each cell
+    Csv {
+        /// A sweep folder, or a results.jsonl
+        dir: PathBuf,
+        #[command(flatten)]
+        selection: Selection,
+    },
+    /// Print one arm's patches as SWE-bench predictions (of run 0, unless --run says otherwise)
+    #[command(alias = "swebench")]
+    SweBench {
+        /// A sweep folder
+        dir: PathBuf,
+        #[command(flatten)]
+        selection: Selection,
+    },
+    /// Write each cell's transcript as an ATIF trajectory
+    Atif {
+        /// A sweep folder
+        dir: PathBuf,
+        /// A new or empty folder
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        selection: Selection,
+    },
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    match args.format {
+        Format::Csv { dir, selection } => {
+            super::print(export::csv::render(&Results::open(&dir)?, &selection)?)?;
+        }
+        Format::SweBench { dir, selection } => {
+            super::print(export::swe_bench::render(&Sweep::open(&dir)?, selection)?)?;
+        }
+        Format::Atif { dir, out, selection } => {
+            super::stop_gracefully()?;
+            let written = export::atif::write(&Sweep::open(&dir)?, &selection, &out)?;
+            eprintln!("Trajectories written to {}: {written}", out.display());
+        }
+    }
+    Ok(Exit::Done)
 }

@@ -1,10 +1,51 @@
 //! `wfbench report`.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use crate::domain::row::Row;
+use crate::domain::rule::Rule;
+use crate::domain::text::printable;
 use crate::domain::{Exit, Result};
+use crate::report::{self, Format, Results};
+use crate::verdict::{self, Scope, Verdict};
 
+/// Render a sweep's verdict and results
+///
+/// It also works on a sweep that is still running. For a bare results file, each arm is compared
+/// with `baseline`, or else with the first arm, and the verdict is exploratory.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A sweep folder, or a results.jsonl
+    #[arg(value_name = "DIR")]
+    path: PathBuf,
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+    /// What to write to standard output
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    super::print(match Results::open(&args.path)? {
+        Results::Sweep(sweep) => report::render(&sweep, args.format)?,
+        Results::Rows(rows) => report::render_rows(&rows, explore(&rows), args.format),
+    })?;
+    Ok(Exit::Done)
+}
+
+/// Rows that cannot be judged can still be tabulated.
+fn explore(rows: &[Row]) -> Vec<Verdict> {
+    let mut seen = HashSet::new();
+    let mut arms: Vec<&str> =
+        rows.iter().map(|row| row.arm.as_str()).filter(|&arm| seen.insert(arm)).collect();
+    arms.sort_by_key(|&arm| arm != "baseline");
+    let [incumbent, candidates @ ..] = &arms[..] else { return Vec::new() };
+    if candidates.is_empty() {
+        return Vec::new();
+    }
+    let rule = Rule::new(incumbent, candidates, rows.iter().any(|row| row.review_score.is_some()));
+    verdict::judge(&rule, rows, Scope::default()).unwrap_or_else(|error| {
+        eprintln!("warning: there is no verdict: {}", printable(&error.message));
+        Vec::new()
+    })
 }

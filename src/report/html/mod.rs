@@ -1,0 +1,89 @@
+//! The report as one HTML file that needs nothing else.
+//!
+//! The templates draw everything but the cell viewer, and escape every value. The viewer's script
+//! builds its nodes from text alone, and the page's policy lets no other script run.
+
+mod clip;
+mod forest;
+mod grid;
+mod scatter;
+mod transcript;
+mod viewer;
+
+use askama::Template;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sha2::{Digest, Sha256};
+
+use self::forest::Forest;
+use self::grid::Grid;
+use self::scatter::Scatter;
+use super::table::Table;
+use super::{Report, outline, prose};
+use crate::domain::rule::Policy;
+use crate::verdict::{Decision, Verdict};
+
+const STYLE: &str = include_str!("../../../templates/report/style.css");
+const SCRIPT: &str = include_str!("../../../templates/report/viewer.js");
+
+const TABLE_ROWS: usize = 2_000;
+
+#[derive(Template)]
+#[template(path = "report/page.html")]
+struct Page<'a> {
+    report: &'a Report<'a>,
+    size: String,
+    forests: Vec<Forest<'a>>,
+    scatter: Option<Scatter>,
+    headline: Vec<Table>,
+    grid: Grid<'a>,
+    details: Vec<Table>,
+    footer: Vec<String>,
+    /// What the viewer shows, for each of the grid's buttons in order.
+    cells: Vec<String>,
+    script_hash: String,
+}
+
+pub fn render(report: &Report) -> String {
+    let flipped = report.verdicts.iter().map(outline::flipped);
+    let grid = Grid::of(report);
+    Page {
+        report,
+        size: prose::size(report),
+        forests: report.verdicts.iter().filter_map(Forest::of).collect(),
+        scatter: Scatter::of(report),
+        headline: bounded(flipped.chain([outline::arms(report), outline::missing(report)])),
+        cells: viewer::pack(report.sweep, &grid.cells()),
+        grid,
+        details: bounded(outline::details(report)),
+        footer: prose::footer(report),
+        script_hash: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),
+    }
+    .to_string()
+}
+
+fn bounded(tables: impl IntoIterator<Item = Table>) -> Vec<Table> {
+    let mut tables: Vec<_> = tables.into_iter().filter(|table| !table.is_blank()).collect();
+    tables.iter_mut().for_each(|table| table.keep_first(TABLE_ROWS));
+    tables
+}
+
+fn badge(verdict: &Verdict) -> &'static str {
+    match (verdict.decision, verdict.policy) {
+        (Decision::Promote, Policy::NoRegression) => "✓ No regression shown",
+        (Decision::Promote, _) => "✓ Promote",
+        (Decision::KeepIncumbent, _) => "✕ Keep the incumbent",
+        (Decision::InsufficientEvidence, _) => "? Insufficient evidence",
+    }
+}
+
+/// A place in a plot, as a share of its width or height, so that plots stretch and text does not.
+fn place(share: f64) -> String {
+    format!("{:.2}%", 100.0 * share.clamp(0.0, 1.0))
+}
+
+/// A mark on an axis.
+struct Tick {
+    at: String,
+    label: String,
+}
