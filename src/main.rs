@@ -6,6 +6,8 @@ mod domain;
 
 mod capture;
 mod dialect;
+
+mod disk;
 mod git;
 mod sandbox;
 mod verdict;

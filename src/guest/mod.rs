@@ -1,6 +1,10 @@
 //! What this binary does inside a sandbox, as `wfbench guest ROLE …`.
 
 mod builtin;
+mod caps;
+mod init;
+mod mcp;
+mod relay;
 mod testing;
 
 use std::process::ExitCode;
@@ -15,6 +19,8 @@ pub fn main() -> Option<ExitCode> {
     let role = args.next()?;
     let args: Vec<String> = args.map(|arg| arg.to_string_lossy().into_owned()).collect();
     match role.to_str()? {
+        "init" => Some(init::main()),
+        "mcp" => Some(mcp::main(&args)),
         "builtin" => Some(builtin::main(&args)),
         "test" => Some(testing::main(&args)),
         _ => None,

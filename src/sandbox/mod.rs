@@ -1,1 +1,92 @@
-//! Sandboxes.
+//! A spec becomes a bubblewrap argument list, and a process tree that this process owns.
+//!
+//! The first process inside is this binary (`guest::init`). It gets its job over a socket, so no
+//! secret is on a command line, and ends the whole sandbox when that socket closes.
+
+mod guard;
+pub mod host;
+mod job;
+mod process;
+mod spec;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::domain::{IoContext, Result};
+pub use guard::Sealed;
+use host::Bubblewrap;
+pub use job::{Caps, Ending, Job, Report, Service};
+pub use process::{Finished, Running, Stop};
+pub use spec::{Mount, Spec};
+
+pub const WORKSPACE: &str = "/workspace";
+pub const HOME: &str = "/home/agent";
+/// Holds this binary, and is on PATH.
+pub const BIN: &str = "/run/wfbench/bin";
+pub const GUEST: &str = "/run/wfbench/bin/wfbench";
+/// Where the gateway's socket is mounted, for the sandboxes that have one.
+pub const GATEWAY_SOCKET: &str = "/run/wfbench/gateway.sock";
+/// Where the forwarder listens. The port is one that a project's own tests are unlikely to want.
+pub const GATEWAY_ADDRESS: &str = "127.0.0.1:28719";
+
+const OWN_ETC: &str = "/run/wfbench/etc";
+const ETC_FILES: [(&str, &str); 5] = [
+    ("passwd", "agent:x:1000:1000:Agent:/home/agent:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
+    ("group", "agent:x:1000:\nnogroup:x:65534:\n"),
+    ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
+    ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+    ("gitconfig", "[user]\n\tname = Agent\n\temail = agent@localhost\n"),
+];
+/// Public tables of the host that libraries expect. Copies cost no mount.
+const ETC_COPIES: [&str; 6] =
+    ["ld.so.cache", "ld.so.conf", "os-release", "mime.types", "protocols", "services"];
+const SYSTEM: [&str; 8] =
+    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/nix/store"];
+
+/// Starts sandboxes on this machine.
+pub struct Launcher {
+    pub bubblewrap: Bubblewrap,
+    /// What every sandbox has.
+    system: Vec<Mount>,
+}
+
+impl Launcher {
+    /// `etc` is an empty folder that outlives the launcher.
+    pub fn new(etc: &Path) -> Result<Self> {
+        let bubblewrap = Bubblewrap::find()?;
+        let mut system: Vec<Mount> =
+            SYSTEM.iter().filter_map(|path| system_mount(path.as_ref())).collect();
+        let exe = std::env::current_exe().cannot("find", "this program")?;
+        system.push(Mount::ReadOnly { host: exe, inside: GUEST.into() });
+        system.push(Mount::ReadOnly { host: etc.to_owned(), inside: OWN_ETC.into() });
+
+        let copies = ETC_COPIES
+            .iter()
+            .filter_map(|name| Some((*name, fs::read(Path::new("/etc").join(name)).ok()?)));
+        for (name, content) in
+            ETC_FILES.iter().map(|(name, text)| (*name, text.as_bytes().to_vec())).chain(copies)
+        {
+            fs::write(etc.join(name), content).cannot("write", etc.join(name))?;
+            let (target, inside) = (Path::new(OWN_ETC).join(name), Path::new("/etc").join(name));
+            system.push(Mount::Symlink { target, inside });
+        }
+        system.push(Mount::Symlink { target: "/tmp".into(), inside: "/var/tmp".into() });
+        Ok(Self { bubblewrap, system })
+    }
+
+    pub fn spawn(&self, spec: &Spec) -> Result<Running> {
+        Running::spawn(&self.bubblewrap.path, spec.arguments(&self.system), &spec.job)
+    }
+}
+
+/// The host folders that every sandbox sees.
+pub fn system_folders() -> impl Iterator<Item = PathBuf> {
+    SYSTEM.iter().map(PathBuf::from).filter(|path| !path.is_symlink())
+}
+
+fn system_mount(path: &Path) -> Option<Mount> {
+    match fs::read_link(path) {
+        Ok(target) => Some(Mount::Symlink { target, inside: path.to_owned() }),
+        Err(_) => path.exists().then(|| Mount::same(path)),
+    }
+}

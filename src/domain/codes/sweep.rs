@@ -76,4 +76,14 @@ codes! {
         when: "`run` or `resume` is still at work on the folder. The lock ends with that process, however it ends.",
         fix: "Wait for it, or stop it.",
     }
+    CANNOT_START = "cannot-start", BadInput {
+        meaning: "A command could not be started in its sandbox.",
+        when: "The agent's program or a service is missing there or fails at once, or something outside killed the sandbox.",
+        fix: "The message holds the cause. Tools from outside `/usr` and the usual toolchains must be listed in `sandbox.mounts`.",
+    }
+    MOUNT_REFUSED = "mount-refused", BadInput {
+        meaning: "A mount would show the agent something that it must not see.",
+        when: "It holds, or lies in, the oracles, a solution, a task's repository, the cache or the sweep folder; or it holds your whole home folder.",
+        fix: "Mount only the folder that is needed. For a path of the repository, use `sandbox_dependencies`.",
+    }
 }

@@ -1,0 +1,140 @@
+//! A sandbox's first process. Nothing inside can kill it, and when it exits, all inside dies.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Command, ExitCode, Stdio};
+use std::sync::Mutex;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::process::{DumpableBehavior, Pid, WaitOptions};
+
+use super::{caps, relay};
+use crate::sandbox::{Ending, Job, Report, Service};
+
+const SERVICE_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub fn main() -> ExitCode {
+    // Keeps the job's processes from tracing this one or taking its socket.
+    let _ = rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
+    match run() {
+        Ok(ending) => exit(&Report::Ended(ending)),
+        Err(error) => exit(&Report::Failed(error.to_string())),
+    }
+}
+
+/// Standard input is a socket to the harness.
+fn harness() -> io::Result<UnixStream> {
+    io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from)
+}
+
+fn say(report: &Report) -> io::Result<()> {
+    harness()?.write_all(format!("{}\n", serde_json::to_string(report)?).as_bytes())
+}
+
+/// Says one last thing. Of two threads that end the sandbox at once, the first is heard.
+pub(super) fn exit(report: &Report) -> ! {
+    static LAST_WORD: Mutex<()> = Mutex::new(());
+    let _first = LAST_WORD.lock();
+    let _ = say(report);
+    std::process::exit(0)
+}
+
+fn run() -> io::Result<Ending> {
+    let mut lifeline = BufReader::new(harness()?);
+    let mut line = String::new();
+    lifeline.read_line(&mut line)?;
+    let mut job: Job = serde_json::from_str(&line)?;
+    thread::spawn(move || {
+        let _ = lifeline.read(&mut [0]);
+        std::process::exit(0)
+    });
+    if job.gateway {
+        relay::forward_gateway(&mut job.env)?;
+    }
+    let (feed, fed) = std::sync::mpsc::channel::<(std::process::ChildStdin, String)>();
+    if !job.stdin.is_empty() {
+        // Started now, while the cap on processes cannot yet refuse a thread.
+        thread::spawn(move || fed.recv().map(|(mut stdin, text)| stdin.write_all(text.as_bytes())));
+    }
+    if let Some(caps) = job.caps {
+        caps::enforce(caps);
+    }
+    for (number, service) in job.services.iter().enumerate() {
+        start_service(&job, number + 1, service)?;
+    }
+
+    let mut command = command(&job, &job.argv);
+    if job.merge_output {
+        command.stderr(io::stdout());
+    }
+    if !job.stdin.is_empty() {
+        command.stdin(Stdio::piped());
+    }
+    let cannot_run =
+        |error| io::Error::other(format!("cannot run {:?}: {error}", command_name(&job)));
+    let mut child = command.spawn().map_err(cannot_run)?;
+    say(&Report::Started)?;
+    if let Some(stdin) = child.stdin.take() {
+        let _ = feed.send((stdin, job.stdin));
+    }
+    let ending = reap_until(&child)?;
+    Ok(job.caps.and_then(caps::passed).unwrap_or(ending))
+}
+
+fn command_name(job: &Job) -> &str {
+    job.argv.first().map_or("", String::as_str)
+}
+
+fn command(job: &Job, argv: &[impl AsRef<str>]) -> Command {
+    let mut words = argv.iter().map(AsRef::as_ref);
+    let mut command = Command::new(words.next().unwrap_or_default());
+    command.args(words).env_clear().envs(&job.env).stdin(Stdio::null());
+    command
+}
+
+/// Orphans become this process's children, so it reaps them all.
+fn reap_until(child: &Child) -> io::Result<Ending> {
+    loop {
+        let reaped = rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))?;
+        match reaped.filter(|(pid, _)| *pid == Pid::from_child(child)).map(|(_, status)| status) {
+            Some(status) if status.signaled() => {
+                return Ok(Ending::Signalled(status.terminating_signal().unwrap_or(0)));
+            }
+            Some(status) => return Ok(Ending::Exited(status.exit_status().unwrap_or(1))),
+            None => {}
+        }
+    }
+}
+
+/// `start` may stay in the foreground, or put a server in the background and exit 0.
+fn start_service(job: &Job, number: usize, service: &Service) -> io::Result<()> {
+    let path = format!("/tmp/wfbench-service-{number}.log");
+    let log = std::fs::File::create(&path)?;
+    let shell = |script: &str| command(job, &["/bin/sh", "-c", script]);
+    let mut server = shell(&service.start).stdout(log.try_clone()?).stderr(log).spawn()?;
+    let began = Instant::now();
+    let failed = |why: String| {
+        let log = std::fs::read_to_string(&path).unwrap_or_default();
+        let tail = &log[log.ceil_char_boundary(log.len().saturating_sub(1000))..];
+        Err(io::Error::other(format!("service {number} {why}: {}", tail.trim())))
+    };
+    let mut probe: Option<Child> = None;
+    while began.elapsed() < SERVICE_TIMEOUT {
+        if let Some(status) = server.try_wait()?.filter(|status| !status.success()) {
+            return failed(format!("failed to start ({status})"));
+        }
+        match probe.as_mut().map(Child::try_wait).transpose()? {
+            Some(Some(status)) if status.success() => return Ok(()),
+            Some(None) => {}
+            _ => {
+                probe = Some(
+                    shell(&service.ready).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?,
+                )
+            }
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+    failed(format!("was not ready after {} s", SERVICE_TIMEOUT.as_secs()))
+}

@@ -1,0 +1,80 @@
+//! The host paths that no sandbox may see, held against each mount.
+
+use std::path::{Path, PathBuf};
+
+use super::Mount;
+use crate::disk::real_path;
+use crate::domain::{Error, Result, codes};
+
+#[derive(Clone, Debug, Default)]
+pub struct Sealed {
+    /// Each with what it is, for messages. No part of these may be mounted.
+    paths: Vec<(PathBuf, &'static str)>,
+    /// A part of these may be mounted, but not the whole.
+    wholes: Vec<(PathBuf, &'static str)>,
+}
+
+impl Sealed {
+    pub fn add(&mut self, path: &Path, what: &'static str) {
+        self.paths.push((real_path(path), what));
+    }
+
+    pub fn add_whole(&mut self, path: &Path, what: &'static str) {
+        self.wholes.push((real_path(path), what));
+    }
+
+    /// Refuses a mount that would show anything sealed.
+    pub fn check(&self, mount: &Path) -> Result<()> {
+        let real = real_path(mount);
+        let within = self.paths.iter().filter(|(path, _)| real.starts_with(path));
+        let around =
+            self.paths.iter().chain(&self.wholes).filter(|(path, _)| path.starts_with(&real));
+        let Some((path, what)) = around.chain(within).next() else { return Ok(()) };
+        let message =
+            format!("the mount {} would expose {what} ({})", mount.display(), path.display());
+        Err(Error::new(&codes::MOUNT_REFUSED, message)
+            .hint("mount only the folder that is needed; for a path of the repository, use `sandbox_dependencies`"))
+    }
+
+    /// Covers what is sealed inside `mount`, which cannot be refused: a repository in
+    /// `/usr/src/app`, say.
+    pub fn masks(&self, mount: &Path) -> Vec<Mount> {
+        let real = real_path(mount);
+        let all = || self.paths.iter().chain(&self.wholes).map(|(path, _)| path);
+        let inside = |path: &&PathBuf| path.starts_with(&real) && **path != real && path.exists();
+        let outermost = |path: &&PathBuf| {
+            !all().filter(inside).any(|other| other != *path && path.starts_with(other))
+        };
+        let masks = all().filter(inside).filter(outermost).filter_map(|path| {
+            let inside = mount.join(path.strip_prefix(&real).ok()?);
+            Some(if path.is_dir() {
+                Mount::Empty { inside }
+            } else {
+                Mount::ReadOnly { host: "/dev/null".into(), inside }
+            })
+        });
+        masks.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mount_may_be_inside_a_home_but_neither_inside_nor_around_the_oracles() {
+        let temp = tempfile::tempdir().unwrap();
+        let at = |path: &str| temp.path().join(path);
+        std::fs::create_dir_all(at("bench/oracles")).unwrap();
+        std::os::unix::fs::symlink("bench", at("link")).unwrap();
+        let mut sealed = Sealed::default();
+        sealed.add(&at("bench/oracles"), "the oracles");
+        sealed.add_whole(&at("home"), "the home folder");
+
+        for refused in ["bench", "link", "bench/oracles/one", "home"] {
+            assert!(sealed.check(&at(refused)).is_err(), "{refused}");
+        }
+        assert!(sealed.check(&at("home/sdk")).is_ok());
+        assert_eq!(sealed.masks(&at("link")), [Mount::Empty { inside: at("link/oracles") }]);
+    }
+}

@@ -1,0 +1,196 @@
+//! Owns a running sandbox: gathers its output, and makes sure that all of it is dead at the end.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use super::{Ending, Job, Report, host};
+use crate::domain::{Error, IoContext, Result, cancel, codes, text};
+
+/// How often the watcher is asked.
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+/// A sandbox ends at once when told to. Past this, bubblewrap itself is killed.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// Dropping it ends the sandbox.
+pub struct Running {
+    bubblewrap: Child,
+    control: UnixStream,
+    stdout: Stream,
+    stderr: Stream,
+    reports: Stream,
+}
+
+pub struct Finished {
+    pub ending: Ending,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// From the start of the command, so without its services' start.
+    pub elapsed: Duration,
+}
+
+/// Asked, with the command's time so far, whether and how it should end.
+pub type Stop<'a> = &'a mut dyn FnMut(Duration) -> Option<Ending>;
+
+struct Stream {
+    /// `None` once it has closed.
+    fd: Option<OwnedFd>,
+    bytes: Vec<u8>,
+}
+
+impl Stream {
+    fn new(fd: Option<impl Into<OwnedFd>>) -> Self {
+        Self { fd: fd.map(Into::into), bytes: Vec::new() }
+    }
+
+    fn read(&mut self) {
+        let mut buffer = [0; 1 << 16];
+        match self
+            .fd
+            .as_ref()
+            .map(|fd| rustix::io::retry_on_intr(|| rustix::io::read(fd, &mut buffer)))
+        {
+            Some(Ok(count @ 1..)) => self.bytes.extend_from_slice(&buffer[..count]),
+            _ => self.fd = None,
+        }
+    }
+}
+
+impl Running {
+    pub(super) fn spawn(program: &Path, arguments: Vec<OsString>, job: &Job) -> Result<Self> {
+        cancel::check()?;
+        let (mut control, theirs) = UnixStream::pair().cannot("connect to", "a sandbox")?;
+        let reports = Stream::new(Some(control.try_clone().cannot("connect to", "a sandbox")?));
+        let mut bubblewrap = Command::new(program)
+            .args(arguments)
+            .env_clear()
+            // Ctrl-C is for the harness alone, or a cancelled cell would look like a failed one.
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .cannot("start", program)?;
+        let mut line = serde_json::to_vec(job).expect("a job is JSON");
+        line.push(b'\n');
+        // If bubblewrap has already given up, `wait` says why.
+        let _ = control.write_all(&line);
+        let (stdout, stderr) =
+            (Stream::new(bubblewrap.stdout.take()), Stream::new(bubblewrap.stderr.take()));
+        Ok(Self { bubblewrap, control, stdout, stderr, reports })
+    }
+
+    /// Waits until every process inside is dead. An error means that the command never started.
+    pub fn wait(mut self, output_limit: u64, stop: Stop) -> Result<Finished> {
+        let mut started: Option<Instant> = None;
+        let ending = loop {
+            let open = self.pump();
+            cancel::check()?;
+            let mut ended = None;
+            for line in self.reports.bytes.split_inclusive(|byte| *byte == b'\n') {
+                match serde_json::from_slice(line) {
+                    Ok(Report::Started) => drop(started.get_or_insert_with(Instant::now)),
+                    Ok(Report::Ended(ending)) => ended = Some(ending),
+                    Ok(Report::Failed(why)) => return Err(Error::new(&codes::CANNOT_START, why)),
+                    Err(_) => {}
+                }
+            }
+            if (self.stdout.bytes.len() + self.stderr.bytes.len()) as u64 > output_limit {
+                break Some(Ending::OverLimit(format!(
+                    "output limit of {}",
+                    text::size(output_limit)
+                )));
+            }
+            if !open {
+                break ended;
+            }
+            if let (None, Some(started)) = (ended, started)
+                && let Some(ending) = stop(started.elapsed())
+            {
+                break Some(ending);
+            }
+        };
+        let elapsed = started.map(|started| started.elapsed()).unwrap_or_default();
+        self.end();
+        let (stdout, stderr) =
+            (std::mem::take(&mut self.stdout.bytes), std::mem::take(&mut self.stderr.bytes));
+        match ending {
+            Some(ending) => Ok(Finished { ending, stdout, stderr, elapsed }),
+            None if started.is_some() => {
+                Err(Error::new(&codes::CANNOT_START, "the sandbox was killed from outside"))
+            }
+            None => Err(host::explain_failure(&String::from_utf8_lossy(&stderr))),
+        }
+    }
+
+    /// Whether the sandbox has ended of its own accord.
+    pub fn has_ended(&mut self) -> bool {
+        !matches!(self.bubblewrap.try_wait(), Ok(None))
+    }
+
+    /// Reads what is ready, for at most one tick. Returns whether any stream is still open.
+    fn pump(&mut self) -> bool {
+        let mut open: Vec<&mut Stream> = [&mut self.stdout, &mut self.stderr, &mut self.reports]
+            .into_iter()
+            .filter(|s| s.fd.is_some())
+            .collect();
+        let mut fds: Vec<PollFd> =
+            open.iter().flat_map(|s| &s.fd).map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        if !fds.is_empty() && rustix::event::poll(&mut fds, Some(&TICK)).is_ok() {
+            let ready: Vec<bool> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
+            open.iter_mut()
+                .zip(ready)
+                .filter(|(_, ready)| *ready)
+                .for_each(|(stream, _)| stream.read());
+        }
+        open.iter().any(|stream| stream.fd.is_some())
+    }
+
+    /// The first process exits when its socket closes, the kernel then kills the rest, and
+    /// bubblewrap exits only after that.
+    fn end(&mut self) {
+        let _ = self.control.shutdown(Shutdown::Write);
+        let asked = Instant::now();
+        while self.pump() {
+            if asked.elapsed() > GRACE {
+                let _ = self.bubblewrap.kill();
+                break;
+            }
+        }
+        let _ = self.bubblewrap.wait();
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+impl Finished {
+    /// The last lines that the command printed, for an error message.
+    pub fn tail(&self) -> String {
+        let bytes = if self.stderr.trim_ascii().is_empty() { &self.stdout } else { &self.stderr };
+        let bytes = bytes.trim_ascii();
+        let cut = bytes.len().saturating_sub(1500);
+        // A line that is cut in two could hold half a secret, which redaction would miss.
+        let start = bytes[cut..].iter().position(u8::is_ascii_whitespace).filter(|_| cut > 0);
+        String::from_utf8_lossy(bytes[cut + start.unwrap_or(0)..].trim_ascii()).into_owned()
+    }
+
+    /// How `what` ended, with its last lines.
+    pub fn describe(&self, what: &str) -> String {
+        match self.tail() {
+            tail if tail.is_empty() => format!("{what} {}", self.ending),
+            tail => format!("{what} {}: {tail}", self.ending),
+        }
+    }
+}
