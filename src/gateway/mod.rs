@@ -1,115 +1,88 @@
 //! The sandbox's only way out: tokens, metering, budgets and the scripted model.
-#![allow(unused_variables)]
+//!
+//! A request goes through `server` (is it a model request that may go on?), `account` (is there
+//! budget?), `exchange` (send it, wait out rate limits, sort errors) and `stream` (relay and meter
+//! the answer). Async code stays inside this module.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+mod account;
+mod address;
+mod credentials;
+mod exchange;
+mod link;
+mod prices;
+mod reply;
+mod script;
+mod scrub;
+mod server;
+mod session;
+mod stream;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod throttle;
+mod upstream;
 
-use crate::dialect::Dialect;
-use crate::domain::row::CellId;
-use crate::domain::usage::{Bill, PaidRequest, Price};
-use crate::domain::{Error, Result};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-#[derive(Clone)]
-pub struct Prices;
-impl Prices {
-    pub fn new(overrides: &BTreeMap<String, Price>) -> Self {
-        todo!()
-    }
-    pub fn get(&self, model: &str) -> Option<&Price> {
-        todo!()
-    }
-    /// For a money cap: fails with `price-unknown` unless `model` has a price.
-    pub fn require(&self, model: &str) -> Result<()> {
-        todo!()
-    }
+use tokio::runtime::{Builder, Handle, Runtime};
+
+pub use prices::Prices;
+pub use session::{Halt, Metered, Probe, Session, SessionSpec};
+pub use upstream::Upstream;
+
+use crate::domain::{IoContext, Result};
+use sweep::Sweep;
+
+/// One for each sweep.
+pub struct Gateway {
+    sweep: Arc<Sweep>,
+    handle: Handle,
+    /// `Some` until the gateway is dropped.
+    runtime: Option<Runtime>,
 }
 
-#[derive(Clone)]
-pub struct Upstream;
-impl Upstream {
-    pub fn provider(provider: &crate::suite::Provider, needs: Option<Dialect>) -> Result<Self> {
-        todo!()
-    }
-    pub fn scripted(script: &[u8]) -> Result<Self> {
-        todo!()
-    }
-}
-
-pub struct Gateway;
 impl Gateway {
     pub fn start(
         prices: Prices,
         total_budget_usd: Option<f64>,
         already_spent_usd: f64,
     ) -> Result<Self> {
-        todo!()
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(2)
+            .thread_name("gateway")
+            .enable_all()
+            .build()
+            .cannot("start", "the gateway")?;
+        let sweep = Arc::new(Sweep::new(prices, total_budget_usd, already_spent_usd));
+        Ok(Self { sweep, handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
+
+    /// Starts to serve one run of an agent.
     pub fn open(&self, spec: SessionSpec) -> Result<Session> {
-        todo!()
+        Session::open(&self.handle, Arc::clone(&self.sweep), spec)
     }
+
+    /// Every real key and secret header value used so far, for redaction.
     pub fn secrets(&self) -> Vec<String> {
-        todo!()
+        self.sweep.secrets()
     }
+
     /// Whether the sweep's money is spent, so that no further cell should start.
     pub fn exhausted(&self) -> bool {
-        todo!()
+        self.sweep.exhausted()
     }
 }
 
-pub struct SessionSpec {
-    pub socket: PathBuf,
-    pub upstream: Upstream,
-    pub cell: CellId,
-    /// From 0.
-    pub step: u32,
-    /// The step's own model. A provider that refuses it stops the sweep.
-    pub model: Option<String>,
-    pub max_usd: Option<f64>,
-    pub max_turns: Option<u64>,
-    pub allow_provider_tools: bool,
-    pub watch: Vec<Probe>,
-    pub on_paid: Arc<dyn Fn(&PaidRequest) + Send + Sync>,
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        // A plain drop would wait for a name lookup or a key command that hangs.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Probe {
-    pub label: String,
-    pub needle: String,
-}
-
-#[derive(Clone, Debug)]
-pub enum Halt {
-    CellBudget(String),
-    SweepBudget,
-    Fatal(Error),
-    Outage(String),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Metered {
-    pub bill: Bill,
-    pub turns: u64,
-    pub seen: BTreeSet<String>,
-    pub skills_called: BTreeSet<String>,
-    pub waited: Duration,
-    pub halt: Option<Halt>,
-    pub provider_fault: Option<String>,
-}
-
-pub struct Session;
-impl Session {
-    pub fn token(&self) -> &str {
-        todo!()
-    }
-    pub fn waited(&self) -> Duration {
-        todo!()
-    }
-    pub fn halt(&self) -> Option<Halt> {
-        todo!()
-    }
-    pub fn close(self) -> Metered {
-        todo!()
-    }
+/// A panic elsewhere must not take the bill with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

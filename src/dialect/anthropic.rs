@@ -1,0 +1,120 @@
+//! Anthropic's Messages API.
+
+use serde_json::{Value, json};
+
+use super::failure::Complaint;
+use super::json::{each, forbid, only_types};
+use super::meter::count;
+use super::{Action, Api, Auth, Call, Cause, Report, Usage, Vendor};
+
+static VENDOR: Vendor = Vendor {
+    origin: "https://api.anthropic.com",
+    key_variables: &["ANTHROPIC_API_KEY"],
+    key_header: "x-api-key",
+    usual_auth: Auth::Key,
+};
+
+pub struct Messages;
+
+impl Api for Messages {
+    fn vendor(&self) -> &'static Vendor {
+        &VENDOR
+    }
+
+    fn endpoint<'a>(&self, path: &'a str) -> Option<(Action, Option<&'a str>)> {
+        match path {
+            "messages" => Some((Action::Generate, None)),
+            "messages/count_tokens" => Some((Action::Count, None)),
+            _ => None,
+        }
+    }
+
+    fn screen(&self, body: &Value) -> Result<(), String> {
+        forbid(body, &["mcp_servers", "container", "plugins", "web_search_options"])?;
+        each(body, "tools").try_for_each(|tool| only_types(tool, "tool", runs_in_the_client))?;
+        each(body, "messages").chain(each(body, "system")).try_for_each(screen_block)
+    }
+
+    fn calls<'a>(&self, body: &'a Value) -> Vec<Call<'a>> {
+        let blocks = || each(body, "messages").flat_map(|message| each(message, "content"));
+        let failed: std::collections::HashSet<_> = blocks()
+            .filter(|block| block["is_error"] == true)
+            .filter_map(|block| block["tool_use_id"].as_str())
+            .collect();
+        blocks()
+            .filter(|block| block["type"] == "tool_use")
+            .filter(|block| !block["id"].as_str().is_some_and(|id| failed.contains(id)))
+            .map(|block| (&block["name"], &block["input"]))
+            .collect()
+    }
+
+    fn observe(&self, event: &Value, report: &mut Report) {
+        let message = event.get("message").unwrap_or(event);
+        report.name_model(&message["model"]);
+        if message["usage"].is_object() {
+            update(report.usage.get_or_insert_default(), &message["usage"]);
+        }
+        report.began |= event["type"] == "message_start";
+        report.closed |= event["type"] == "message_stop";
+        report.finished |= report.closed || event["delta"]["stop_reason"].is_string();
+    }
+
+    fn error_body(&self, status: u16, message: &str) -> Value {
+        let kind = match status {
+            401 => "authentication_error",
+            404 => "not_found_error",
+            413 => "request_too_large",
+            500.. => "api_error",
+            _ => "invalid_request_error",
+        };
+        json!({"type": "error", "error": {"type": kind, "message": message}})
+    }
+}
+
+/// Tool search runs at the provider, but looks only through the request's own tools.
+fn runs_in_the_client(kind: &str) -> bool {
+    let families = ["bash_", "text_editor_", "computer_", "memory_", "tool_search_tool_"];
+    kind == "custom" || families.iter().any(|family| kind.starts_with(family))
+}
+
+/// An image or a document must be in the request, not at a URL or in the account's files.
+fn screen_block(block: &Value) -> Result<(), String> {
+    for source in each(block, "source") {
+        only_types(source, "source", |kind| matches!(kind, "base64" | "text" | "content"))?;
+        screen_block(source)?;
+    }
+    each(block, "content").try_for_each(screen_block)
+}
+
+/// A stream's counts are cumulative, and its last event may leave some out or repeat them as 0.
+fn update(usage: &mut Usage, reported: &Value) {
+    // The top-level counts leave out compaction, which the list of iterations includes.
+    let raise = |held: &mut u64, pointer: &str| {
+        let read = |counts: &Value| counts.pointer(pointer).map_or(0, count);
+        let iterations = each(reported, "iterations").map(read).fold(0, u64::saturating_add);
+        *held = (*held).max(read(reported)).max(iterations);
+    };
+    // A translating proxy opens with the whole prompt and corrects it once it knows the cache.
+    if count(&reported["input_tokens"]) > 0 {
+        usage.tokens.input_tokens = 0;
+    }
+    raise(&mut usage.tokens.input_tokens, "/input_tokens");
+    raise(&mut usage.tokens.cache_read_input_tokens, "/cache_read_input_tokens");
+    raise(&mut usage.tokens.cache_creation_input_tokens, "/cache_creation_input_tokens");
+    raise(&mut usage.tokens.output_tokens, "/output_tokens");
+    raise(&mut usage.cache_write_1h, "/cache_creation/ephemeral_1h_input_tokens");
+    if reported["speed"] == "fast" {
+        usage.tier = Some("fast");
+    }
+}
+
+pub fn cause(complaint: &Complaint) -> Option<Cause> {
+    // An empty balance and a spending limit both come as an invalid request.
+    let phrases = ["credit balance is too low", "API usage limits"];
+    if complaint.has_code(&["billing_error"])
+        || phrases.iter().any(|phrase| complaint.says_unprompted(phrase))
+    {
+        return Some(Cause::Credit);
+    }
+    complaint.has_code(&["overloaded_error"]).then_some(Cause::Busy)
+}

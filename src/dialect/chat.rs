@@ -1,0 +1,64 @@
+//! OpenAI's Chat Completions API, which most local servers speak too.
+
+use serde_json::{Value, json};
+
+use super::json::{each, forbid, only_types, same_name};
+use super::{Action, Api, Call, Report, Vendor, openai};
+
+pub struct ChatCompletions;
+
+impl Api for ChatCompletions {
+    fn vendor(&self) -> &'static Vendor {
+        &openai::VENDOR
+    }
+
+    fn endpoint<'a>(&self, path: &'a str) -> Option<(Action, Option<&'a str>)> {
+        (path == "chat/completions").then_some((Action::Generate, None))
+    }
+
+    fn screen(&self, body: &Value) -> Result<(), String> {
+        forbid(body, &openai::SEARCH_OPTIONS)?;
+        for tool in each(body, "tools") {
+            only_types(tool, "tool", |kind| matches!(kind, "function" | "custom"))?;
+            // LiteLLM hands on Gemini's tools, which have a key and no type.
+            forbid(tool, &["google_search", "url_context", "code_execution"])?;
+        }
+        each(body, "messages").try_for_each(openai::screen_part)
+    }
+
+    fn calls<'a>(&self, body: &'a Value) -> Vec<Call<'a>> {
+        each(body, "messages")
+            .flat_map(|message| each(message, "tool_calls"))
+            .map(|call| (&call["function"]["name"], &call["function"]["arguments"]))
+            .collect()
+    }
+
+    fn observe(&self, event: &Value, report: &mut Report) {
+        report.name_model(&event["model"]);
+        report.usage = openai::usage(event, "prompt_tokens", "completion_tokens").or(report.usage);
+        for choice in each(event, "choices") {
+            report.began = true;
+            report.finished |= choice["finish_reason"].is_string();
+        }
+    }
+
+    fn error_body(&self, status: u16, message: &str) -> Value {
+        openai::error_body(status, message)
+    }
+}
+
+/// A stream carries no usage unless it is asked for. `None` if `body` already asks.
+pub fn ask_for_usage(mut body: Value) -> Option<Vec<u8>> {
+    let options = || each(&body, "stream_options");
+    let asks = options().flat_map(|options| each(options, "include_usage")).eq([&json!(true)]);
+    if asks && options().count() == 1 && body["stream_options"]["include_usage"] == true {
+        return None;
+    }
+    let mut options = body["stream_options"].as_object().cloned().unwrap_or_default();
+    options.retain(|key, _| !same_name(key, "include_usage"));
+    options.insert("include_usage".into(), true.into());
+    let members = body.as_object_mut()?;
+    members.retain(|key, _| !same_name(key, "stream_options"));
+    members.insert("stream_options".into(), options.into());
+    Some(body.to_string().into_bytes())
+}

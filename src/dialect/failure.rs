@@ -1,0 +1,108 @@
+//! Whose fault an error is, from the provider's answer alone.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Request, anthropic, gemini, openai};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The request was invalid or too long: the arm's fault.
+    Request,
+    Key,
+    Credit,
+    /// The key may not do this. Whose fault that is depends on the model that was asked for.
+    Forbidden,
+    /// No such model or path. As with `Forbidden`, the model decides.
+    NotFound,
+    /// A rate limit or an overload, which waiting cures.
+    Busy,
+    Provider,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub cause: Cause,
+    pub message: String,
+    /// A wait that the body asks for.
+    pub retry_after: Option<Duration>,
+}
+
+/// An error as a provider sent it.
+pub(super) struct Complaint<'a> {
+    pub status: u16,
+    pub error: &'a Value,
+    message: &'a str,
+    request: Option<&'a Request>,
+}
+
+impl Complaint<'_> {
+    pub fn has_code(&self, codes: &[&str]) -> bool {
+        let fields = ["code", "type", "status"].into_iter();
+        fields.filter_map(|field| self.error[field].as_str()).any(|code| codes.contains(&code))
+    }
+
+    pub fn says(&self, phrase: &str) -> bool {
+        self.message.to_lowercase().contains(&phrase.to_lowercase())
+    }
+
+    /// Errors quote the request, so words that stop a sweep count only if the agent did not
+    /// supply them.
+    pub fn says_unprompted(&self, phrase: &str) -> bool {
+        self.message.contains(phrase) && self.request.is_some_and(|sent| !sent.mentions(phrase))
+    }
+
+    fn cause(&self) -> Cause {
+        // A proxy relays one vendor's errors in another's dialect, so every vendor is asked.
+        let known = [anthropic::cause, openai::cause, gemini::cause].iter().find_map(|of| of(self));
+        let too_long = ["context size", "context length", "context window", "prompt is too long"];
+        known.unwrap_or_else(|| match self.status {
+            401 => Cause::Key,
+            402 => Cause::Credit,
+            403 => Cause::Forbidden,
+            404 => Cause::NotFound,
+            429 | 529 => Cause::Busy,
+            407..=409 | 421 | 424 | 499 => Cause::Provider,
+            400..=499 => Cause::Request,
+            // Local servers answer 500 to a prompt that does not fit.
+            _ if too_long.iter().any(|phrase| self.says(phrase)) => Cause::Request,
+            503 if self.says("overload") || self.says("high demand") => Cause::Busy,
+            _ => Cause::Provider,
+        })
+    }
+}
+
+impl Failure {
+    /// From an answer whose status is not a success.
+    pub fn of_answer(status: u16, body: &[u8], request: Option<&Request>) -> Self {
+        let parsed = serde_json::from_slice(body);
+        let body = parsed.unwrap_or_else(|_| Value::from(String::from_utf8_lossy(body)));
+        Self::read(status, body.get(0).unwrap_or(&body), request)
+    }
+
+    /// From an event that reports an error after the status has been sent.
+    pub(super) fn in_stream(event: &Value) -> Self {
+        let error = inner(event);
+        let named = ["code", "type"].into_iter().find_map(|field| match error[field].as_str()? {
+            "invalid_request_error" | "request_too_large" => Some(400),
+            "authentication_error" => Some(401),
+            "rate_limit_error" | "rate_limit_exceeded" => Some(429),
+            _ => None,
+        });
+        let numbered = error["code"].as_u64().and_then(|code| code.try_into().ok());
+        Self::read(numbered.or(named).unwrap_or(500), event, None)
+    }
+
+    fn read(status: u16, body: &Value, request: Option<&Request>) -> Self {
+        let error = inner(body);
+        let text = [&error["message"], &error["detail"], error].into_iter().find_map(Value::as_str);
+        let message = text.map_or_else(|| error.to_string(), str::to_owned);
+        let cause = Complaint { status, error, message: &message, request }.cause();
+        Self { cause, message, retry_after: gemini::retry_delay(error) }
+    }
+}
+
+fn inner(body: &Value) -> &Value {
+    body.get("error").filter(|error| !error.is_null()).unwrap_or(body)
+}

@@ -1,0 +1,119 @@
+//! Google's Gemini API.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::failure::Complaint;
+use super::json::{each, forbid, same_name};
+use super::meter::count;
+use super::{Action, Api, Auth, Call, Cause, Report, Usage, Vendor};
+
+static VENDOR: Vendor = Vendor {
+    origin: "https://generativelanguage.googleapis.com",
+    key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    key_header: "x-goog-api-key",
+    usual_auth: Auth::Key,
+};
+
+pub struct Gemini;
+
+impl Api for Gemini {
+    fn vendor(&self) -> &'static Vendor {
+        &VENDOR
+    }
+
+    fn endpoint<'a>(&self, path: &'a str) -> Option<(Action, Option<&'a str>)> {
+        let (model, method) = path.strip_prefix("models/")?.split_once(':')?;
+        let action = match method {
+            "generateContent" | "streamGenerateContent" => Action::Generate,
+            "countTokens" => Action::Count,
+            _ => return None,
+        };
+        let plain = model.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && model.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        plain.then_some((action, Some(model)))
+    }
+
+    fn screen(&self, body: &Value) -> Result<(), String> {
+        // Cached content may bring tools that the request does not show.
+        forbid(body, &["cachedContent"])?;
+        let mut tools = each(body, "tools").filter_map(Value::as_object).flatten();
+        let hosted =
+            tools.find(|(key, value)| !same_name(key, "functionDeclarations") && !value.is_null());
+        if let Some((name, _)) = hosted {
+            return Err(format!("the tool {name:?}"));
+        }
+        each(body, "contents").chain(each(body, "systemInstruction")).try_for_each(screen_parts)?;
+        each(body, "generateContentRequest").try_for_each(|counted| self.screen(counted))
+    }
+
+    fn calls<'a>(&self, body: &'a Value) -> Vec<Call<'a>> {
+        each(body, "contents")
+            .flat_map(|content| each(content, "parts"))
+            .flat_map(|part| each(part, "functionCall"))
+            .map(|call| (&call["name"], &call["args"]))
+            .collect()
+    }
+
+    fn observe(&self, event: &Value, report: &mut Report) {
+        report.name_model(&event["modelVersion"]);
+        let counts = &event["usageMetadata"];
+        if counts["promptTokenCount"].is_number() {
+            let sum = |one, other| count(&counts[one]).saturating_add(count(&counts[other]));
+            let prompt = sum("promptTokenCount", "toolUsePromptTokenCount");
+            let output = sum("candidatesTokenCount", "thoughtsTokenCount");
+            let read = count(&counts["cachedContentTokenCount"]);
+            report.usage = Some(Usage::from_whole_prompt(prompt, read, 0, output));
+        }
+        report.finished |= event["promptFeedback"]["blockReason"].is_string();
+        for candidate in each(event, "candidates") {
+            report.began = true;
+            report.finished |= candidate["finishReason"].is_string();
+        }
+    }
+
+    fn error_body(&self, status: u16, message: &str) -> Value {
+        let name = match status {
+            401 => "UNAUTHENTICATED",
+            404 => "NOT_FOUND",
+            500.. => "INTERNAL",
+            _ => "INVALID_ARGUMENT",
+        };
+        json!({"error": {"code": status, "message": message, "status": name}})
+    }
+}
+
+/// A file must be in the request: `fileData` names a URL or one of the account's files.
+fn screen_parts(content: &Value) -> Result<(), String> {
+    each(content, "parts").try_for_each(|part| {
+        forbid(part, &["fileData"])?;
+        each(part, "functionResponse").try_for_each(screen_parts)
+    })
+}
+
+pub fn cause(complaint: &Complaint) -> Option<Cause> {
+    let details = || each(complaint.error, "details");
+    let mut quotas = details().flat_map(|detail| each(detail, "violations"));
+    // A bad key comes as an invalid argument, and a spent day or balance as a rate limit.
+    if details().any(|detail| detail["reason"] == "API_KEY_INVALID")
+        || complaint.says_unprompted("API key not valid")
+    {
+        Some(Cause::Key)
+    } else if quotas.any(|quota| quota["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")))
+        || ["credits are depleted", "spending cap"].iter().any(|it| complaint.says_unprompted(it))
+    {
+        Some(Cause::Credit)
+    } else if complaint.has_code(&["FAILED_PRECONDITION"]) {
+        // The account lacks billing, or its region is not served.
+        Some(Cause::Forbidden)
+    } else {
+        complaint.has_code(&["UNAVAILABLE"]).then_some(Cause::Busy)
+    }
+}
+
+/// Gemini gives its `retry-after` in the body.
+pub fn retry_delay(error: &Value) -> Option<Duration> {
+    let delay = each(error, "details").find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+}

@@ -1,0 +1,131 @@
+//! Reads an untrusted request so that the gateway and the provider cannot disagree on what it says.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+/// A tree of tiny values takes far more memory than its text.
+const MAX_VALUES: usize = 1_000_000;
+
+/// Refuses a repeated key: parsers differ on which of the two counts.
+pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
+    let mut deserializer = serde_json::Deserializer::from_slice(bytes);
+    let value = Strict(&Cell::new(0)).deserialize(&mut deserializer)?;
+    deserializer.end().map(|()| value)
+}
+
+/// What `object` has under any spelling of `name`, with lists opened and nulls left out.
+///
+/// Gemini takes `file_data` for `fileData` and a lone item for a list; Go servers ignore case.
+pub fn each<'a>(object: &'a Value, name: &'a str) -> impl Iterator<Item = &'a Value> {
+    let members = object.as_object().into_iter().flatten();
+    members
+        .filter(move |(key, _)| same_name(key, name))
+        .flat_map(|(_, value)| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+        .filter(|value| !value.is_null())
+}
+
+pub fn same_name(one: &str, other: &str) -> bool {
+    fn folded(name: &str) -> impl Iterator<Item = char> {
+        name.chars().filter(|c| *c != '_').flat_map(char::to_uppercase)
+    }
+    folded(one).eq(folded(other))
+}
+
+/// Whether an option is given and not switched off.
+pub fn is_set(object: &Value, name: &str) -> bool {
+    each(object, name).any(|value| *value != false)
+}
+
+/// Fails with the first of `names` that is set.
+pub fn forbid(object: &Value, names: &[&str]) -> Result<(), String> {
+    names.iter().find(|name| is_set(object, name)).map_or(Ok(()), |name| Err(format!("`{name}`")))
+}
+
+/// Fails unless each of `object`'s types is `allowed`.
+pub fn only_types(object: &Value, what: &str, allowed: fn(&str) -> bool) -> Result<(), String> {
+    let refused = each(object, "type").find(|kind| !kind.as_str().is_some_and(allowed));
+    refused.map_or(Ok(()), |kind| Err(format!("the {what} {kind}")))
+}
+
+/// Calls `visit` with every key and string.
+pub fn texts<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().for_each(|item| texts(item, visit)),
+        Value::Object(members) => {
+            for (key, member) in members {
+                visit(key);
+                texts(member, visit);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Builds a `Value`, counting the values so far.
+#[derive(Clone, Copy)]
+struct Strict<'a>(&'a Cell<usize>);
+
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        if self.0.replace(self.0.get() + 1) == MAX_VALUES {
+            return Err(Error::custom(format!("more than {MAX_VALUES} values")));
+        }
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(self)? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut members = Map::new();
+        while let Some(key) = access.next_key::<String>()? {
+            if members.insert(key, access.next_value_seed(self)?).is_some() {
+                return Err(Error::custom("a key is repeated"));
+            }
+        }
+        Ok(members.into())
+    }
+}

@@ -1,0 +1,84 @@
+//! What OpenAI's two APIs share with each other, and with the servers that imitate them.
+
+use serde_json::{Value, json};
+
+use super::failure::Complaint;
+use super::json::{each, forbid};
+use super::meter::count;
+use super::{Auth, Cause, Usage, Vendor};
+
+pub static VENDOR: Vendor = Vendor {
+    origin: "https://api.openai.com",
+    key_variables: &["OPENAI_API_KEY"],
+    // Azure's. OpenAI itself takes only a Bearer token.
+    key_header: "api-key",
+    usual_auth: Auth::Bearer,
+};
+
+/// How OpenAI, OpenRouter, xAI and Alibaba switch on a search without a tool.
+pub const SEARCH_OPTIONS: [&str; 5] =
+    ["web_search_options", "plugins", "preset", "search_parameters", "enable_search"];
+
+/// An image or a file must be in the request, not at a URL or in the account's files.
+pub fn screen_part(part: &Value) -> Result<(), String> {
+    forbid(part, &["file_id", "file_url"])?;
+    for name in ["image_url", "video_url", "audio_url", "url", "file_data"] {
+        for value in each(part, name) {
+            match value.as_str() {
+                // Bare base64 has no colon.
+                Some(text) if text.starts_with("data:") || !text.contains(':') => {}
+                Some(_) => return Err(format!("the address in `{name}`")),
+                None => screen_part(value)?,
+            }
+        }
+    }
+    ["content", "output", "file"].iter().flat_map(|name| each(part, name)).try_for_each(screen_part)
+}
+
+/// The usage in `answer`, whose API has these names for the prompt and for what was generated.
+pub fn usage(answer: &Value, prompt: &str, generated: &str) -> Option<Usage> {
+    let counts = &answer["usage"];
+    let whole_prompt = count(counts.get(prompt).filter(|count| count.is_number())?);
+    let details = &counts[format!("{prompt}_details")];
+    // The second spellings are DeepSeek's and LiteLLM's.
+    let read = count(&details["cached_tokens"]).max(count(&counts["prompt_cache_hit_tokens"]));
+    let written =
+        count(&details["cache_write_tokens"]).max(count(&counts["cache_creation_input_tokens"]));
+    // Some servers count reasoning only in the total.
+    let beyond_prompt = count(&counts["total_tokens"]).saturating_sub(whole_prompt);
+    let output = count(&counts[generated]).max(beyond_prompt);
+    let tier =
+        ["priority", "fast", "flex"].into_iter().find(|tier| answer["service_tier"] == *tier);
+    Some(Usage { tier, ..Usage::from_whole_prompt(whole_prompt, read, written, output) })
+}
+
+pub fn error_body(status: u16, message: &str) -> Value {
+    let kind = if status >= 500 { "server_error" } else { "invalid_request_error" };
+    json!({"error": {"message": message, "type": kind, "param": null, "code": null}})
+}
+
+pub fn cause(complaint: &Complaint) -> Option<Cause> {
+    let no_credit = [
+        "insufficient_quota",
+        "billing_hard_limit_reached",
+        "billing_not_active",
+        "budget_exceeded",
+    ];
+    let bad_request =
+        ["context_length_exceeded", "invalid_prompt", "content_filter", "cyber_policy"];
+    // One request that is larger than a minute's allowance gets a 429 that no wait cures.
+    let never_fits = complaint.status == 429 && complaint.says("request too large");
+    // OpenRouter's moderation answers 403.
+    let flagged = complaint.status == 403 && complaint.says("flagged");
+    if complaint.has_code(&no_credit) {
+        Some(Cause::Credit)
+    } else if complaint.has_code(&["invalid_api_key"]) {
+        Some(Cause::Key)
+    } else if complaint.has_code(&bad_request) || never_fits || flagged {
+        Some(Cause::Request)
+    } else if complaint.status == 400 && complaint.has_code(&["model_not_found"]) {
+        Some(Cause::NotFound)
+    } else {
+        complaint.has_code(&["server_is_overloaded", "slow_down"]).then_some(Cause::Busy)
+    }
+}

@@ -1,0 +1,120 @@
+//! An agent's request: what it asks for, what it carries, and whether it may go on.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::json::{self, each};
+use super::{Dialect, Endpoint, chat};
+
+/// Options whose spend the answer would not show, or would show under another model's name.
+const UNMETERED: [&str; 3] = ["background", "models", "fallbacks"];
+/// Options with which LiteLLM sends a request elsewhere, or adds to it unseen.
+const REROUTING: [&str; 3] = ["api_base", "base_url", "extra_body"];
+
+pub struct Request {
+    dialect: Dialect,
+    pub model: String,
+    pub streams: bool,
+    pub body: Value,
+}
+
+impl Request {
+    /// Fails with the reason, for the agent, that the request is not passed on.
+    pub fn read(endpoint: &Endpoint, bytes: &[u8], provider_tools: bool) -> Result<Self, String> {
+        let body =
+            json::parse(bytes).map_err(|error| format!("the body is not valid JSON: {error}"))?;
+        if !body.is_object() {
+            return Err("the body is not a JSON object".into());
+        }
+        let model = match &endpoint.model {
+            Some(model) => model.as_str(),
+            None if each(&body, "model").count() > 1 => return Err("`model` is repeated".into()),
+            // A local server has one model, and needs no name for it.
+            None => each(&body, "model").find_map(Value::as_str).unwrap_or_default(),
+        };
+        if model.len() > 256 || model.contains(char::is_control) {
+            return Err("`model` is not a model's name".into());
+        }
+        json::forbid(&body, &UNMETERED)
+            .and_then(|()| json::forbid(&body, &REROUTING))
+            .map_err(|option| format!("{option} is refused, because it could not be metered"))?;
+        if !provider_tools {
+            screen_model(model).and_then(|()| endpoint.dialect.api().screen(&body)).map_err(|part| {
+                format!(
+                    "{part} is refused, because the provider would search, fetch or run something \
+                     outside the sandbox; an arm allows that with `allow_provider_tools: true`"
+                )
+            })?;
+        }
+        let streams = json::is_set(&body, "stream") || endpoint.rest.contains(":stream");
+        Ok(Self { dialect: endpoint.dialect, model: model.to_owned(), streams, body })
+    }
+
+    /// The body to send in this one's place, where the provider reports usage only if asked.
+    pub fn asking_for_usage(self) -> Option<Vec<u8>> {
+        let must_ask = self.dialect == Dialect::OpenaiChat && self.streams;
+        must_ask.then(|| chat::ask_for_usage(self.body)).flatten()
+    }
+
+    /// Whether any key or string holds `text`, however it was escaped.
+    pub fn mentions(&self, text: &str) -> bool {
+        let mut found = false;
+        json::texts(&self.body, &mut |held| found = found || held.contains(text));
+        found
+    }
+
+    /// The skills that the conversation has loaded: by a skill tool, by reading a `SKILL.md`, or
+    /// by a prompt that named one, which the CLI then expanded.
+    pub fn skills(&self) -> BTreeSet<String> {
+        let mut skills = BTreeSet::new();
+        let mut add = |name: &str| {
+            if !name.is_empty() && name.len() <= 128 {
+                skills.insert(name.to_owned());
+            }
+        };
+        for (tool, input) in self.dialect.api().calls(&self.body) {
+            if matches!(tool.as_str(), Some("Skill" | "skill" | "activate_skill")) {
+                let decoded = input.as_str().and_then(|text| serde_json::from_str(text).ok());
+                let input: &Value = decoded.as_ref().unwrap_or(input);
+                add(input["skill"].as_str().or(input["name"].as_str()).unwrap_or_default());
+            } else if !writes(tool) {
+                json::texts(input, &mut |text| skill_files(text).for_each(&mut add));
+            }
+        }
+        json::texts(&self.body, &mut |text| add(expanded_skill(text).unwrap_or_default()));
+        skills
+    }
+}
+
+/// Some models search the web by themselves.
+fn screen_model(model: &str) -> Result<(), String> {
+    let name = model.to_lowercase();
+    let marks = [":online", "-search-", "deep-research", "perplexity/", "groq/compound"];
+    if marks.iter().any(|mark| name.contains(mark)) {
+        return Err(format!("the model {model}"));
+    }
+    Ok(())
+}
+
+/// A tool that writes or delegates may well name a skill's file without loading it.
+fn writes(tool: &Value) -> bool {
+    let name = tool.as_str().unwrap_or_default().to_lowercase();
+    ["write", "edit", "patch", "replace", "agent", "task"].iter().any(|verb| name.contains(verb))
+}
+
+/// The folders of the `SKILL.md` paths in `text`.
+fn skill_files(text: &str) -> impl Iterator<Item = &str> {
+    let outside_name = |c: char| !(c.is_alphanumeric() || "._-".contains(c));
+    text.match_indices("/SKILL.md")
+        .filter_map(move |(at, _)| text[..at].rsplit(outside_name).next())
+}
+
+/// The skill whose body `text` is, as Claude Code and Codex introduce it.
+fn expanded_skill(text: &str) -> Option<&str> {
+    if let Some(rest) = text.strip_prefix("Base directory for this skill: ") {
+        return rest.lines().next()?.trim_end_matches('/').rsplit('/').next();
+    }
+    let named = text.strip_prefix("<skill>")?.trim_start().strip_prefix("<name>")?;
+    Some(named.split_once("</name>")?.0)
+}

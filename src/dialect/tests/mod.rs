@@ -1,0 +1,5 @@
+//! The four dialects, held to the same claims.
+
+mod answers;
+mod errors;
+mod requests;

@@ -1,0 +1,108 @@
+//! A provider's base URL, and the address of an endpoint under it.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use http::Uri;
+
+use crate::dialect::Endpoint;
+use crate::domain::{Error, Result, codes};
+
+#[derive(Clone, Debug)]
+pub struct BaseUrl {
+    pub origin: Uri,
+    /// Empty, or starts with a slash. It never ends with one.
+    prefix: String,
+}
+
+impl BaseUrl {
+    pub fn parse(text: &str) -> Result<Self> {
+        let refuse = |problem: String| {
+            Error::new(&codes::PROVIDER_INVALID, format!("the base URL {problem}"))
+                .hint("set --base-url or `provider.base_url` to an origin with an optional prefix, such as https://openrouter.ai/api")
+        };
+        // These two are not quoted: they may hold a secret.
+        if text.contains(['?', '#']) {
+            return Err(refuse("has a query or a fragment".into()));
+        }
+        if text.split('/').take(3).any(|part| part.contains('@')) {
+            return Err(refuse("holds a user name or a password".into())
+                .hint("send them as `provider.headers: {Authorization: \"Basic ${VARIABLE}\"}`"));
+        }
+        let malformed = || refuse(format!("{text:?} is not an http:// or https:// address"));
+        let uri: Uri = text.trim().parse().map_err(|_| malformed())?;
+        let (Some(scheme @ ("http" | "https")), Some(authority)) =
+            (uri.scheme_str(), uri.authority())
+        else {
+            return Err(malformed());
+        };
+        let host = authority.host();
+        if host.is_empty() || authority.port_u16().is_none() && authority.as_str() != host {
+            return Err(malformed());
+        }
+        // SDKs want their base URL with `/v1`, so people copy it here.
+        let path = uri.path().trim_end_matches('/');
+        let prefix = path.strip_suffix("/v1").unwrap_or(path).to_owned();
+        let origin = format!("{scheme}://{authority}").parse().map_err(|_| malformed())?;
+        Ok(Self { origin, prefix })
+    }
+
+    pub fn join(&self, endpoint: &Endpoint) -> String {
+        // A prefix that ends in a version of its own, such as `/api/paas/v4`, replaces ours.
+        let last = self.prefix.rsplit('/').next().unwrap_or_default().as_bytes();
+        match last {
+            [b'v', b'0'..=b'9', ..] => format!("{self}/{}", endpoint.rest),
+            _ => format!("{self}/{}/{}", endpoint.version, endpoint.rest),
+        }
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        let host = self.origin.host().unwrap_or_default().to_lowercase();
+        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+        host.rsplit('.').next() == Some("localhost")
+            || address.is_ok_and(|ip| ip.to_canonical().is_loopback() || ip.is_unspecified())
+    }
+}
+
+impl fmt::Display for BaseUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.origin.to_string().trim_end_matches('/'), self.prefix)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_base_url_may_have_a_prefix_a_slash_or_a_version() {
+        let endpoint = Endpoint::find("/v1/chat/completions", None).unwrap();
+        for (base, joined) in [
+            ("http://host:1", "http://host:1/v1"),
+            ("http://host:1/", "http://host:1/v1"),
+            (" https://host/v1/ ", "https://host/v1"),
+            ("https://host/api/v1", "https://host/api/v1"),
+            ("https://host/v1/team/vendor", "https://host/v1/team/vendor/v1"),
+            ("https://host/api/paas/v4", "https://host/api/paas/v4"),
+        ] {
+            let url = BaseUrl::parse(base).unwrap().join(&endpoint);
+            assert_eq!(url, format!("{joined}/chat/completions"));
+        }
+    }
+
+    #[test]
+    fn a_bad_base_url_is_refused_without_showing_its_secret() {
+        let bad = ["", "host:80", "ftp://host", "http://", "http://host:99999", "http://a b"];
+        for text in bad.into_iter().chain(["http://me:hunter2@host", "http://host?key=hunter2"]) {
+            let error = BaseUrl::parse(text).unwrap_err();
+            assert!(error.is(&codes::PROVIDER_INVALID) && !error.message.contains("hunter2"));
+        }
+    }
+
+    #[test]
+    fn loopback_is_known_by_name_and_by_number() {
+        let is_loopback = |host| BaseUrl::parse(&format!("http://{host}")).unwrap().is_loopback();
+        assert!(["localhost:1", "127.0.0.2", "[::1]:8", "0.0.0.0"].into_iter().all(is_loopback));
+        assert!(!["localhost.example", "192.0.2.1"].into_iter().any(is_loopback));
+    }
+}

@@ -1,0 +1,190 @@
+//! The real key and the extra headers, which are added once a request has left the sandbox.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Output, Stdio};
+use std::sync::{Mutex, mpsc};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use http::{HeaderMap, HeaderName, HeaderValue, header};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::lock;
+use crate::dialect::{Auth, Dialect, KeySource, Provider};
+use crate::domain::text::printable;
+use crate::domain::{Error, Result, cancel, codes};
+
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a key from a command is used, unless the provider refuses it sooner.
+const KEY_LIFETIME: Duration = Duration::from_secs(300);
+
+pub struct Credentials {
+    source: KeySource,
+    auth: Option<Auth>,
+    /// The server may be one that takes no key, so a request is tried without.
+    key_optional: bool,
+    headers: HeaderMap,
+    /// What the headers took from the environment.
+    header_secrets: Vec<String>,
+    minted: Mutex<Option<(String, Instant)>>,
+}
+
+/// The headers for one request.
+pub struct Grant {
+    pub headers: HeaderMap,
+    pub key: Option<String>,
+    pub secrets: Vec<String>,
+}
+
+impl Credentials {
+    pub fn new(provider: &Provider, key_optional: bool) -> Result<Self> {
+        let mut headers = HeaderMap::new();
+        let mut header_secrets = Vec::new();
+        for (name, template) in &provider.headers {
+            let (name, value) =
+                extra_header(name, template, &mut header_secrets).map_err(|why| {
+                    Error::new(
+                        &codes::PROVIDER_INVALID,
+                        format!("provider.headers: {name:?} {why}"),
+                    )
+                })?;
+            headers.insert(name, value);
+        }
+        let (source, auth) = (provider.key.clone(), provider.auth);
+        Ok(Self { source, auth, key_optional, headers, header_secrets, minted: Mutex::default() })
+    }
+
+    /// Whether keys come from a command: `grant` may then block, and can replace a refused key.
+    pub fn mints(&self) -> bool {
+        matches!(self.source, KeySource::Command(_)) && self.auth != Some(Auth::None)
+    }
+
+    /// Where the key comes from, for messages.
+    pub fn origin(&self, dialect: Dialect) -> String {
+        match &self.source {
+            _ if self.auth == Some(Auth::None) => "none, as `provider.auth` says".into(),
+            KeySource::Usual => dialect.key_variables().join(" or "),
+            KeySource::Env(name) => name.clone(),
+            KeySource::Command(_) => "provider.key_command".into(),
+        }
+    }
+
+    /// `refused` is a key that the provider has just turned down.
+    pub fn grant(&self, dialect: Dialect, refused: Option<&str>) -> Result<Grant> {
+        let vendor = dialect.vendor();
+        let auth = self.auth.unwrap_or(vendor.usual_auth);
+        let key = if auth == Auth::None { None } else { self.key(dialect, refused)? };
+        let mut headers = HeaderMap::new();
+        if let Some(key) = &key {
+            let (name, value) = match auth {
+                Auth::Bearer => (header::AUTHORIZATION, format!("Bearer {key}")),
+                _ => (HeaderName::from_static(vendor.key_header), key.clone()),
+            };
+            let value = HeaderValue::try_from(value).map_err(|_| {
+                let message =
+                    format!("the key in {} is not one line of text", self.origin(dialect));
+                Error::new(&codes::KEY_MISSING, message)
+            })?;
+            headers.insert(name, value);
+        }
+        headers.extend(self.headers.clone());
+        let secrets = key.iter().chain(&self.header_secrets).cloned().collect();
+        Ok(Grant { headers, key, secrets })
+    }
+
+    fn key(&self, dialect: Dialect, refused: Option<&str>) -> Result<Option<String>> {
+        let key = match &self.source {
+            KeySource::Usual => dialect.key_variables().iter().find_map(|name| variable(name)),
+            KeySource::Env(name) => variable(name),
+            KeySource::Command(command) => Some(self.mint(command, refused)?),
+        };
+        let problem = match &key {
+            Some(key) if key.starts_with("sk-ant-oat") => "holds a subscription login",
+            None if !(self.key_optional && self.source == KeySource::Usual) => "is not set",
+            _ => return Ok(key),
+        };
+        Err(Error::new(&codes::KEY_MISSING, format!("no API key: {} {problem}", self.origin(dialect)))
+            .hint("export an API key there (a subscription login cannot be used), or set `provider: {auth: none}` for a server that takes no key"))
+    }
+
+    /// Holds the lock while the command runs, so that all workers share one new key.
+    fn mint(&self, command: &str, refused: Option<&str>) -> Result<String> {
+        let mut minted = lock(&self.minted);
+        if let Some((key, at)) = &*minted
+            && at.elapsed() < KEY_LIFETIME
+            && refused != Some(key)
+        {
+            return Ok(key.clone());
+        }
+        let key = run(command).and_then(printed_key);
+        cancel::check()?;
+        let key = key.map_err(|why| {
+            Error::new(&codes::KEY_COMMAND_FAILED, format!("provider.key_command {why}"))
+                .hint("run it in your shell: it must print the key and nothing else")
+        })?;
+        *minted = Some((key.clone(), Instant::now()));
+        Ok(key)
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    Some(env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Expands each `${NAME}`, and notes its value as a secret.
+fn extra_header(
+    name: &str,
+    template: &str,
+    secrets: &mut Vec<String>,
+) -> Result<(HeaderName, HeaderValue), String> {
+    let name = HeaderName::try_from(name).map_err(|_| "is not a header's name")?;
+    let framing = ["content-length", "transfer-encoding", "content-encoding", "accept-encoding"];
+    if framing.contains(&name.as_str()) {
+        return Err("is the gateway's own to set".into());
+    }
+    let mut pieces = template.split("${");
+    let mut value = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (named, rest) = piece.split_once('}').ok_or("has a `${` without its `}`")?;
+        let secret = variable(named).ok_or_else(|| format!("needs {named}, which is not set"))?;
+        value.extend([&secret, rest]);
+        secrets.push(secret);
+    }
+    Ok((name, value.try_into().map_err(|_| "has a value that is not one line of text")?))
+}
+
+fn run(command: &str) -> Result<Output, String> {
+    let child = Command::new("/bin/sh")
+        .args(["-c", command])
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .spawn()
+        .map_err(|error| format!("could not start: {error}"))?;
+    let group = Pid::from_child(&child);
+    let (done, finished) = mpsc::channel();
+    thread::spawn(move || done.send(child.wait_with_output()));
+    let started = Instant::now();
+    while started.elapsed() < COMMAND_TIMEOUT && !cancel::requested() {
+        if let Ok(output) = finished.recv_timeout(Duration::from_millis(100)) {
+            return output.map_err(|error| format!("could not be read: {error}"));
+        }
+    }
+    // This fails only if the group has just ended by itself.
+    kill_process_group(group, Signal::KILL).ok();
+    Err(format!("did not end within {} s", COMMAND_TIMEOUT.as_secs()))
+}
+
+fn printed_key(output: Output) -> Result<String, String> {
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let said = stderr.trim().lines().last().map(|line| format!(": {}", printable(line)));
+        return Err(format!("failed ({}){}", output.status, said.unwrap_or_default()));
+    }
+    match String::from_utf8_lossy(&output.stdout).trim() {
+        "" => Err("printed nothing".into()),
+        text if text.contains('\n') => Err("printed more than one line".into()),
+        key => Ok(key.to_owned()),
+    }
+}

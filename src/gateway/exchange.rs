@@ -1,0 +1,284 @@
+//! Gets one request answered: adds the key, waits out rate limits and acts on the provider's errors.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use bytes::Bytes;
+use http::response::Parts;
+use http::{HeaderMap, Response, StatusCode};
+use http_body_util::{BodyExt, Either, Full, Limited};
+use hyper::body::Incoming;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+use super::account::{Account, Outcome, Ticket};
+use super::credentials::Grant;
+use super::link::{Link, root_cause};
+use super::prices::same_model;
+use super::reply::{self, Reply};
+use super::script::Script;
+use super::scrub::{MIN_IN_ERRORS, Scrubber};
+use super::stream::Answer;
+use super::throttle::{PATIENCE, retry_after};
+use super::upstream::{Answerer, Remote};
+use super::{Halt, lock};
+use crate::dialect::{Action, Cause, Endpoint, Failure, Report, Request};
+use crate::domain::text::printable;
+use crate::domain::{Error, cancel, codes};
+
+const MAX_ERROR_BYTES: usize = 1 << 20;
+/// The most that one step waits for rate limits, over all its requests.
+const MAX_WAIT: Duration = Duration::from_secs(3600);
+
+pub struct Exchange {
+    pub account: Arc<Account>,
+    pub endpoint: Endpoint,
+    pub model: String,
+    pub streams: bool,
+    /// `None` for a request that is free, and once the request is settled.
+    pub ticket: Option<Ticket>,
+}
+
+pub struct Outgoing {
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub _memory: Option<OwnedSemaphorePermit>,
+}
+
+pub type Agent = oneshot::Sender<Reply>;
+
+/// Why there is no answer to relay.
+enum Unanswered {
+    Halted(Halt),
+    Ended(Outcome, Box<Reply>),
+}
+
+impl From<Halt> for Unanswered {
+    fn from(halt: Halt) -> Self {
+        Self::Halted(halt)
+    }
+}
+
+impl Exchange {
+    pub async fn run(mut self, outgoing: Outgoing, mut agent: Agent) {
+        let answer = match &self.account.spec.upstream.0 {
+            Answerer::Remote(remote) => self.ask(remote, &outgoing, &mut agent).await,
+            Answerer::Scripted(script) => self.play(script, &outgoing),
+        };
+        let asked_bytes = outgoing.body.len();
+        drop(outgoing);
+        let (outcome, reply) = match answer {
+            Ok(answer) => return self.relay(answer, asked_bytes, agent).await,
+            Err(Unanswered::Ended(outcome, reply)) => (outcome, *reply),
+            Err(Unanswered::Halted(halt)) => {
+                (Outcome::Dropped, reply::halted(self.endpoint.dialect, &halt))
+            }
+        };
+        if let Some(ticket) = self.ticket.take() {
+            ticket.end(outcome);
+        }
+        // The agent may have hung up.
+        agent.send(reply).ok();
+    }
+
+    fn play(&self, script: &Script, outgoing: &Outgoing) -> Result<Answer, Unanswered> {
+        let request =
+            Request::read(&self.endpoint, &outgoing.body, true).map_err(|why| self.failed(why))?;
+        let response = match self.endpoint.action {
+            Action::Generate => script.answer(&self.account.spec, &request),
+            Action::Count => Script::count(&request),
+        };
+        Ok(Answer { response: response.map(Either::Right), link: None, secrets: Vec::new() })
+    }
+
+    async fn ask(
+        &self,
+        remote: &Remote,
+        outgoing: &Outgoing,
+        agent: &mut Agent,
+    ) -> Result<Answer, Unanswered> {
+        let fatal = |error| self.account.stop_sweep(error);
+        let base = remote.base(self.endpoint.dialect).map_err(fatal)?;
+        let link = self.account.sweep.link(&base).map_err(fatal)?;
+        let url = base.join(&self.endpoint);
+        let deadline = Instant::now() + PATIENCE;
+        let mut refused_key = None;
+        let mut last_refusal = format!("{base} is rate-limiting");
+        loop {
+            if self.ticket.is_some() {
+                self.wait_turn(&link, deadline, &last_refusal, agent).await?;
+            }
+            let grant = self.grant(remote, refused_key.as_deref()).map_err(fatal)?;
+            let response = self.send(&link, &url, outgoing, &grant).await?;
+            if response.status().is_success() {
+                let response = response.map(Either::Left);
+                return Ok(Answer { response, link: Some(link), secrets: grant.secrets });
+            }
+
+            let (head, body) = self.read_error(response, &grant).await;
+            let request = Request::read(&self.endpoint, &outgoing.body, true).ok();
+            let failure = Failure::of_answer(head.status.as_u16(), &body, request.as_ref());
+            let why = match head.status {
+                status if status.is_redirection() => {
+                    format!(
+                        "{url} answered {}, a redirect, which is never followed",
+                        status.as_u16()
+                    )
+                }
+                status => format!("{base} answered {}{}", status.as_u16(), quote(&failure.message)),
+            };
+            let asked = retry_after(&head.headers, SystemTime::now()).or(failure.retry_after);
+            let busy = failure.cause == Cause::Busy
+                || head.status == StatusCode::SERVICE_UNAVAILABLE && asked.is_some();
+            if failure.cause == Cause::Key && remote.credentials.mints() && refused_key.is_none() {
+                refused_key = grant.key;
+            } else if busy && self.ticket.is_some() {
+                let mut throttle = lock(&link.throttle);
+                throttle.refused(Instant::now(), asked);
+                if throttle.is_outage(Instant::now()) {
+                    return Err(self.outage(format!("{why} (it has served nothing for a minute)")));
+                }
+                last_refusal = why;
+            } else {
+                let outcome = self.blame(failure.cause, why.clone(), Some(&link))?;
+                let reply = if head.status.is_redirection() {
+                    reply::error(self.endpoint.dialect, StatusCode::BAD_GATEWAY, &why)
+                } else {
+                    reply::relayed(&head, &grant.secrets, Either::Left(body.into()))
+                };
+                return Err(Unanswered::Ended(outcome, Box::new(reply)));
+            }
+        }
+    }
+
+    /// Sits out the link's pause, unless it is too long or the agent hangs up.
+    async fn wait_turn(
+        &self,
+        link: &Link,
+        deadline: Instant,
+        why: &str,
+        agent: &mut Agent,
+    ) -> Result<(), Unanswered> {
+        loop {
+            let now = Instant::now();
+            let pause = lock(&link.throttle).pause(now);
+            if pause.is_zero() {
+                return Ok(());
+            }
+            if now + pause > deadline || self.account.waited() + pause > MAX_WAIT {
+                let seconds = pause.as_secs_f64().ceil();
+                return Err(
+                    self.outage(format!("{why} (a further wait of {seconds} s is too long)"))
+                );
+            }
+            self.account.sweep.warn_once("the provider is rate-limiting; all workers wait".into());
+            let _waiting = self.account.wait();
+            tokio::select! {
+                () = tokio::time::sleep(pause) => self.account.check_money()?,
+                () = agent.closed() => return Err(self.failed(why.to_owned())),
+            }
+        }
+    }
+
+    fn grant(&self, remote: &Remote, refused: Option<&str>) -> Result<Grant, Error> {
+        let grant = || remote.credentials.grant(self.endpoint.dialect, refused);
+        let mints = remote.credentials.mints();
+        let grant = if mints { tokio::task::block_in_place(grant) } else { grant() }?;
+        self.account.sweep.keep_secret(&grant.secrets);
+        Ok(grant)
+    }
+
+    async fn send(
+        &self,
+        link: &Link,
+        url: &str,
+        outgoing: &Outgoing,
+        grant: &Grant,
+    ) -> Result<Response<Incoming>, Unanswered> {
+        let unreachable = |why| self.failed(format!("no answer from {url}: {why}"));
+        let request = http::Request::post(url).body(Full::new(outgoing.body.clone()));
+        let mut request = request.map_err(|error| unreachable(error.to_string()))?;
+        *request.headers_mut() = outgoing.headers.clone();
+        request.headers_mut().extend(grant.headers.clone());
+        let sent = Instant::now();
+        tokio::select! {
+            response = link.send(request) => response.map_err(|error| unreachable(root_cause(&error))),
+            () = self.account.silence() => {
+                // A stream starts at once, but a plain answer is silent for as long as the model
+                // works: the provider may be innocent, and will charge for it.
+                let stalled = self.streams || self.account.is_open();
+                if stalled && !cancel::requested() {
+                    return Err(unreachable(format!("silent for {} s", sent.elapsed().as_secs())));
+                }
+                self.pay(&Report::default(), outgoing.body.len(), 0);
+                Err(Halt::Outage("the step has ended".into()).into())
+            }
+        }
+    }
+
+    /// An error's body, without secrets. One that cannot be read leaves the status to speak.
+    async fn read_error(&self, response: Response<Incoming>, grant: &Grant) -> (Parts, Bytes) {
+        let (head, body) = response.into_parts();
+        let read = tokio::time::timeout(
+            Duration::from_secs(10),
+            Limited::new(body, MAX_ERROR_BYTES).collect(),
+        );
+        let body =
+            read.await.ok().and_then(Result::ok).map(|body| body.to_bytes()).unwrap_or_default();
+        (head, Scrubber::new(&grant.secrets, MIN_IN_ERRORS).finish(&body))
+    }
+
+    /// What an error means for the cell, or the halt that it brings on the whole sweep.
+    pub fn blame(&self, cause: Cause, why: String, link: Option<&Link>) -> Result<Outcome, Halt> {
+        let own = self.account.spec.model.as_ref().is_some_and(|own| same_model(own, &self.model));
+        let (served_this, served_any) = link.map_or((true, true), |link| {
+            let served = lock(&link.served);
+            (served.contains(&self.model), !served.is_empty())
+        });
+        // A proxy may well lack the free endpoints, and a key may lack a side call's model.
+        let paid = self.ticket.is_some();
+        let error = match cause {
+            Cause::Key => self.key_refused(&why),
+            Cause::Forbidden if paid && (own || served_this || !served_any) => {
+                self.key_refused(&why)
+            }
+            Cause::Credit => Error::new(
+                &codes::CREDIT_EXHAUSTED,
+                format!("the provider's credit or quota is exhausted: {why}"),
+            )
+            .hint("add credit or raise the limit, then resume the sweep"),
+            Cause::NotFound if paid && own && !served_this => {
+                let message =
+                    format!("the provider does not serve the model {:?}: {why}", self.model);
+                Error::new(&codes::MODEL_NOT_FOUND, message)
+                    .hint("check the model's name and the base URL")
+            }
+            Cause::Request | Cause::Forbidden | Cause::NotFound => return Ok(Outcome::Rejected),
+            Cause::Busy | Cause::Provider => return Ok(Outcome::Failed(why)),
+        };
+        Err(self.account.stop_sweep(error))
+    }
+
+    fn key_refused(&self, why: &str) -> Error {
+        let error =
+            Error::new(&codes::KEY_REFUSED, format!("the provider refused the API key: {why}"));
+        let Answerer::Remote(remote) = &self.account.spec.upstream.0 else { return error };
+        let origin = remote.credentials.origin(self.endpoint.dialect);
+        error.hint(format!("check the key ({origin}), then resume the sweep"))
+    }
+
+    fn failed(&self, why: String) -> Unanswered {
+        let reply = reply::error(self.endpoint.dialect, StatusCode::BAD_GATEWAY, &why);
+        Unanswered::Ended(Outcome::Failed(why), Box::new(reply))
+    }
+
+    fn outage(&self, why: String) -> Unanswered {
+        self.account.stop(Halt::Outage(why)).into()
+    }
+}
+
+/// A provider's message as the end of a line of ours.
+pub fn quote(message: &str) -> String {
+    let words: Vec<_> = message.split_whitespace().collect();
+    let short: String = words.join(" ").chars().take(300).collect();
+    if short.is_empty() { short } else { format!(": {}", printable(&short)) }
+}

@@ -1,0 +1,76 @@
+//! Masks the real key in what a provider sends back, before the agent can read it.
+
+use bytes::Bytes;
+
+/// A model's answer may well hold a short placeholder key, such as `lm-studio`, as ordinary text.
+pub const MIN_IN_ANSWERS: usize = 16;
+pub const MIN_IN_ERRORS: usize = 4;
+
+pub struct Scrubber {
+    secrets: Vec<Vec<u8>>,
+    /// The end of the last chunk, if a secret may have begun there.
+    held: Vec<u8>,
+}
+
+impl Scrubber {
+    pub fn new(secrets: &[String], min_bytes: usize) -> Self {
+        let long_enough = secrets.iter().filter(|secret| secret.len() >= min_bytes);
+        // Some JSON writers escape slashes.
+        let mut secrets: Vec<_> = long_enough
+            .flat_map(|it| [it.clone().into_bytes(), it.replace('/', "\\/").into()])
+            .collect();
+        secrets.dedup();
+        Self { secrets, held: Vec::new() }
+    }
+
+    /// What can be passed on now. An event ends in a newline, so a whole one is never delayed.
+    pub fn push(&mut self, chunk: &[u8]) -> Bytes {
+        self.held.extend_from_slice(chunk);
+        self.mask();
+        let text = &self.held;
+        let begun = |secret: &Vec<u8>| (1..secret.len()).rfind(|&n| text.ends_with(&secret[..n]));
+        let safe = text.len() - self.secrets.iter().filter_map(begun).max().unwrap_or(0);
+        let rest = self.held.split_off(safe);
+        std::mem::replace(&mut self.held, rest).into()
+    }
+
+    /// All that is left, once `last` is known to be the end.
+    pub fn finish(&mut self, last: &[u8]) -> Bytes {
+        self.held.extend_from_slice(last);
+        self.mask();
+        std::mem::take(&mut self.held).into()
+    }
+
+    fn mask(&mut self) {
+        for secret in &self.secrets {
+            let mut from = 0;
+            let is_secret = |window: &[u8]| window[0] == secret[0] && window == secret;
+            while let Some(found) = self.held[from..].windows(secret.len()).position(is_secret) {
+                from += found + secret.len();
+                self.held[from - secret.len()..from].fill(b'*');
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_masked_wherever_the_chunks_end() {
+        let text = br"ssk/12 then sk\/12, sk/1 and sk/12sk";
+        for size in 1..=text.len() {
+            let mut scrubber = Scrubber::new(&["sk/12".into(), "and".into()], MIN_IN_ERRORS);
+            let mut seen: Vec<u8> = text.chunks(size).flat_map(|it| scrubber.push(it)).collect();
+            seen.extend(scrubber.finish(&[]));
+            assert_eq!(String::from_utf8(seen).unwrap(), "s***** then ******, sk/1 and *****sk");
+        }
+    }
+
+    #[test]
+    fn a_whole_event_is_passed_on_at_once() {
+        let mut scrubber = Scrubber::new(&["data-key-0123456789".into()], MIN_IN_ANSWERS);
+        assert_eq!(scrubber.push(b"data: {}\n\n"), "data: {}\n\n");
+    }
+}

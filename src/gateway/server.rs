@@ -1,0 +1,135 @@
+//! A session's socket: takes the agent's requests, and turns away all but honest model calls.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderMap, Method, StatusCode, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::{Body, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::{Semaphore, oneshot};
+use tokio::task::JoinSet;
+
+use super::account::{Account, Phase};
+use super::exchange::{Exchange, Outgoing};
+use super::reply::{self, Reply};
+use crate::dialect::{Action, Dialect, Endpoint, Request};
+
+const MAX_CONNECTIONS: usize = 256;
+/// Anthropic's own limit.
+const MAX_BODY_BYTES: u32 = 32 << 20;
+/// For all of a session's requests that the provider has not yet answered.
+const MAX_PENDING_BYTES: usize = 128 << 20;
+
+/// Serves until the session closes, and then drops the agent's connections.
+pub async fn serve(listener: UnixListener, account: Arc<Account>) {
+    let memory = Arc::new(Semaphore::new(MAX_PENDING_BYTES));
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            () = account.reaches(Phase::Draining) => return,
+            Some(_) = connections.join_next() => {}
+            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
+                Ok((stream, _)) => {
+                    connections.spawn(converse(stream, Arc::clone(&account), Arc::clone(&memory)));
+                }
+                // Out of descriptors: the connection stays queued until some are free.
+                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+            },
+        }
+    }
+}
+
+async fn converse(stream: UnixStream, account: Arc<Account>, memory: Arc<Semaphore>) {
+    let service = service_fn(|request| async {
+        Ok::<_, Infallible>(
+            answer(request, &account, &memory).await.unwrap_or_else(|refusal| *refusal),
+        )
+    });
+    // A broken connection is the agent's affair.
+    http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.ok();
+}
+
+async fn answer(
+    request: http::Request<Incoming>,
+    account: &Arc<Account>,
+    memory: &Arc<Semaphore>,
+) -> Result<Reply, Box<Reply>> {
+    let (head, body) = request.into_parts();
+    let endpoint = Endpoint::find(head.uri.path(), head.uri.query());
+    let dialect = endpoint.as_ref().map_or(Dialect::Anthropic, |endpoint| endpoint.dialect);
+    let refuse = |status, why: &str| Box::new(reply::error(dialect, status, why));
+    let halted = |halt| Box::new(reply::halted(dialect, &halt));
+
+    // The body is read first: a client that is cut off in mid-request never sees the refusal.
+    let announced = body.size_hint().upper().and_then(|bytes| u32::try_from(bytes).ok());
+    let room = announced.unwrap_or(MAX_BODY_BYTES).min(MAX_BODY_BYTES);
+    let mut memory = Arc::clone(memory).acquire_many_owned(room).await.ok();
+    let body = match Limited::new(body, room as usize).collect().await {
+        Ok(body) => body.to_bytes(),
+        Err(error) if error.is::<LengthLimitError>() => {
+            return Err(refuse(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 32 MiB"));
+        }
+        Err(_) => return Err(refuse(StatusCode::BAD_REQUEST, "the body was cut short")),
+    };
+    memory = memory.and_then(|mut reserved| reserved.split(body.len()));
+
+    let endpoint =
+        check_head(&head, endpoint, account).map_err(|(status, why)| refuse(status, why))?;
+    let request = Request::read(&endpoint, &body, account.spec.allow_provider_tools)
+        .map_err(|why| refuse(StatusCode::BAD_REQUEST, &why))?;
+    let ticket = match endpoint.action {
+        Action::Generate => Some(account.admit(&request.model).await.map_err(halted)?),
+        Action::Count => account.halt().map_or(Ok(None), Err).map_err(halted)?,
+    };
+    if ticket.is_some() {
+        account.note(&request);
+    }
+    let (model, streams) = (request.model.clone(), request.streams);
+    let body = request.asking_for_usage().map_or(body, Into::into);
+    let outgoing = Outgoing { headers: reply::forwarded(&head.headers), body, _memory: memory };
+
+    // In a task of its own, the request is metered even if the agent hangs up.
+    let (agent, reply) = oneshot::channel();
+    let exchange = Exchange { account: Arc::clone(account), endpoint, model, streams, ticket };
+    tokio::spawn(exchange.run(outgoing, agent));
+    reply.await.map_err(|_| refuse(StatusCode::BAD_GATEWAY, "the request was dropped"))
+}
+
+fn check_head(
+    head: &http::request::Parts,
+    endpoint: Option<Endpoint>,
+    account: &Account,
+) -> Result<Endpoint, (StatusCode, &'static str)> {
+    let encodings = head.headers.get_all(header::CONTENT_ENCODING);
+    match endpoint {
+        // This status makes Codex fall back to plain HTTP at once.
+        Some(_) if head.method == Method::GET && head.headers.contains_key(header::UPGRADE) => {
+            Err((StatusCode::UPGRADE_REQUIRED, "websockets are not served"))
+        }
+        None => Err((StatusCode::NOT_FOUND, "only model endpoints are served")),
+        Some(_) if head.method != Method::POST => {
+            Err((StatusCode::METHOD_NOT_ALLOWED, "only POST is served"))
+        }
+        Some(_) if !carries(&head.headers, &account.token) => {
+            Err((StatusCode::UNAUTHORIZED, "the request does not carry this cell's token"))
+        }
+        Some(endpoint) if !account.spec.upstream.speaks(endpoint.dialect) => {
+            Err((StatusCode::NOT_FOUND, "this arm's provider does not speak that API"))
+        }
+        Some(_) if encodings.iter().any(|encoding| encoding != "identity") => {
+            Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "a compressed body cannot be checked"))
+        }
+        Some(endpoint) => Ok(endpoint),
+    }
+}
+
+fn carries(headers: &HeaderMap, token: &str) -> bool {
+    let names = Dialect::ALL.map(|dialect| dialect.vendor().key_header);
+    let values = names.into_iter().chain(["authorization"]).filter_map(|name| headers.get(name));
+    values.filter_map(|value| value.to_str().ok()?.rsplit(' ').next()).any(|given| given == token)
+}

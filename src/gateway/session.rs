@@ -1,0 +1,144 @@
+//! One run of an agent, as the cell sees it: a socket, a token and, at the end, a bill.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+
+use super::account::{Account, Phase};
+use super::sweep::Sweep;
+use super::{Upstream, server};
+use crate::domain::row::CellId;
+use crate::domain::usage::{Bill, PaidRequest};
+use crate::domain::{Error, IoContext, Result, cancel};
+
+/// How long answers that the agent left behind are read on, for their usage.
+const DRAIN: Duration = Duration::from_secs(120);
+const DRAIN_WHEN_CANCELLED: Duration = Duration::from_secs(1);
+
+pub struct SessionSpec {
+    /// May be longer than a socket address can hold.
+    pub socket: PathBuf,
+    pub upstream: Upstream,
+    pub cell: CellId,
+    /// From 0.
+    pub step: u32,
+    /// The step's own model. A provider that refuses it stops the sweep.
+    pub model: Option<String>,
+    /// What is left of the cell's money.
+    pub max_usd: Option<f64>,
+    /// What is left of the cell's turns.
+    pub max_turns: Option<u64>,
+    pub allow_provider_tools: bool,
+    pub watch: Vec<Probe>,
+    /// Called once for each request, as soon as its usage is final.
+    pub on_paid: Arc<dyn Fn(&PaidRequest) + Send + Sync>,
+}
+
+/// Text to look for in the decoded strings of requests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    pub label: String,
+    pub needle: String,
+}
+
+/// Why the agent must be stopped.
+#[derive(Clone, Debug)]
+pub enum Halt {
+    CellBudget(String),
+    SweepBudget,
+    /// No later cell could do better: the key is refused, say.
+    Fatal(Error),
+    Outage(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Metered {
+    pub bill: Bill,
+    /// The requests that the provider did not fail.
+    pub turns: u64,
+    /// The labels of the probes that a request carried.
+    pub seen: BTreeSet<String>,
+    pub skills_called: BTreeSet<String>,
+    /// For rate limits.
+    pub waited: Duration,
+    /// May be set although the agent ended by itself.
+    pub halt: Option<Halt>,
+    /// The provider's failure that the agent never got past.
+    pub provider_fault: Option<String>,
+}
+
+pub struct Session {
+    account: Arc<Account>,
+}
+
+impl Session {
+    pub(super) fn open(runtime: &Handle, sweep: Arc<Sweep>, spec: SessionSpec) -> Result<Self> {
+        let _inside = runtime.enter();
+        let listener = listen(&spec.socket).cannot("listen on", &spec.socket)?;
+        let token = new_token().cannot("draw a token for", &spec.socket)?;
+        let account = Arc::new(Account::new(spec, sweep, token));
+        runtime.spawn(server::serve(listener, Arc::clone(&account)));
+        Ok(Self { account })
+    }
+
+    /// The throwaway key, which is good on this session's socket alone.
+    pub fn token(&self) -> &str {
+        &self.account.token
+    }
+
+    /// The waits for rate limits so far, one in progress included.
+    pub fn waited(&self) -> Duration {
+        self.account.waited()
+    }
+
+    pub fn halt(&self) -> Option<Halt> {
+        self.account.halt()
+    }
+
+    /// Call once the agent is dead. Waits a while for answers in flight to yield their usage.
+    pub fn close(self) -> Metered {
+        self.account.enter(Phase::Draining);
+        let started = Instant::now();
+        while !self.account.settles_within(Duration::from_millis(50)) {
+            let limit = if cancel::requested() { DRAIN_WHEN_CANCELLED } else { DRAIN };
+            if started.elapsed() >= limit {
+                self.account.enter(Phase::Abandoned);
+                self.account.settles_within(Duration::from_secs(1));
+                break;
+            }
+        }
+        self.account.metered()
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.account.enter(Phase::Abandoned);
+        // The socket's folder may be gone already.
+        fs::remove_file(&self.account.spec.socket).ok();
+    }
+}
+
+fn listen(path: &Path) -> io::Result<tokio::net::UnixListener> {
+    // An address holds 108 bytes, so the socket is named through a handle on its folder.
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    let folder = File::open(folder)?;
+    let short = Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name);
+    let listener = UnixListener::bind(short)?;
+    listener.set_nonblocking(true)?;
+    tokio::net::UnixListener::from_std(listener)
+}
+
+fn new_token() -> io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(format!("wfbench-{:032x}", u128::from_le_bytes(bytes)))
+}

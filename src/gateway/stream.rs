@@ -1,0 +1,171 @@
+//! Relays an answer as it arrives, and puts it on the bill before the agent sees it end.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::Response;
+use http_body_util::{BodyExt, Either, Full};
+use hyper::body::Incoming;
+use tokio::sync::mpsc;
+
+use super::account::Outcome;
+use super::exchange::{Agent, Exchange, quote};
+use super::link::{Link, root_cause};
+use super::lock;
+use super::reply::{self, Relayed};
+use super::scrub::{MIN_IN_ANSWERS, MIN_IN_ERRORS, Scrubber};
+use crate::dialect::{Cause, Meter, Report, Usage};
+use crate::domain::usage::{PaidRequest, Tokens};
+
+/// An agent that reads nothing for this long has hung up, and must not hold up the meter.
+const READER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// An answer whose status is a success.
+pub struct Answer {
+    pub response: Response<Either<Incoming, Full<Bytes>>>,
+    /// `None` from the scripted model.
+    pub link: Option<Arc<Link>>,
+    pub secrets: Vec<String>,
+}
+
+/// How the reading of an answer ended.
+enum End {
+    Whole,
+    Cut(String),
+    /// The gateway stopped reading, after the agent had gone.
+    Abandoned,
+}
+
+/// The agent's end of an answer, for as long as it listens.
+struct Listener(Option<mpsc::Sender<io::Result<Bytes>>>);
+
+impl Listener {
+    async fn send(&mut self, item: io::Result<Bytes>) {
+        if let Some(sender) = &self.0
+            && sender.send_timeout(item, READER_TIMEOUT).await.is_err()
+        {
+            self.0 = None;
+        }
+    }
+}
+
+impl Exchange {
+    /// Reads to the end even if the agent hangs up, since that is where the usage is.
+    pub async fn relay(mut self, answer: Answer, asked_bytes: usize, agent: Agent) {
+        let Answer { response, link, secrets } = answer;
+        let (head, mut body) = response.into_parts();
+        let (sender, receiver) = mpsc::channel(8);
+        let reply = reply::relayed(&head, &secrets, Either::Right(Relayed(receiver)));
+        let mut listener = Listener(agent.send(reply).is_ok().then_some(sender));
+        // The head's values would keep the connection's whole read buffer alive.
+        drop(head);
+
+        let mut scrubber = Scrubber::new(&secrets, MIN_IN_ANSWERS);
+        let mut meter = self.ticket.is_some().then(|| Meter::new(self.endpoint.dialect));
+        let mut answered_bytes = 0;
+        let account = Arc::clone(&self.account);
+        let mut settle = |meter: Option<Meter>, end: &End, answered_bytes| {
+            let Some(report) = meter.map(Meter::finish) else { return };
+            if report.began || report.usage.is_some() || matches!(end, End::Abandoned) {
+                self.pay(&report, asked_bytes, answered_bytes);
+            }
+            let outcome = self.judge(report, end, link.as_deref(), &secrets);
+            if let Some(ticket) = self.ticket.take() {
+                ticket.end(outcome);
+            }
+        };
+
+        let end = loop {
+            let frame = tokio::select! {
+                frame = body.frame() => frame,
+                () = account.silence() => break match account.is_open() {
+                    true => End::Cut("it fell silent".into()),
+                    false => End::Abandoned,
+                },
+            };
+            let chunk = match frame {
+                Some(Ok(frame)) => frame.into_data().unwrap_or_default(),
+                Some(Err(error)) => break End::Cut(root_cause(&error)),
+                None => break End::Whole,
+            };
+            answered_bytes += chunk.len();
+            meter.iter_mut().for_each(|meter| meter.push(&chunk));
+            settle(meter.take_if(|meter| meter.is_closed()), &End::Whole, answered_bytes);
+            listener.send(Ok(scrubber.push(&chunk))).await;
+        };
+        let was_closed = meter.is_none() && answered_bytes > 0;
+        settle(meter, &end, answered_bytes);
+        listener.send(Ok(scrubber.finish(&[]))).await;
+        if !matches!(end, End::Whole) && !was_closed {
+            listener.send(Err(io::ErrorKind::ConnectionAborted.into())).await;
+        }
+    }
+
+    fn judge(&self, report: Report, end: &End, link: Option<&Link>, secrets: &[String]) -> Outcome {
+        if let Some(failure) = report.failure {
+            if let (Cause::Busy, Some(link)) = (failure.cause, link) {
+                lock(&link.throttle).refused(Instant::now(), failure.retry_after);
+            }
+            let message = Scrubber::new(secrets, MIN_IN_ERRORS).finish(failure.message.as_bytes());
+            let said = quote(&String::from_utf8_lossy(&message));
+            let why = format!("the provider's answer ended in an error{said}");
+            return self.blame(failure.cause, why, link).unwrap_or(Outcome::Dropped);
+        }
+        match end {
+            End::Cut(why) => Outcome::Failed(format!("the provider's answer was cut off: {why}")),
+            End::Whole if !report.finished && report.began => {
+                Outcome::Failed("the provider's answer ended early".into())
+            }
+            End::Whole if !report.finished => Outcome::Failed(
+                "the provider's answer was empty, or not in this API's format".into(),
+            ),
+            End::Whole | End::Abandoned => {
+                if let Some(link) = link {
+                    lock(&link.throttle).served();
+                    lock(&link.served).insert(self.model.clone());
+                }
+                Outcome::Served
+            }
+        }
+    }
+
+    /// Prices the request by the model that it named or, failing that, the one that answered.
+    pub fn pay(&self, report: &Report, asked_bytes: usize, answered_bytes: usize) {
+        let Some(ticket) = &self.ticket else { return };
+        let (sweep, prices) = (&self.account.sweep, &self.account.sweep.prices);
+        let mut names = [Some(&self.model), report.model.as_ref()].into_iter().flatten();
+        let model = names.find(|name| prices.get(name).is_some()).unwrap_or(&self.model);
+        let cost_usd = match report.usage.map(|usage| prices.cost(model, &usage)) {
+            Some(Ok(usd)) => Some(usd),
+            Some(Err(name)) => {
+                sweep.warn_once(format!(
+                    "the model {name:?} has no price, so cost_usd is null; add it under `prices`"
+                ));
+                None
+            }
+            None => {
+                sweep.warn_once(format!(
+                    "an answer from {model:?} reported no usage, so its cell's tokens and cost_usd are null"
+                ));
+                None
+            }
+        };
+        // An unknown cost must still use up the caps.
+        let estimate = || {
+            let tokens =
+                report.usage.map_or(guess(asked_bytes, answered_bytes), |usage| usage.tokens);
+            prices.cost(model, &Usage { tokens, ..Usage::default() }).unwrap_or(0.0)
+        };
+        let tokens = report.usage.map(|usage| usage.tokens);
+        let paid = PaidRequest { model: model.clone(), tokens, cost_usd };
+        ticket.pay(&paid, cost_usd.unwrap_or_else(estimate));
+    }
+}
+
+/// A token is about four bytes of a request, and takes far more in a stream's framing.
+fn guess(asked_bytes: usize, answered_bytes: usize) -> Tokens {
+    let (input_tokens, output_tokens) = (asked_bytes as u64 / 4, answered_bytes as u64 / 32);
+    Tokens { input_tokens, output_tokens, ..Tokens::default() }
+}

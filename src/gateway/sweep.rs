@@ -1,0 +1,78 @@
+//! What all of a sweep's sessions share: its money, its links to providers and its secrets.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::address::BaseUrl;
+use super::link::Link;
+use super::{Prices, lock};
+use crate::domain::{Error, Result};
+
+/// An agent can make up any number of model names to be warned about.
+const MAX_WARNINGS: usize = 20;
+/// A shorter key is a placeholder, such as `EMPTY`, and masking it would damage ordinary text.
+const MIN_SECRET_BYTES: usize = 8;
+
+pub struct Sweep {
+    pub prices: Prices,
+    pub budget_usd: Option<f64>,
+    /// The first error that no later cell could get past.
+    pub fatal: OnceLock<Error>,
+    spent_usd: Mutex<f64>,
+    links: Mutex<BTreeMap<String, Arc<Link>>>,
+    secrets: Mutex<BTreeSet<String>>,
+    warnings: Mutex<BTreeSet<String>>,
+}
+
+impl Sweep {
+    pub fn new(prices: Prices, budget_usd: Option<f64>, spent_usd: f64) -> Self {
+        Self {
+            prices,
+            budget_usd,
+            fatal: OnceLock::new(),
+            spent_usd: Mutex::new(spent_usd),
+            links: Mutex::default(),
+            secrets: Mutex::default(),
+            warnings: Mutex::default(),
+        }
+    }
+
+    pub fn charge(&self, usd: f64) {
+        *lock(&self.spent_usd) += usd;
+    }
+
+    pub fn exhausted(&self) -> bool {
+        self.budget_usd.is_some_and(|budget| *lock(&self.spent_usd) >= budget - ROUNDING_USD)
+    }
+
+    /// Arms with one address share a link, and so back off together.
+    pub fn link(&self, base: &BaseUrl) -> Result<Arc<Link>> {
+        let mut links = lock(&self.links);
+        if let Some(link) = links.get(&base.to_string()) {
+            return Ok(Arc::clone(link));
+        }
+        let link = Arc::new(Link::new(base)?);
+        links.insert(base.to_string(), Arc::clone(&link));
+        Ok(link)
+    }
+
+    pub fn keep_secret(&self, secrets: &[String]) {
+        let real = secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
+        lock(&self.secrets).extend(real.cloned());
+    }
+
+    pub fn secrets(&self) -> Vec<String> {
+        lock(&self.secrets).iter().cloned().collect()
+    }
+
+    pub fn warn_once(&self, warning: String) {
+        let mut warnings = lock(&self.warnings);
+        if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
+            eprintln!("warning: {warning}");
+            warnings.insert(warning);
+        }
+    }
+}
+
+/// Sums of decimal prices miss a cap that they should meet exactly by less than this.
+pub const ROUNDING_USD: f64 = 1e-10;
