@@ -82,19 +82,19 @@ fn load_for(purpose: Purpose, path: &Path, overrides: &Overrides, flags: &Flags)
     };
     let (requested, arms): (Vec<_>, _) = overrides.arms.iter().cloned().partition(is_candidate);
     let overrides = Overrides { arms, ..overrides.clone() };
-    let mut suite = if is_predecessors {
+    let (mut suite, as_written) = if is_predecessors {
         task_file::read(&document, &overrides, |tasks| {
             preset::arms(&document, tasks, &overrides, flags, purpose)
         })?
     } else {
-        suite::read(&document, &overrides, purpose)?
+        (suite::read(&document, &overrides, purpose)?, Vec::new())
     };
     suite.arms = overrides.compared(suite.arms)?;
     flags.apply(&mut suite.arms)?;
 
     let skipped = skip_expensive(&mut suite, overrides.include_expensive, path)?;
     if let Some(pins) = &flags.task_bindings_json {
-        bindings::hold_to(pins, &mut suite)?;
+        bindings::hold_to(pins, &mut suite, &as_written)?;
     }
     Ok(Loaded {
         requested: requested

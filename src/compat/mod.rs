@@ -8,6 +8,8 @@ mod load;
 mod preset;
 mod rows;
 mod task_file;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 pub use flags::Flags;

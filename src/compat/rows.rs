@@ -64,7 +64,7 @@ fn row(line: &str) -> Result<Row> {
     if let Some(newer) = version.filter(|&version| version > SCHEMA_VERSION.into()) {
         let message =
             format!("schema_version {newer} is newer than this wfbench reads ({SCHEMA_VERSION})");
-        return Err(invalid(message, "upgrade wfbench"));
+        return Err(Error::new(&codes::NEWER_FORMAT, message).hint("upgrade wfbench"));
     }
     translate(&mut fields);
     let is_missing = fields

@@ -11,24 +11,31 @@ use crate::suite::{self, Arm, Document, Field, Grading, Oracle, OraclePlace, Ove
 use crate::suite::{Suite, Table, Task};
 
 /// The oracle target that makes a task a review.
-pub const LABELS: &str = "review-labels.json";
+const LABELS: &str = "review-labels.json";
 
 const NEEDED: &str = "a file with none of `version`, `agent` and `arms` is read by the \
                       predecessor's rules, which need this key; add it, or add `version: 1`";
 
+/// The suite, and its tasks as the file wrote them, before any became a review.
+///
 /// `arms` is given the tasks that could be read, and its errors are reported with the file's.
 pub fn read(
     document: &Document,
     flags: &Overrides,
     arms: impl FnOnce(&[Task]) -> Result<Vec<Arm>>,
-) -> Result<Suite> {
+) -> Result<(Suite, Vec<Task>)> {
     let start = std::env::current_dir().cannot("find", "the working folder")?;
+    let mut declared = Vec::new();
     let tasks = document.root().table(|top| {
         // Its files keep anchors under any top-level key, so only what looks like a setting warns.
         top.spare(|key, value| {
             value.as_str().is_none() || key.starts_with(['x', '_', '.']) || ignore(key, value)
         });
-        let read = |table: &mut Table| task(table, &start, document.folder());
+        let read = |table: &mut Table| {
+            let task = task(table, &start)?;
+            declared.push(task.clone());
+            with_review(task, table.field(), document.folder())
+        };
         Some(suite::each_task(top, flags.include_expensive, read))
     });
     let tasks = tasks.unwrap_or_default();
@@ -49,7 +56,7 @@ pub fn read(
             suite.overlay.mirrors.insert(inside(".claude/skills"), mirrors);
         }
     }
-    Ok(suite)
+    Ok((suite, declared))
 }
 
 fn ignore(_key: &str, value: &Field) -> bool {
@@ -57,7 +64,7 @@ fn ignore(_key: &str, value: &Field) -> bool {
     true
 }
 
-fn task(table: &mut Table, start: &Path, harness: &Path) -> Option<Task> {
+fn task(table: &mut Table, start: &Path) -> Option<Task> {
     table.spare(ignore);
     let id = table.required("id", NEEDED, Field::name);
     let [class, prompt, verify] =
@@ -70,9 +77,7 @@ fn task(table: &mut Table, start: &Path, harness: &Path) -> Option<Task> {
     let sandbox_dependencies =
         table.optional("sandbox_dependencies", suite::dependencies).unwrap_or_default();
     let oracle = table.required("oracle", NEEDED, oracle)?;
-    let labels =
-        oracle.files.iter().find(|file| *file.target == *LABELS).map(|file| file.source.clone());
-    let task = Task {
+    Some(Task {
         id: id?,
         class: Some(class?),
         repo: repo?,
@@ -90,11 +95,7 @@ fn task(table: &mut Table, start: &Path, harness: &Path) -> Option<Task> {
         services: Vec::new(),
         checks: Vec::new(),
         grading: Grading::Oracle(oracle),
-    };
-    match labels {
-        Some(labels) => into_review(task, labels, table.field(), harness),
-        None => Some(task),
-    }
+    })
 }
 
 fn oracle(field: &Field) -> Option<Oracle> {
@@ -115,9 +116,14 @@ fn oracle(field: &Field) -> Option<Oracle> {
 
 /// Its review tasks copy a patch in and apply it in `setup`. Here the patch is part of the task,
 /// so that `git apply` becomes a command that does nothing.
-fn into_review(mut task: Task, labels: RelPath, field: &Field, harness: &Path) -> Option<Task> {
+fn with_review(mut task: Task, field: &Field, harness: &Path) -> Option<Task> {
     static APPLY: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\bgit\s+apply\b(\\\n|[^;&|\n])*").expect("a valid pattern"));
+    let Grading::Oracle(oracle) = &task.grading else { return Some(task) };
+    let Some(labels) = oracle.files.iter().find(|file| *file.target == *LABELS) else {
+        return Some(task);
+    };
+    let labels = labels.source.clone();
     let setup = task.setup.take().unwrap_or_default();
     let applied = APPLY.find(&setup).and_then(|command| {
         let words = shlex::split(command.as_str())?;

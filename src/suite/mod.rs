@@ -16,6 +16,8 @@ mod steps;
 mod suggest;
 mod table;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 pub use arms::{Purpose, arm_names};
@@ -27,3 +29,6 @@ pub use overrides::Overrides;
 pub use read::{read, read_preset, with_defaults};
 pub use table::Table;
 pub use tasks::{dependencies, each_task, oracle_files, repository};
+
+/// For editors. A test holds it to the reader.
+pub const JSON_SCHEMA: &str = include_str!("../../data/suite.schema.json");

@@ -70,7 +70,7 @@ fn is_supported(version: &Field) -> bool {
         Some(VERSION) | None => true,
         Some(newer) => {
             let message = format!("version {newer} is newer than this wfbench reads ({VERSION})");
-            version.report(Error::new(&codes::SUITE_INVALID, message).hint("upgrade wfbench"));
+            version.report(Error::new(&codes::NEWER_FORMAT, message).hint("upgrade wfbench"));
             false
         }
     }

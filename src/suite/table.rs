@@ -31,7 +31,9 @@ impl<'a> Table<'a> {
 
     /// A key's value, even if that is null.
     pub fn written(&mut self, key: &'static str) -> Option<Field<'a>> {
-        self.known.push(key);
+        if !self.known.contains(&key) {
+            self.known.push(key);
+        }
         self.field.peek(key)
     }
 
