@@ -8,16 +8,33 @@ x-graph: &graph
   index:
     command: |
       set -e
-      export GITNEXUS_HOME=/workspace/.gitnexus-home GITNEXUS_NO_GITIGNORE=1
+      export GITNEXUS_HOME=/tmp/gitnexus-home GITNEXUS_NO_GITIGNORE=1
       export GITNEXUS_WORKER_POOL_SIZE=1 GITNEXUS_PARSE_CHUNK_CONCURRENCY=1
       export GITNEXUS_WORKER_READY_TIMEOUT_MS=120000
+      # Files that speak of the benchmark stay out of the graph. The agent's tree keeps them.
+      grep -rlZE --exclude-dir=.git --exclude-dir=node_modules \
+        'eval/workflow_bench|workflow_bench/oracles|GITNEXUS_BENCH_ORACLE_ROOT|tasks\.scenarios\.yaml|\.oracle\.test\.|wfbench-oracle' . |
+        xargs -0r rm
       rm -rf .gitnexus .gitnexusrc .gitnexusignore
       echo '{}' > .gitnexusrc
       : > .gitnexusignore
       gitnexus analyze /workspace --force --pdg --index-only --no-stats --name benchmark-target \
         --default-branch main --max-file-size 512 --workers 1
-      mv "$GITNEXUS_HOME/registry.json" .gitnexus/benchmark-registry.json
+      cp "$GITNEXUS_HOME/registry.json" .gitnexus/benchmark-registry.json
     keep: [.gitnexus]
+    prove: |
+      set -e
+      export GITNEXUS_HOME=/tmp/gitnexus-home
+      mkdir -p "$GITNEXUS_HOME"
+      cp .gitnexus/benchmark-registry.json "$GITNEXUS_HOME/registry.json"
+      test="CAST(x AS STRING) CONTAINS 'eval/workflow_bench'"
+      for marker in workflow_bench/oracles GITNEXUS_BENCH_ORACLE_ROOT .oracle.test. wfbench-oracle; do
+        test="$test OR CAST(x AS STRING) CONTAINS '$marker'"
+      done
+      for pattern in '(x)' '()-[x]->()'; do
+        gitnexus cypher "MATCH $pattern WHERE $test RETURN x LIMIT 1" -r benchmark-target --limit 1 |
+          tr -d ' \n' | grep -qE '^\[\]$|"row_count":0[,}]'
+      done
   mcp:
     gitnexus:
       command: sh

@@ -116,6 +116,24 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// A size above 0, in bytes. `2GiB`, `1.5 G` and `2Gi` count in 1024s, `2GB` in 1000s.
+pub fn parse_size(text: &str) -> Option<u64> {
+    let text = text.trim().replace('_', "").to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let scale = if matches!(unit, "" | "b") {
+        1.0
+    } else {
+        let power = "kmgt".find(unit.get(..1)?)? as i32 + 1;
+        match &unit[1..] {
+            "" | "i" | "ib" => 1024f64.powi(power),
+            "b" => 1000f64.powi(power),
+            _ => return None,
+        }
+    };
+    let bytes = number.trim().parse::<f64>().ok()? * scale;
+    (1.0..u64::MAX as f64).contains(&bytes).then_some(bytes as u64)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

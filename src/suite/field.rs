@@ -12,7 +12,7 @@ use super::document::Document;
 use super::table::Table;
 use super::yaml::{Node, Value};
 use super::{Env, suggest};
-use crate::domain::{Error, Name, RelPath, codes};
+use crate::domain::{Error, Name, RelPath, codes, text};
 
 #[derive(Clone)]
 pub struct Field<'a> {
@@ -150,7 +150,7 @@ impl<'a> Field<'a> {
 
     pub fn size(&self) -> Option<u64> {
         let hint = "write bytes, or a number and a unit: 512KiB, 16MiB, 2GiB, 500MB";
-        self.as_str().and_then(bytes_in).or_else(|| self.mismatch("a size above 0", hint))
+        self.as_str().and_then(text::parse_size).or_else(|| self.mismatch("a size above 0", hint))
     }
 
     pub fn choice<T: Clone>(&self, choices: &[(&str, T)]) -> Option<T> {
@@ -339,22 +339,4 @@ impl<'a> Field<'a> {
             }
         }
     }
-}
-
-/// `2GiB`, `1.5 G` and `2Gi` count in 1024s, `2GB` in 1000s.
-fn bytes_in(text: &str) -> Option<u64> {
-    let text = text.trim().replace('_', "").to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let scale = if matches!(unit, "" | "b") {
-        1.0
-    } else {
-        let power = "kmgt".find(unit.get(..1)?)? as i32 + 1;
-        match &unit[1..] {
-            "" | "i" | "ib" => 1024f64.powi(power),
-            "b" => 1000f64.powi(power),
-            _ => return None,
-        }
-    };
-    let bytes = number.trim().parse::<f64>().ok()? * scale;
-    (1.0..u64::MAX as f64).contains(&bytes).then_some(bytes as u64)
 }

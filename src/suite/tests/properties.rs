@@ -4,11 +4,10 @@ use std::path::Component;
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::*;
-use crate::domain::{RelPath, text};
+use crate::domain::{RelPath, seeded, text};
 
 const SAMPLE: &str = r#"model: m
 x-task: &task
@@ -39,7 +38,7 @@ fn damage() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(seeded(256))]
 
     #[test]
     fn a_damaged_suite_loads_or_gets_errors_with_lines_and_hints(
