@@ -48,6 +48,7 @@ pub(super) static DRIVER: Driver = Driver {
     check,
     launch,
     read: Some(read),
+    claims_running_total: false,
 };
 
 fn dialect(arm: &Arm) -> Dialect {

@@ -2,14 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::driver::{Driver, Feature, stdio_server};
+use super::driver::{Driver, Feature, check_effort, stdio_server};
 use super::install::Package;
 use super::reading::{count, list, text};
-use super::{Launch, Reading, Turn, unsupported};
+use super::{Launch, Reading, Turn};
 use crate::dialect::Dialect;
-use crate::domain::Result;
 use crate::domain::usage::{Claim, Tokens};
-use crate::suite::Arm;
 
 pub static PACKAGE: Package =
     Package { program: "claude", npm: "@anthropic-ai/claude-code", ripgrep_link: None };
@@ -21,22 +19,11 @@ pub static DRIVER: Driver = Driver {
     litter: &[".claude/worktrees", ".claude/scheduled_tasks.json", ".claude/scheduled_tasks.lock"],
     features: &[Feature::Args, Feature::Effort, Feature::Mcp, Feature::Plugins, Feature::Replies],
     dialect: |_| Some(Dialect::Anthropic),
-    check,
+    check: |arm| check_effort(arm, &["low", "medium", "high", "xhigh", "max"]),
     launch,
     read: Some(read),
+    claims_running_total: true,
 };
-
-const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
-
-fn check(arm: &Arm) -> Result<()> {
-    match arm.effort.as_deref() {
-        Some(effort) if !EFFORTS.contains(&effort) => {
-            Err(unsupported(format!("claude-code has no effort {effort:?}"))
-                .hint(format!("use one of: {}", EFFORTS.join(", "))))
-        }
-        _ => Ok(()),
-    }
-}
 
 fn launch(turn: &Turn, launch: &mut Launch) {
     launch.set("ANTHROPIC_BASE_URL", turn.gateway);
@@ -105,7 +92,9 @@ fn read_notice(event: &Value, reading: &mut Reading) -> Option<()> {
             let (error, attempt) = (text(&event["error"]), &event["attempt"]);
             reading.complain(format!("the request failed ({error}); retry {attempt}"));
         }
-        "ui_invalidate" | "task_started" | "task_progress" | "task_updated" | "hook_started" => {}
+        "hook_response" => reading.output(event["output"].as_str()?),
+        "ui_invalidate" | "hook_started" | "background_tasks_changed" => {}
+        progress if progress.starts_with("task_") => {}
         _ => return None,
     }
     Some(())

@@ -23,15 +23,18 @@ pub static DRIVER: Driver = Driver {
     check: |_| Ok(()),
     launch,
     read: Some(read),
+    claims_running_total: true,
 };
 
 const KEY_VARIABLE: &str = "OPENAI_API_KEY";
+/// Lets the repository's hooks run. Codex remarks on it in an error event.
+const TRUST_HOOKS: &str = "--dangerously-bypass-hook-trust";
 
 fn launch(turn: &Turn, launch: &mut Launch) {
     launch.set(KEY_VARIABLE, turn.token);
     launch.home_file(".codex/config.toml", settings(turn));
     launch.args(["exec", "--json", "--dangerously-bypass-approvals-and-sandbox"]);
-    launch.args(["--dangerously-bypass-hook-trust", "--skip-git-repo-check"]);
+    launch.args([TRUST_HOOKS, "--skip-git-repo-check"]);
     launch.option("--model", turn.model);
     launch.args(&turn.arm.args);
     if turn.resume.is_some() {
@@ -58,7 +61,7 @@ fn settings(turn: &Turn) -> String {
         // The gateway must be able to read each request.
         "features": {"enable_request_compression": false},
         "projects": {"/workspace": {"trust_level": "trusted"}},
-        "mcp_servers": turn.servers(stdio_server),
+        "mcp_servers": turn.servers(server),
     });
     if let Some(effort) = &turn.arm.effort {
         settings["model_reasoning_effort"] = json!(effort);
@@ -68,6 +71,15 @@ fn settings(turn: &Turn) -> String {
         settings["features"]["image_generation"] = json!(false);
     }
     toml::to_string(&settings).expect("the settings hold no null")
+}
+
+/// By default it would start without a slow server, and name no tool until the model searched.
+fn server(argv: &[String]) -> Value {
+    let mut server = stdio_server(argv);
+    server["required"] = json!(true);
+    server["startup_timeout_sec"] = json!(60);
+    server["omit_tools_from"] = json!(["deferred"]);
+    server
 }
 
 fn read(event: &Value, reading: &mut Reading) -> Option<()> {
@@ -116,6 +128,7 @@ fn complete_item(item: &Value, reading: &mut Reading) -> Option<()> {
     match item["type"].as_str()? {
         "agent_message" => reading.say(item["text"].as_str()?),
         "reasoning" => reading.think(item["text"].as_str()?),
+        "error" if text(&item["message"]).contains(TRUST_HOOKS) => {}
         "error" => reading.complain(text(&item["message"])),
         _ => {
             let own = item["id"].as_str()?;

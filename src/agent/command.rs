@@ -13,6 +13,7 @@ pub static DRIVER: Driver = Driver {
     check: |_| Ok(()),
     launch,
     read: None,
+    claims_running_total: false,
 };
 
 fn launch(turn: &Turn, launch: &mut Launch) {

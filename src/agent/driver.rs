@@ -22,6 +22,8 @@ pub struct Driver {
     pub launch: fn(&Turn, &mut Launch),
     /// `None` for an agent that prints plain text.
     pub read: Option<Parser>,
+    /// Whether the usage that it claims after a reply includes what came before.
+    pub claims_running_total: bool,
 }
 
 pub fn of(cli: Cli) -> &'static Driver {
@@ -95,6 +97,17 @@ pub fn chosen_dialect(arm: &Arm) -> Dialect {
         None if starts(&["gpt-oss"]) => Dialect::OpenaiChat,
         None if starts(&["gpt-", "codex", "o1", "o3", "o4"]) => Dialect::OpenaiResponses,
         None => Dialect::OpenaiChat,
+    }
+}
+
+/// For an agent that has fixed levels of effort, and would pass over any other in silence.
+pub fn check_effort(arm: &Arm, levels: &[&str]) -> Result<()> {
+    match arm.effort.as_deref() {
+        Some(effort) if !levels.contains(&effort) => {
+            Err(unsupported(format!("its agent has no effort {effort:?}"))
+                .hint(format!("use one of: {}", levels.join(", "))))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -2,13 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::driver::{Driver, Feature, stdio_server};
+use super::driver::{Driver, Feature, check_effort, stdio_server};
 use super::install::Package;
 use super::reading::{count, text};
-use super::{Launch, Reading, Turn};
+use super::{Launch, Reading, Turn, unsupported};
 use crate::dialect::Dialect;
+use crate::domain::Result;
 use crate::domain::transcript::Event;
 use crate::domain::usage::Tokens;
+use crate::suite::Arm;
 
 pub static PACKAGE: Package =
     Package { program: "gemini", npm: "@google/gemini-cli", ripgrep_link: None };
@@ -18,12 +20,30 @@ pub static DRIVER: Driver = Driver {
     skills_dir: ".agents/skills",
     instruction_files: &["GEMINI.md"],
     litter: &[],
-    features: &[Feature::Args, Feature::Mcp, Feature::Replies],
+    features: &[Feature::Args, Feature::Effort, Feature::Mcp, Feature::Replies],
     dialect: |_| Some(Dialect::Gemini),
-    check: |_| Ok(()),
+    check,
     launch,
     read: Some(read),
+    claims_running_total: false,
 };
+
+const NO_WEB_TOOLS: &str = r#"[[rule]]
+toolName = ["google_web_search", "web_fetch"]
+decision = "deny"
+priority = 999
+"#;
+
+fn check(arm: &Arm) -> Result<()> {
+    let mut models = arm.steps.iter().filter_map(|step| step.model.as_ref().or(arm.model.as_ref()));
+    match models.find(|model| model.starts_with("gemini-2")) {
+        Some(model) if arm.effort.is_some() => {
+            Err(unsupported(format!("{model} has no levels of effort"))
+                .hint("remove `effort`, or use Gemini 3 or later"))
+        }
+        _ => check_effort(arm, &["minimal", "low", "medium", "high"]),
+    }
+}
 
 fn launch(turn: &Turn, launch: &mut Launch) {
     let mut settings = json!({
@@ -34,13 +54,22 @@ fn launch(turn: &Turn, launch: &mut Launch) {
         "mcpServers": turn.servers(stdio_server),
     });
     if !turn.arm.allow_provider_tools {
-        settings["tools"] = json!({"exclude": ["google_web_search", "web_fetch"]});
+        launch.home_file(".gemini/policies/wfbench.toml", NO_WEB_TOOLS);
+    }
+    if let Some(effort) = &turn.arm.effort {
+        let thinking = json!({"thinkingConfig": {"thinkingLevel": effort.to_uppercase()}});
+        // Matched by scope, because it may swap the model's name for a variant's.
+        let config = json!({"generateContentConfig": thinking});
+        let rule = json!({"match": {"overrideScope": "core"}, "modelConfig": config});
+        settings["modelConfigs"] = json!({"customOverrides": [rule]});
     }
     launch.home_file(".gemini/settings.json", settings);
     launch.set("GOOGLE_GEMINI_BASE_URL", turn.gateway);
     launch.set("GEMINI_API_KEY", turn.token);
     // `--skip-trust` comes too late for the repository's own settings and hooks to load.
     launch.set("GEMINI_CLI_TRUST_WORKSPACE", true);
+    // The repository's settings may ask for a container, and none can start in the sandbox.
+    launch.set("GEMINI_SANDBOX", false);
     // It would start a second Node, only to raise its heap limit.
     launch.set("GEMINI_CLI_NO_RELAUNCH", true);
     launch.args(["--output-format", "stream-json", "--approval-mode", "yolo"]);

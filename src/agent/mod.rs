@@ -19,11 +19,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::dialect::Dialect;
 use crate::domain::row::CellId;
+use crate::domain::usage::Claim;
 use crate::domain::{Entry, Error, FileSet, Name, RelPath, Result, codes};
 use crate::suite::{AgentSpec, Arm, Cli, Env};
 use driver::{Driver, Feature};
 use install::{Install, SearchPath};
 pub use reading::Reading;
+use reading::add;
 
 /// An agent that was found on this machine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,6 +173,18 @@ impl Agent {
     /// Makes what sense it can of the agent's standard output, whatever that holds.
     pub fn read(&self, stdout: &[u8]) -> Reading {
         Reading::of(&String::from_utf8_lossy(stdout), self.driver().read)
+    }
+
+    /// What the agent claims to have used in all, given each conversation's readings in order.
+    pub fn claim(&self, conversations: &[Vec<Reading>]) -> Option<Claim> {
+        let each = conversations.iter().filter_map(|readings| {
+            let claims = readings.iter().filter_map(|reading| reading.claim);
+            claims.reduce(|earlier, later| match self.driver().claims_running_total {
+                true => Claim { num_turns: add(earlier, later).num_turns, ..later },
+                false => add(earlier, later),
+            })
+        });
+        each.reduce(add)
     }
 }
 

@@ -26,6 +26,7 @@ pub static DRIVER: Driver = Driver {
     check: |_| Ok(()),
     launch,
     read: Some(read),
+    claims_running_total: false,
 };
 
 fn launch(turn: &Turn, launch: &mut Launch) {
@@ -39,6 +40,8 @@ fn launch(turn: &Turn, launch: &mut Launch) {
     let mut settings = json!({
         "autoupdate": false,
         "share": "disabled",
+        // They serve only its undo command, and would hash the whole tree at every turn.
+        "snapshot": false,
         "enabled_providers": [provider],
         "provider": {provider: {
             "npm": sdk,

@@ -93,6 +93,18 @@ impl Reading {
     }
 }
 
+/// One unknown part makes a sum unknown.
+pub fn add(one: Claim, other: Claim) -> Claim {
+    Claim {
+        tokens: one.tokens.zip(other.tokens).map(|(mut sum, more)| {
+            sum += more;
+            sum
+        }),
+        cost_usd: one.cost_usd.zip(other.cost_usd).map(|(sum, more)| sum + more),
+        num_turns: one.num_turns.zip(other.num_turns).map(|(sum, more)| sum.saturating_add(more)),
+    }
+}
+
 /// A skill is used when a skill tool loads it, or when any tool reads its `SKILL.md` from the top,
 /// which is all that Codex does.
 fn skills_used(events: &[Event]) -> BTreeSet<String> {
