@@ -1,0 +1,91 @@
+//! The agents under test, and how a model asks each one for the same few things.
+
+use serde_json::json;
+
+use crate::support::mock::Reply;
+
+pub struct Player {
+    pub name: &'static str,
+    /// As `tools/agents` pins it.
+    pub version: &'static str,
+    pub model: &'static str,
+    pub instruction_file: &'static str,
+    /// Where a request carries the effort, as a JSON pointer.
+    pub effort: &'static str,
+    /// Its name for the `find_symbol` tool of the server `tags`.
+    pub find_symbol: &'static str,
+    pub shell: fn(&str) -> Reply,
+    pub skill: fn(&str) -> Reply,
+    pub subagent: fn(&str) -> Reply,
+}
+
+pub const CLAUDE: Player = Player {
+    name: "claude-code",
+    version: "2.1.358",
+    model: "claude-sonnet-4-6",
+    instruction_file: "CLAUDE.md",
+    effort: "/output_config/effort",
+    find_symbol: "mcp__tags__find_symbol",
+    shell: |command| Reply::call("Bash", json!({"command": command})),
+    skill: |name| Reply::call("Skill", json!({"skill": name})),
+    subagent: |prompt| Reply::call("Agent", json!({"description": "Help", "prompt": prompt})),
+};
+
+pub const CODEX: Player = Player {
+    name: "codex",
+    version: "0.177.3",
+    model: "gpt-5.5",
+    instruction_file: "AGENTS.md",
+    effort: "/reasoning/effort",
+    find_symbol: "mcp__tags.find_symbol",
+    shell: |command| Reply::call("exec_command", json!({"cmd": command})),
+    skill: |name| (CODEX.shell)(&format!("cat .agents/skills/{name}/SKILL.md")),
+    subagent: |prompt| Reply::call("multi_agent_v1.spawn_agent", json!({"message": prompt})),
+};
+
+pub const OPENCODE: Player = Player {
+    name: "opencode",
+    version: "1.19.5",
+    model: "claude-sonnet-4-6",
+    instruction_file: "AGENTS.md",
+    effort: "/output_config/effort",
+    find_symbol: "tags_find_symbol",
+    shell: |command| Reply::call("bash", json!({"command": command, "description": "Run"})),
+    skill: |name| Reply::call("skill", json!({"name": name})),
+    subagent: |prompt| {
+        Reply::call(
+            "task",
+            json!({"description": "Help", "prompt": prompt, "subagent_type": "general"}),
+        )
+    },
+};
+
+pub const GEMINI: Player = Player {
+    name: "gemini",
+    version: "0.72.0",
+    model: "gemini-3.1-pro-preview-customtools",
+    instruction_file: "GEMINI.md",
+    effort: "/generationConfig/thinkingConfig/thinkingLevel",
+    find_symbol: "mcp_tags_find_symbol",
+    shell: |command| Reply::call("run_shell_command", json!({"command": command})),
+    skill: |name| Reply::call("activate_skill", json!({"name": name})),
+    subagent: |prompt| {
+        Reply::call("invoke_agent", json!({"agent_name": "generalist", "prompt": prompt}))
+    },
+};
+
+pub const BUILTIN: Player = Player {
+    name: "builtin",
+    version: env!("CARGO_PKG_VERSION"),
+    shell: |command| Reply::call("shell", json!({"command": command})),
+    skill: |name| Reply::call("skill", json!({"name": name})),
+    subagent: |prompt| Reply::call("subagent", json!({"prompt": prompt})),
+    ..CLAUDE
+};
+
+pub const BUILTIN_ON_CHAT: Player = Player {
+    model: "local-7b",
+    instruction_file: "AGENTS.md",
+    effort: "/reasoning_effort",
+    ..BUILTIN
+};
