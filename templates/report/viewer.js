@@ -8,6 +8,7 @@
  *            files: Record<string, Evidence | undefined>}} View
  * @typedef {{index: number, button: HTMLButtonElement, line: HTMLTableRowElement,
  *            task: string, arm: string, run: string}} Cell
+ * @typedef {{cell: Cell, twinArm: string, tab: string}} Choice
  */
 
 /** The files on each tab, and their headings. @type {Record<string, Record<string, string>>} */
@@ -36,11 +37,12 @@ function find(id, type) {
 /**
  * @template {keyof HTMLElementTagNameMap} K
  * @param {K} tag
- * @param {Partial<HTMLElementTagNameMap[K]>} properties
+ * @param {Record<string, unknown>} properties
  * @param {(Node | string)[]} children
  */
 function make(tag, properties = {}, children = []) {
-  const element = Object.assign(document.createElement(tag), properties);
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
   for (const child of children) element.append(child);
   return element;
 }
@@ -79,13 +81,13 @@ function unpack(cell) {
   return new Response(stream).json();
 }
 
-/** The cell that was opened, the arm that it is compared with, and the tab. */
+/** The cell that was opened, the arm that it is compared with, and the tab. @type {Choice} */
 let shown = { cell: cells[0], twinArm: "", tab: USUAL_TABS[0] };
 
 /** @param {Cell} cell */
 const address = ({ task, arm, run }) => `#${[task, arm, run].map(encodeURIComponent).join("/")}`;
 
-/** @param {Partial<typeof shown>} change */
+/** @param {Partial<Choice>} change @returns {Promise<void>} */
 async function show(change) {
   const wanted = (shown = { ...shown, ...change });
   const { cell } = wanted;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::row::StepRow;
-use crate::report::figures::{UNKNOWN, count, or_unknown, rate, ratio, seconds, usd};
+use crate::report::figures::{UNKNOWN, or_unknown, rate, ratio, seconds, usd};
 use crate::report::model::{Arm, Report};
 use crate::report::table::{Table, excerpt};
 use crate::report::tally::{self, Rate};
@@ -51,7 +51,7 @@ pub fn tools(report: &Report) -> Table {
     by_arm(report, ["Tool calls", "tool", "0"], |arm| {
         let per_cell = |calls: u64| match calls as f64 / arm.graded.len() as f64 {
             ..0.05 if calls > 0 => "under 0.1".to_owned(),
-            mean => count(mean),
+            mean => format!("{mean:.1}"),
         };
         arm.tool_use_counts.iter().map(|(&tool, &calls)| (tool.into(), per_cell(calls))).collect()
     })

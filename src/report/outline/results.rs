@@ -8,8 +8,6 @@ use crate::report::table::{Table, excerpt};
 use crate::report::tally::{self, Medians, Rate, Tally};
 
 const MEDIANS: [&str; 5] = ["cost", "tokens in", "tokens out", "turns", "time"];
-const MEDIANS_NOTE: &str =
-    "Cost, tokens, turns and time are medians for a cell, failures included.";
 
 fn medians(median: &Medians) -> [String; 5] {
     [
@@ -50,11 +48,11 @@ fn tallies<'a, const N: usize>(
         .figures(MEDIANS)
         .words(["not solved"])
         .rows(lines.map(line))
-        .note(MEDIANS_NOTE)
 }
 
 pub fn arms(report: &Report) -> Table {
     tallies("Arms", ["arm"], report.arms.iter().map(|arm| ([arm.arm], &arm.tally)))
+.note("Here and below, cost, tokens, turns and time are a cell's medians, failures included.")
 }
 
 pub fn classes(report: &Report) -> Table {
