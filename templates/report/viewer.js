@@ -214,11 +214,11 @@ dialog.onclose = () => {
   history.replaceState(null, "", location.href.split("#")[0]);
   shown.cell.button.focus();
 };
-tabList.onkeydown = ({ key, target }) => {
+tabList.addEventListener("keydown", ({ key, target }) => {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
   const tabs = [...tabList.querySelectorAll("button")];
   if (by) tabs.at((tabs.findIndex((tab) => tab === target) + by) % tabs.length)?.click();
-};
+});
 addEventListener("hashchange", followAddress);
 followAddress();
 
