@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::domain::{Exit, Result};
 use crate::evidence::Sweep;
 use crate::export::{self, Selection};
-use crate::report::Results;
+use crate::report::{Results, some};
 
 /// Write a sweep or a suite in another tool's format
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<Exit> {
         Format::Atif { dir, out, selection } => {
             super::stop_gracefully()?;
             let written = export::atif::write(&Sweep::open(&dir)?, &selection, &out)?;
-            eprintln!("Trajectories written to {}: {written}", out.display());
+            eprintln!("Wrote {} to {}.", some(written, "trajectory file"), out.display());
         }
     }
     Ok(Exit::Done)

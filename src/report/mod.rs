@@ -19,6 +19,7 @@ mod text;
 
 use serde::Serialize;
 
+pub use self::figures::some;
 use self::model::Report;
 pub use self::prose::SCRIPTED;
 pub use self::results::Results;

@@ -1,7 +1,6 @@
 //! The plot of a verdict's differences and their intervals.
 
 use super::{Tick, place};
-use crate::report::figures::percent;
 use crate::report::outline;
 use crate::verdict::{Difference, Interval, Verdict};
 
@@ -55,7 +54,7 @@ impl<'a> Forest<'a> {
         };
         Some(Self {
             title: outline::pair(verdict),
-            confidence: percent(verdict.confidence),
+            confidence: outline::confidence(verdict),
             ticks: [-1.0, -0.5, 0.0, 0.5, 1.0].map(tick).into(),
             lines: verdict.differences.iter().map(line).collect(),
         })

@@ -1,6 +1,5 @@
 //! The tables of one verdict.
 
-use crate::report::figures::percent;
 use crate::report::table::Table;
 use crate::verdict::Verdict;
 
@@ -8,8 +7,12 @@ pub fn pair(verdict: &Verdict) -> String {
     format!("{} against {}", verdict.candidate.arm, verdict.incumbent.arm)
 }
 
+/// Such as "95%", or "97.5%" where candidates share the error rate.
+pub fn confidence(verdict: &Verdict) -> String {
+    format!("{}%", (1000.0 * verdict.confidence).round() / 10.0)
+}
+
 pub fn differences(verdict: &Verdict) -> Table {
-    let confidence = percent(verdict.confidence);
     let rows = verdict.differences.iter().map(|difference| {
         vec![
             difference.label.clone(),
@@ -23,7 +26,7 @@ pub fn differences(verdict: &Verdict) -> Table {
     Table::new(format!("{}: {}", pair(verdict), verdict.decision))
         .words(["measure"])
         .figures([&*verdict.incumbent.arm, &verdict.candidate.arm, "change"])
-        .figures([format!("{confidence} interval"), "on tasks like these".to_owned()])
+        .figures([format!("{} interval", confidence(verdict)), "on tasks like these".to_owned()])
         .remarks(&verdict.reasons)
         .rows(rows)
 }

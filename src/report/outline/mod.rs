@@ -4,7 +4,7 @@ mod comparison;
 mod conduct;
 mod results;
 
-pub use comparison::{flipped, pair};
+pub use comparison::{confidence, flipped, pair};
 pub use results::{arms, missing};
 
 use super::model::Report;

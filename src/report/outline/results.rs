@@ -51,8 +51,9 @@ fn tallies<'a, const N: usize>(
 }
 
 pub fn arms(report: &Report) -> Table {
-    tallies("Arms", ["arm"], report.arms.iter().map(|arm| ([arm.arm], &arm.tally)))
-.note("Here and below, cost, tokens, turns and time are a cell's medians, failures included.")
+    tallies("Arms", ["arm"], report.arms.iter().map(|arm| ([arm.arm], &arm.tally))).note(
+        "Here and below, cost, tokens, turns and time are a cell's medians, failures included.",
+    )
 }
 
 pub fn classes(report: &Report) -> Table {
