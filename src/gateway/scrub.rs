@@ -1,6 +1,7 @@
 //! Masks the real key in what a provider sends back, before the agent can read it.
 
 use bytes::Bytes;
+use memchr::memmem;
 
 /// A model's answer may well hold a short placeholder key, such as `lm-studio`, as ordinary text.
 pub const MIN_IN_ANSWERS: usize = 16;
@@ -43,11 +44,8 @@ impl Scrubber {
 
     fn mask(&mut self) {
         for secret in &self.secrets {
-            let mut from = 0;
-            let is_secret = |window: &[u8]| window[0] == secret[0] && window == secret;
-            while let Some(found) = self.held[from..].windows(secret.len()).position(is_secret) {
-                from += found + secret.len();
-                self.held[from - secret.len()..from].fill(b'*');
+            for at in memmem::find_iter(&self.held, secret).collect::<Vec<_>>() {
+                self.held[at..at + secret.len()].fill(b'*');
             }
         }
     }

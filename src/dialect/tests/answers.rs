@@ -2,7 +2,6 @@
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::dialect::Dialect::{self, *};
@@ -85,12 +84,7 @@ fn used(dialect: Dialect, events: &[Value]) -> Tokens {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1000,
-        rng_seed: RngSeed::Fixed(4),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::domain::seeded(1000))]
 
     #[test]
     fn usage_is_the_same_wherever_an_answer_is_split(

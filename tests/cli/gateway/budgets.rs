@@ -1,0 +1,111 @@
+//! Caps on a cell and on a sweep, held against an agent that ignores them.
+
+use serde_json::json;
+
+use super::{USUAL_USD, assert_usd, run, world};
+use crate::support::Outcome;
+use crate::support::mock::{Mock, Reply, with_keys};
+
+const GREEDY: &str = "fix; for turn in $(seq 200); do ask; done";
+
+#[test]
+fn a_cell_that_passes_its_money_cap_ends_one_request_later_at_most() {
+    let (world, mock) = (world(GREEDY, ""), Mock::script([]));
+    run(&world, &mock, &format!("--max-budget-usd {} --runs 2", 2.5 * USUAL_USD)).exits(0);
+    assert_eq!(mock.requests().len(), 6);
+    for row in world.rows("out") {
+        assert_eq!((&row["error_kind"], &row["resolved"]), (&json!("budget-exceeded"), &json!(false)));
+        assert_usd(&row["cost_usd"], 3.0 * USUAL_USD);
+    }
+}
+
+#[test]
+fn a_burst_of_requests_overshoots_by_eight_at_most() {
+    let world = world("for turn in $(seq 24); do ask & done; wait", "");
+    let mock = Mock::start(|_| Reply::text("Slow.").delay(std::time::Duration::from_millis(500)));
+    run(&world, &mock, "--max-budget-usd 0.001").exits(0);
+    let served = mock.requests().len();
+    assert!((1..=8).contains(&served), "{served}");
+    assert_usd(&world.row("baseline")["cost_usd"], served as f64 * USUAL_USD);
+}
+
+#[test]
+fn a_cell_may_take_exactly_its_turns() {
+    let world = world(
+        "for turn in $(seq $TURNS); do ask; done; fix",
+        "arms: {within: {env: {TURNS: '3'}}, beyond: {env: {TURNS: '50'}}}",
+    );
+    let mock = Mock::script([]);
+    run(&world, &mock, "--max-turns 3").exits(0);
+    assert_eq!(mock.requests().len(), 6);
+    assert_eq!(world.row("within")["resolved"], true);
+    assert_eq!(world.row("beyond")["error_kind"], "budget-exceeded");
+    assert_eq!(world.row("beyond")["num_turns"], 3);
+}
+
+#[test]
+fn the_caps_cover_all_of_a_cells_steps() {
+    let world = world("ask; ask; fix", "arms: {twice: {steps: [{prompt: one}, {prompt: two}]}}");
+    let mock = Mock::script([]);
+    run(&world, &mock, "--max-turns 3").exits(0);
+    assert_eq!(mock.requests().len(), 3);
+    assert_eq!(world.row("twice")["error_kind"], "budget-exceeded");
+}
+
+#[test]
+fn a_money_cap_is_refused_for_a_model_without_a_price() {
+    for cap in ["--max-budget-usd", "--max-total-usd"] {
+        let (world, mock) = (world(GREEDY, ""), Mock::script([]));
+        run(&world, &mock, &format!("--model unheard-of {cap} 1")).exits(2).says("price-unknown");
+        assert!(mock.requests().is_empty());
+    }
+}
+
+#[test]
+fn an_agent_cannot_escape_a_money_cap_through_a_model_without_a_price() {
+    let (world, mock) = (world("fix; ask unheard-of", ""), Mock::script([]));
+    run(&world, &mock, "--max-budget-usd 1").exits(0).says("has no price");
+    assert!(mock.requests().is_empty());
+    assert_eq!(world.row("baseline")["error_kind"], "budget-exceeded");
+}
+
+#[test]
+fn answers_without_usage_still_use_up_a_money_cap() {
+    let world = world(GREEDY, "");
+    let mock = Mock::start(|_| Reply::raw(200, json!({"type": "message"})));
+    run(&world, &mock, "--max-budget-usd 0.0002").exits(0);
+    assert!(mock.requests().len() < 10);
+    assert_eq!(world.row("baseline")["error_kind"], "budget-exceeded");
+}
+
+#[test]
+fn the_sweeps_money_cap_stops_it_and_holds_until_a_resume_raises_it() {
+    let (world, mock) = (world("ask; ask; fix", ""), Mock::script([]));
+    let resume = |flags: &str| Outcome::of(with_keys(&mut world.command(&format!("resume out {flags}"))));
+    run(&world, &mock, &format!("--runs 3 --max-total-usd {}", 2.5 * USUAL_USD)).exits(1).says("resume");
+    assert_eq!(mock.requests().len(), 3);
+    assert_eq!(world.rows("out").len(), 1);
+
+    resume("").exits(1);
+    assert_eq!(mock.requests().len(), 3);
+
+    resume("--max-total-usd 1").exits(0);
+    let rows = world.rows("out");
+    assert!(rows.len() == 3 && rows.iter().all(|row| row["resolved"] == true));
+    assert_usd(&rows[1]["cost_usd"], 2.0 * USUAL_USD);
+    assert_usd(&rows[1]["lost_cost_usd"], USUAL_USD);
+}
+
+#[test]
+fn the_sweeps_time_cap_stops_it_resumably() {
+    let world = world(r#"ask; grep -q Work /tmp/answer || sleep 600; fix"#, "");
+    let may_work = std::sync::Arc::new(std::sync::OnceLock::new());
+    let signal = may_work.clone();
+    let mock = Mock::start(move |_| Reply::text(signal.get().unwrap_or(&"Wait.")));
+    run(&world, &mock, "--runs 2 --max-runtime-seconds 2").exits(1).says("resume");
+
+    may_work.set("Work.").unwrap();
+    Outcome::of(with_keys(&mut world.command("resume out --max-runtime-seconds 600"))).exits(0);
+    let rows = world.rows("out");
+    assert!(rows.len() == 2 && rows.iter().all(|row| row["resolved"] == true));
+}

@@ -1,0 +1,59 @@
+//! The gateway through the binary, with `curl` as the agent and a mock as the provider.
+
+mod bill;
+mod budgets;
+mod providers;
+mod refusals;
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::mock::Mock;
+use crate::support::{Outcome, TASK, World};
+
+/// Shell functions for an agent. A request prints its status and leaves its answer in /tmp/answer.
+const TOOLKIT: &str = r#"
+post() {
+    path=$1 body=$2; shift 2
+    curl -sN --path-as-is -o /tmp/answer -w '%{http_code}\n' -H "x-api-key: $ANTHROPIC_API_KEY" \
+        -H 'content-type: application/json' --data-binary "$body" "$@" "$ANTHROPIC_BASE_URL$path"
+}
+ask() { post /v1/messages "{\"model\": \"${1:-$WFBENCH_MODEL}\", \"messages\": []}"; }
+stream() { post /v1/messages "{\"model\": \"$WFBENCH_MODEL\", \"stream\": true}" "$@"; }
+fix() { echo fixed > state.txt; }
+"#;
+
+/// What `Usage::USUAL` costs at the price of the model `main`.
+pub const USUAL_USD: f64 = (1000.0 * 10.0 + 2000.0 * 1.0 + 300.0 * 20.0 + 100.0 * 70.0) / 1e6;
+
+/// A world whose suite has one task, and `script` as its agent. `more` is added to the suite.
+pub fn world(script: &str, more: &str) -> World {
+    let world = World::with_task();
+    let command = Value::from(format!("{TOOLKIT}{script}"));
+    let prices = "prices: {main: {input: 10, cache_read: 1, cache_write: 20, output: 70}}";
+    let suite = format!("agent: {{command: {command}}}\nmodel: main\nruns: 1\n{prices}\n{more}{TASK}");
+    world.write("suite.yaml", suite);
+    world
+}
+
+pub fn run_command(world: &World, flags: &str) -> Command {
+    let workers = if flags.contains("--workers") { "" } else { "--workers 1" };
+    world.command(&format!("run --tasks suite.yaml --out out {workers} {flags}"))
+}
+
+pub fn run(world: &World, mock: &Mock, flags: &str) -> Outcome {
+    Outcome::of(mock.serve(&mut run_command(world, flags)))
+}
+
+/// The lines that the agent of `arm` wrote to new files.
+pub fn notes(world: &World, arm: &str) -> Vec<String> {
+    let patch = world.artifact(&world.row(arm), "patch");
+    let added = patch.lines().filter(|line| !line.starts_with("+++") && *line != "+fixed");
+    added.filter_map(|line| line.strip_prefix('+')).map(str::to_owned).collect()
+}
+
+#[track_caller]
+pub fn assert_usd(value: &Value, expected: f64) {
+    assert!(value.as_f64().is_some_and(|usd| (usd - expected).abs() < 1e-9), "{value} ≠ {expected}");
+}
