@@ -18,7 +18,8 @@ const STREAMS: usize = 200;
 const TARGET_MS: f64 = 1.0;
 const TARGET_MB: f64 = 100.0;
 
-const OPENING: &str = "data: {\"type\":\"message_start\",\"message\":{\"usage\":{\"input_tokens\":9}}}\n\n";
+const OPENING: &str =
+    "data: {\"type\":\"message_start\",\"message\":{\"usage\":{\"input_tokens\":9}}}\n\n";
 const ENDING: &str = "data: {\"type\":\"message_stop\"}\n\n";
 
 fn main() -> Result<ExitCode> {
@@ -48,7 +49,8 @@ fn measure(wfbench: &str) -> Result<ExitCode> {
             .stdout(Stdio::null())
             .stderr(fs::File::create("stderr")?)
             .spawn()?;
-        let Ok((figure, proceed)) = figures.recv_timeout(std::time::Duration::from_secs(120)) else {
+        let Ok((figure, proceed)) = figures.recv_timeout(std::time::Duration::from_secs(120))
+        else {
             child.kill()?;
             return Err(format!("no result from wfbench: {}", fs::read_to_string("stderr")?).into());
         };
@@ -101,7 +103,9 @@ fn request(held: bool) -> String {
     let text = line.repeat(REQUEST_BYTES / 50 / line.len());
     let message = format!(r#"{{"role":"user","content":[{{"type":"text","text":"{text}"}}]}}"#);
     let messages = vec![message; 50].join(",");
-    format!(r#"{{"held":{held},"model":"claude-sonnet-4-6","stream":true,"messages":[{messages}]}}"#)
+    format!(
+        r#"{{"held":{held},"model":"claude-sonnet-4-6","stream":true,"messages":[{messages}]}}"#
+    )
 }
 
 /// The median time from the start of a request to the first event of its answer.
@@ -139,7 +143,8 @@ impl Client {
     }
 
     fn ask(&mut self, body: &str) -> io::Result<()> {
-        let headers = format!("host: bench\r\nx-api-key: {}\r\ncontent-length: {}", self.key, body.len());
+        let headers =
+            format!("host: bench\r\nx-api-key: {}\r\ncontent-length: {}", self.key, body.len());
         let request = format!("POST /v1/messages HTTP/1.1\r\n{headers}\r\n\r\n{body}");
         self.stream.get_mut().write_all(request.as_bytes())
     }

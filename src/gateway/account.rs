@@ -1,4 +1,4 @@
-//! One session's books: what it has spent, whether it may go on, and how the provider has fared.
+//! One session's books: what it has spent and seen, and whether it may go on.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::sleep;
 
+use super::health::{Health, Outcome};
 use super::sweep::{ROUNDING_USD, Sweep};
 use super::{Halt, Metered, SessionSpec, lock};
 use crate::dialect::Request;
@@ -14,10 +15,8 @@ use crate::domain::usage::{Bill, PaidRequest};
 
 /// Requests in flight can pass a money cap, so under one a cell has few.
 const LANES_UNDER_A_CAP: usize = 8;
-/// The provider is down after this many failures in a row, or fewer over `SLOW_OUTAGE`.
-const OUTAGE_FAILURES: u32 = 5;
-const SLOW_OUTAGE_FAILURES: u32 = 3;
-const SLOW_OUTAGE: Duration = Duration::from_secs(15);
+/// The names are the agent's to invent.
+const MAX_SKILLS: usize = 1000;
 /// How long a provider may send nothing, while the agent lives and after.
 const SILENCE: Duration = Duration::from_secs(600);
 const SILENCE_WHEN_DRAINING: Duration = Duration::from_secs(20);
@@ -48,24 +47,7 @@ struct Books {
     in_flight: u64,
     /// How many requests are waiting for a rate limit, and since when any has been.
     waiting: Option<(u32, Instant)>,
-    failures: Option<Failures>,
-}
-
-#[derive(Clone, Copy)]
-struct Failures {
-    in_a_row: u32,
-    first: Instant,
-    last: Instant,
-}
-
-/// How a request ended.
-pub enum Outcome {
-    Served,
-    /// The provider works, and turned the request down.
-    Rejected,
-    Failed(String),
-    /// It shows nothing about the provider.
-    Dropped,
+    health: Health,
 }
 
 impl Account {
@@ -111,7 +93,9 @@ impl Account {
     }
 
     pub fn metered(&self) -> Metered {
-        Metered { waited: self.waited(), ..lock(&self.books).metered.clone() }
+        let waited = self.waited();
+        let books = lock(&self.books);
+        Metered { waited, provider_fault: books.health.fault(), ..books.metered.clone() }
     }
 
     pub fn halt(&self) -> Option<Halt> {
@@ -179,8 +163,7 @@ impl Account {
         let skills = request.skills();
         let metered = &mut lock(&self.books).metered;
         metered.seen.extend(found.into_iter().map(|probe| probe.label.clone()));
-        // The names are the agent's to invent.
-        let room = 1000usize.saturating_sub(metered.skills_called.len());
+        let room = MAX_SKILLS.saturating_sub(metered.skills_called.len());
         metered.skills_called.extend(skills.into_iter().take(room));
     }
 
@@ -203,22 +186,6 @@ fn out_of_money() -> Halt {
 impl Books {
     fn stop(&mut self, halt: Halt) -> Halt {
         self.metered.halt.get_or_insert(halt).clone()
-    }
-
-    fn failed(&mut self, why: String, sent: Instant) {
-        let now = Instant::now();
-        let failures = self.failures.get_or_insert(Failures { in_a_row: 1, first: now, last: now });
-        // Requests that were in flight together fail as one.
-        if sent > failures.last {
-            (failures.in_a_row, failures.last) = (failures.in_a_row + 1, now);
-        }
-        let Failures { in_a_row, first, .. } = *failures;
-        if in_a_row >= OUTAGE_FAILURES
-            || in_a_row >= SLOW_OUTAGE_FAILURES && now - first >= SLOW_OUTAGE
-        {
-            self.stop(Halt::Outage(format!("{why} ({in_a_row} failures in a row)")));
-        }
-        self.metered.provider_fault = Some(why);
     }
 }
 
@@ -258,15 +225,12 @@ impl Ticket {
         tokio::task::block_in_place(|| (account.spec.on_paid)(paid));
     }
 
-    pub fn end(mut self, outcome: Outcome) {
+    pub fn end(mut self, outcome: Outcome, agent_listens: bool) {
         self.turn = matches!(outcome, Outcome::Served);
         let mut books = lock(&self.account.books);
-        match outcome {
-            Outcome::Served | Outcome::Rejected => {
-                (books.failures, books.metered.provider_fault) = (None, None);
-            }
-            Outcome::Failed(why) => books.failed(why, self.issued),
-            Outcome::Dropped => {}
+        books.health.record(outcome, self.issued..Instant::now(), agent_listens);
+        if let Some(why) = books.health.outage() {
+            books.stop(Halt::Outage(why));
         }
     }
 }

@@ -10,7 +10,8 @@ use http_body_util::{BodyExt, Either, Full, Limited};
 use hyper::body::Incoming;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::account::{Account, Outcome, Ticket};
+use super::account::{Account, Ticket};
+use super::health::Outcome;
 use super::credentials::Grant;
 use super::link::{Link, root_cause};
 use super::prices::same_model;
@@ -23,7 +24,7 @@ use super::upstream::{Answerer, Remote};
 use super::{Halt, lock};
 use crate::dialect::{Action, Cause, Endpoint, Failure, Report, Request};
 use crate::domain::text::printable;
-use crate::domain::{Error, cancel, codes};
+use crate::domain::{Error, codes};
 
 const MAX_ERROR_BYTES: usize = 1 << 20;
 /// The most that one step waits for rate limits, over all its requests.
@@ -74,7 +75,7 @@ impl Exchange {
             }
         };
         if let Some(ticket) = self.ticket.take() {
-            ticket.end(outcome);
+            ticket.end(outcome, !agent.is_closed());
         }
         // The agent may have hung up.
         agent.send(reply).ok();
@@ -206,7 +207,7 @@ impl Exchange {
                 // A stream starts at once, but a plain answer is silent for as long as the model
                 // works: the provider may be innocent, and will charge for it.
                 let stalled = self.streams || self.account.is_open();
-                if stalled && !cancel::requested() {
+                if stalled && !self.account.sweep.is_stopping() {
                     return Err(unreachable(format!("silent for {} s", sent.elapsed().as_secs())));
                 }
                 self.pay(&Report::default(), outgoing.body.len(), 0);

@@ -8,6 +8,7 @@ mod account;
 mod address;
 mod credentials;
 mod exchange;
+mod health;
 mod link;
 mod prices;
 mod reply;

@@ -14,6 +14,8 @@ use super::Halt;
 use super::scrub::{MIN_IN_ERRORS, Scrubber};
 use crate::dialect::Dialect;
 
+const JSON: HeaderValue = HeaderValue::from_static("application/json");
+
 pub type Reply = Response<Either<Full<Bytes>, Relayed>>;
 
 /// A body that arrives as the provider sends it. An error cuts the agent's connection.
@@ -109,6 +111,3 @@ pub fn forwarded(headers: &HeaderMap) -> HeaderMap {
     forwarded.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     forwarded
 }
-
-#[expect(clippy::declare_interior_mutable_const, reason = "each use wants a copy")]
-const JSON: HeaderValue = HeaderValue::from_static("application/json");

@@ -17,11 +17,11 @@ use super::sweep::Sweep;
 use super::{Upstream, server};
 use crate::domain::row::CellId;
 use crate::domain::usage::{Bill, PaidRequest};
-use crate::domain::{Error, IoContext, Result, cancel};
+use crate::domain::{Error, IoContext, Result, random_hex};
 
 /// How long answers that the agent left behind are read on, for their usage.
 const DRAIN: Duration = Duration::from_secs(120);
-const DRAIN_WHEN_CANCELLED: Duration = Duration::from_secs(1);
+const DRAIN_WHEN_STOPPING: Duration = Duration::from_secs(2);
 
 pub struct SessionSpec {
     /// May be longer than a socket address can hold.
@@ -83,7 +83,7 @@ impl Session {
     pub(super) fn open(runtime: &Handle, sweep: Arc<Sweep>, spec: SessionSpec) -> Result<Self> {
         let _inside = runtime.enter();
         let listener = listen(&spec.socket).cannot("listen on", &spec.socket)?;
-        let token = new_token().cannot("draw a token for", &spec.socket)?;
+        let token = format!("wfbench-{}", random_hex(16));
         let account = Arc::new(Account::new(spec, sweep, token));
         runtime.spawn(server::serve(listener, Arc::clone(&account)));
         Ok(Self { account })
@@ -108,7 +108,7 @@ impl Session {
         self.account.enter(Phase::Draining);
         let started = Instant::now();
         while !self.account.settles_within(Duration::from_millis(50)) {
-            let limit = if cancel::requested() { DRAIN_WHEN_CANCELLED } else { DRAIN };
+            let limit = if self.account.sweep.is_stopping() { DRAIN_WHEN_STOPPING } else { DRAIN };
             if started.elapsed() >= limit {
                 self.account.enter(Phase::Abandoned);
                 self.account.settles_within(Duration::from_secs(1));
@@ -135,10 +135,4 @@ fn listen(path: &Path) -> io::Result<tokio::net::UnixListener> {
     let listener = UnixListener::bind(short)?;
     listener.set_nonblocking(true)?;
     tokio::net::UnixListener::from_std(listener)
-}
-
-fn new_token() -> io::Result<String> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(format!("wfbench-{:032x}", u128::from_le_bytes(bytes)))
 }

@@ -10,7 +10,7 @@ use http_body_util::{BodyExt, Either, Full};
 use hyper::body::Incoming;
 use tokio::sync::mpsc;
 
-use super::account::Outcome;
+use super::health::Outcome;
 use super::exchange::{Agent, Exchange, quote};
 use super::link::{Link, root_cause};
 use super::lock;
@@ -42,6 +42,10 @@ enum End {
 struct Listener(Option<mpsc::Sender<io::Result<Bytes>>>);
 
 impl Listener {
+    fn is_there(&self) -> bool {
+        self.0.as_ref().is_some_and(|sender| !sender.is_closed())
+    }
+
     async fn send(&mut self, item: io::Result<Bytes>) {
         if let Some(sender) = &self.0
             && sender.send_timeout(item, READER_TIMEOUT).await.is_err()
@@ -66,14 +70,14 @@ impl Exchange {
         let mut meter = self.ticket.is_some().then(|| Meter::new(self.endpoint.dialect));
         let mut answered_bytes = 0;
         let account = Arc::clone(&self.account);
-        let mut settle = |meter: Option<Meter>, end: &End, answered_bytes| {
-            let Some(report) = meter.map(Meter::finish) else { return };
+        let mut settle = |meter: Meter, end: &End, answered_bytes, listener: &Listener| {
+            let report = meter.finish();
             if report.began || report.usage.is_some() || matches!(end, End::Abandoned) {
                 self.pay(&report, asked_bytes, answered_bytes);
             }
             let outcome = self.judge(report, end, link.as_deref(), &secrets);
             if let Some(ticket) = self.ticket.take() {
-                ticket.end(outcome);
+                ticket.end(outcome, listener.is_there());
             }
         };
 
@@ -92,13 +96,16 @@ impl Exchange {
             };
             answered_bytes += chunk.len();
             meter.iter_mut().for_each(|meter| meter.push(&chunk));
-            settle(meter.take_if(|meter| meter.is_closed()), &End::Whole, answered_bytes);
+            if let Some(meter) = meter.take_if(|meter| meter.is_closed()) {
+                settle(meter, &End::Whole, answered_bytes, &listener);
+            }
             listener.send(Ok(scrubber.push(&chunk))).await;
         };
-        let was_closed = meter.is_none() && answered_bytes > 0;
-        settle(meter, &end, answered_bytes);
+        if let Some(meter) = meter {
+            settle(meter, &end, answered_bytes, &listener);
+        }
         listener.send(Ok(scrubber.finish(&[]))).await;
-        if !matches!(end, End::Whole) && !was_closed {
+        if !matches!(end, End::Whole) {
             listener.send(Err(io::ErrorKind::ConnectionAborted.into())).await;
         }
     }

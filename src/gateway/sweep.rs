@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::address::BaseUrl;
 use super::link::Link;
 use super::{Prices, lock};
-use crate::domain::{Error, Result};
+use crate::domain::{Error, Result, cancel};
 
+/// Sums of decimal prices miss a cap that they should meet exactly by less than this.
+pub const ROUNDING_USD: f64 = 1e-10;
 /// An agent can make up any number of model names to be warned about.
 const MAX_WARNINGS: usize = 20;
 /// A shorter key is a placeholder, such as `EMPTY`, and masking it would damage ordinary text.
@@ -45,6 +47,11 @@ impl Sweep {
         self.budget_usd.is_some_and(|budget| *lock(&self.spent_usd) >= budget - ROUNDING_USD)
     }
 
+    /// Whether the user is waiting for the sweep to end, whatever is in flight.
+    pub fn is_stopping(&self) -> bool {
+        cancel::requested() || self.fatal.get().is_some()
+    }
+
     /// Arms with one address share a link, and so back off together.
     pub fn link(&self, base: &BaseUrl) -> Result<Arc<Link>> {
         let mut links = lock(&self.links);
@@ -73,6 +80,3 @@ impl Sweep {
         }
     }
 }
-
-/// Sums of decimal prices miss a cap that they should meet exactly by less than this.
-pub const ROUNDING_USD: f64 = 1e-10;

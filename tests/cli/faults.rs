@@ -40,7 +40,10 @@ fn a_refused_key_or_an_empty_account_stops_the_sweep_at_the_first_answer() {
         (Reply::error(401, &format!("invalid key {KEY}")), "key-refused"),
         (Reply::error(403, "not for this key"), "key-refused"),
         (Reply::error(402, "pay first"), "credit-exhausted"),
-        (Reply::error(400, "Your credit balance is too low to access the API."), "credit-exhausted"),
+        (
+            Reply::error(400, "Your credit balance is too low to access the API."),
+            "credit-exhausted",
+        ),
         (Reply::raw(429, no_quota), "credit-exhausted"),
         (Reply::error(404, "model: main"), "model-not-found"),
     ] {
@@ -118,7 +121,8 @@ fn a_provider_failure_is_retried_and_its_spend_is_kept_apart() {
 
 #[test]
 fn each_kind_of_provider_failure_leaves_the_cell_missing_even_if_the_agent_exits_well() {
-    let overloaded = r#"data: {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}"#;
+    let overloaded =
+        r#"data: {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}"#;
     for (fault, says) in [
         (Reply::error(500, "on fire"), "500: on fire"),
         (Reply::raw(502, "<html>\n\x1b[31mBad gateway</html>"), "Bad gateway"),

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{USUAL_USD, assert_usd, notes, run, run_command, world};
-use crate::support::{Outcome, TASK, World};
 use crate::support::mock::{KEY, Mock, Reply, Usage};
+use crate::support::{Outcome, TASK, World};
 
 #[test]
 fn all_four_dialects_are_metered_alike_streaming_or_not() {
@@ -106,7 +106,8 @@ fn a_cut_stream_is_billed_for_what_it_announced_and_is_no_turn() {
 fn the_scripted_model_drives_the_builtin_agent_without_a_key() {
     let world = World::with_task();
     let fix = json!({"tool": "shell", "input": {"command": "echo fixed > state.txt"}});
-    let conversation = json!({"when": {"contains": ["Really fix it."]}, "turns": [{"calls": [fix]}]});
+    let conversation =
+        json!({"when": {"contains": ["Really fix it."]}, "turns": [{"calls": [fix]}]});
     world.write("script.json", json!({"conversations": [conversation]}).to_string());
     world.write("guide.md", "Really fix it.\n");
     let arms = "arms: {plain: {}, guided: {files: {CLAUDE.md: guide.md}}}";

@@ -14,7 +14,10 @@ fn a_cell_that_passes_its_money_cap_ends_one_request_later_at_most() {
     run(&world, &mock, &format!("--max-budget-usd {} --runs 2", 2.5 * USUAL_USD)).exits(0);
     assert_eq!(mock.requests().len(), 6);
     for row in world.rows("out") {
-        assert_eq!((&row["error_kind"], &row["resolved"]), (&json!("budget-exceeded"), &json!(false)));
+        assert_eq!(
+            (&row["error_kind"], &row["resolved"]),
+            (&json!("budget-exceeded"), &json!(false))
+        );
         assert_usd(&row["cost_usd"], 3.0 * USUAL_USD);
     }
 }
@@ -81,8 +84,11 @@ fn answers_without_usage_still_use_up_a_money_cap() {
 #[test]
 fn the_sweeps_money_cap_stops_it_and_holds_until_a_resume_raises_it() {
     let (world, mock) = (world("ask; ask; fix", ""), Mock::script([]));
-    let resume = |flags: &str| Outcome::of(with_keys(&mut world.command(&format!("resume out {flags}"))));
-    run(&world, &mock, &format!("--runs 3 --max-total-usd {}", 2.5 * USUAL_USD)).exits(1).says("resume");
+    let resume =
+        |flags: &str| Outcome::of(with_keys(&mut world.command(&format!("resume out {flags}"))));
+    run(&world, &mock, &format!("--runs 3 --max-total-usd {}", 2.5 * USUAL_USD))
+        .exits(1)
+        .says("resume");
     assert_eq!(mock.requests().len(), 3);
     assert_eq!(world.rows("out").len(), 1);
 

@@ -32,7 +32,8 @@ pub fn world(script: &str, more: &str) -> World {
     let world = World::with_task();
     let command = Value::from(format!("{TOOLKIT}{script}"));
     let prices = "prices: {main: {input: 10, cache_read: 1, cache_write: 20, output: 70}}";
-    let suite = format!("agent: {{command: {command}}}\nmodel: main\nruns: 1\n{prices}\n{more}{TASK}");
+    let suite =
+        format!("agent: {{command: {command}}}\nmodel: main\nruns: 1\n{prices}\n{more}{TASK}");
     world.write("suite.yaml", suite);
     world
 }
@@ -55,5 +56,8 @@ pub fn notes(world: &World, arm: &str) -> Vec<String> {
 
 #[track_caller]
 pub fn assert_usd(value: &Value, expected: f64) {
-    assert!(value.as_f64().is_some_and(|usd| (usd - expected).abs() < 1e-9), "{value} ≠ {expected}");
+    assert!(
+        value.as_f64().is_some_and(|usd| (usd - expected).abs() < 1e-9),
+        "{value} ≠ {expected}"
+    );
 }

@@ -68,14 +68,17 @@ fn a_provider_that_cannot_work_is_refused_before_any_spend() {
         Outcome::of(mock.serve(&mut command).env("ANTHROPIC_API_KEY", key)).exits(2).says(says);
     }
     assert!(mock.requests().is_empty());
-    Outcome::of(&mut run_command(&world("fix", ""), "--base-url localhost:1")).exits(2).says("http");
+    Outcome::of(&mut run_command(&world("fix", ""), "--base-url localhost:1"))
+        .exits(2)
+        .says("http");
 }
 
 #[test]
 fn a_command_agent_needs_no_key_until_it_asks_a_hosted_model() {
     Outcome::of(&mut run_command(&world("fix", ""), "")).exits(0);
     let mock = Mock::script([]);
-    Outcome::of(&mut run_command(&world("ask; fix", ""), &format!("--base-url {}", mock.url()))).exits(0);
+    Outcome::of(&mut run_command(&world("ask; fix", ""), &format!("--base-url {}", mock.url())))
+        .exits(0);
     assert_eq!(mock.requests()[0].key(), None);
     let outcome = Outcome::of(&mut run_command(&world("ask; fix", ""), ""));
     assert!(outcome.says("ANTHROPIC_API_KEY is not set").code != Some(0));
@@ -138,6 +141,7 @@ fn tls_goes_through_the_proxy_and_trusts_only_the_systems_certificates() {
 fn tunnelling_provider(world: &World) -> (String, mpsc::Receiver<String>) {
     let certificate = CertificateDer::from_pem_file(world.path("provider.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(world.path("provider.key")).unwrap();
+    #[expect(deprecated, reason = "the only provider that is compiled in will do")]
     let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key);
     let config = std::sync::Arc::new(config.unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

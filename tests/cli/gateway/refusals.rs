@@ -68,7 +68,9 @@ fn a_key_that_the_provider_echoes_never_reaches_the_agent() {
         "",
     );
     let mock = Mock::start(|request| match request.index {
-        0 => Reply::raw(400, json!({"error": format!("bad request by {KEY}")})).header("x-seen", KEY),
+        0 => {
+            Reply::raw(400, json!({"error": format!("bad request by {KEY}")})).header("x-seen", KEY)
+        }
         _ => Reply::text(format!("hello {KEY}")),
     });
     run(&world, &mock, "").exits(0);

@@ -1,0 +1,110 @@
+//! Whether a provider is failing one agent: from the order in which its requests end.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+/// The provider is down after this many failures in a row, or fewer over `SLOW_OUTAGE`.
+const OUTAGE_FAILURES: u32 = 5;
+const SLOW_OUTAGE_FAILURES: u32 = 3;
+const SLOW_OUTAGE: Duration = Duration::from_secs(15);
+
+/// How a request ended.
+pub enum Outcome {
+    Served,
+    /// The provider works, and turned the request down.
+    Rejected,
+    Failed(String),
+    /// It shows nothing about the provider.
+    Dropped,
+}
+
+#[derive(Default)]
+pub struct Health {
+    /// When the newest request that the provider dealt with was sent.
+    newest_answered: Option<Instant>,
+    streak: Option<Streak>,
+}
+
+struct Streak {
+    why: String,
+    failures: u32,
+    span: Range<Instant>,
+}
+
+impl Health {
+    pub fn record(&mut self, outcome: Outcome, flight: Range<Instant>, agent_listens: bool) {
+        let Range { start: sent, end: now } = flight;
+        match (outcome, &mut self.streak) {
+            (Outcome::Dropped, _) => {}
+            (Outcome::Served | Outcome::Rejected, streak) => {
+                self.newest_answered = self.newest_answered.max(Some(sent));
+                // Only a request sent after a failure shows that the agent got past it.
+                streak.take_if(|streak| sent > streak.span.end);
+            }
+            // The agent gave this request up, and has been answered since.
+            (Outcome::Failed(_), _) if !agent_listens && self.newest_answered > Some(sent) => {}
+            (Outcome::Failed(why), Some(streak)) => {
+                // Requests that were in flight together fail as one.
+                if sent > streak.span.end {
+                    (streak.failures, streak.span.end) = (streak.failures + 1, now);
+                }
+                streak.why = why;
+            }
+            (Outcome::Failed(why), streak) => {
+                *streak = Some(Streak { why, failures: 1, span: now..now });
+            }
+        }
+    }
+
+    /// The failure that the agent has not got past.
+    pub fn fault(&self) -> Option<String> {
+        self.streak.as_ref().map(|streak| streak.why.clone())
+    }
+
+    /// Why the agent should not be left to go on retrying.
+    pub fn outage(&self) -> Option<String> {
+        let Streak { why, failures, span } = self.streak.as_ref()?;
+        let is_slow = span.end - span.start >= SLOW_OUTAGE;
+        let limit = if is_slow { SLOW_OUTAGE_FAILURES } else { OUTAGE_FAILURES };
+        (*failures >= limit).then(|| format!("{why} ({failures} failures in a row)"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// After requests that were in flight for these seconds, and were served (`+`), failed (`-`)
+    /// or failed once the agent had hung up (`?`): whether there is a fault, and an outage.
+    fn after(requests: &[(u64, u64, char)]) -> (bool, bool) {
+        let (mut health, start) = (Health::default(), Instant::now());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        for &(sent, ended, how) in requests {
+            let outcome = if how == '+' { Outcome::Served } else { Outcome::Failed("no".into()) };
+            health.record(outcome, at(sent)..at(ended), how != '?');
+        }
+        (health.fault().is_some(), health.outage().is_some())
+    }
+
+    #[test]
+    fn only_a_later_request_gets_an_agent_past_a_failure() {
+        assert_eq!(after(&[(0, 1, '-'), (2, 3, '+')]), (false, false));
+        assert_eq!(after(&[(1, 2, '-'), (0, 3, '+')]), (true, false));
+        assert_eq!(after(&[(1, 2, '+'), (0, 3, '-')]), (true, false));
+    }
+
+    #[test]
+    fn a_request_that_the_agent_gave_up_counts_only_if_nothing_worked_since() {
+        assert_eq!(after(&[(1, 2, '+'), (0, 9, '?')]), (false, false));
+        assert_eq!(after(&[(0, 1, '+'), (2, 9, '?')]), (true, false));
+    }
+
+    #[test]
+    fn an_outage_is_five_quick_failures_or_three_slow_ones_but_not_one_burst() {
+        let quick = [0, 2, 4, 6, 8].map(|second| (second, second + 1, '-'));
+        assert_eq!(after(&quick[..4]), (true, false));
+        assert_eq!(after(&quick), (true, true));
+        assert_eq!(after(&[(0, 1, '-'), (6, 7, '-'), (17, 18, '-')]), (true, true));
+        assert_eq!(after(&[(0, 1, '-'); 9]), (true, false));
+    }
+}
