@@ -11,8 +11,8 @@ use hyper::body::Incoming;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::account::{Account, Ticket};
-use super::health::Outcome;
 use super::credentials::Grant;
+use super::health::Outcome;
 use super::link::{Link, root_cause};
 use super::prices::same_model;
 use super::reply::{self, Reply};

@@ -10,8 +10,8 @@ use http_body_util::{BodyExt, Either, Full};
 use hyper::body::Incoming;
 use tokio::sync::mpsc;
 
-use super::health::Outcome;
 use super::exchange::{Agent, Exchange, quote};
+use super::health::Outcome;
 use super::link::{Link, root_cause};
 use super::lock;
 use super::reply::{self, Relayed};
@@ -101,11 +101,13 @@ impl Exchange {
             }
             listener.send(Ok(scrubber.push(&chunk))).await;
         };
+        // What befalls a stream after its closing event is nothing to the agent.
+        let is_cut = meter.is_some() && !matches!(end, End::Whole);
         if let Some(meter) = meter {
             settle(meter, &end, answered_bytes, &listener);
         }
         listener.send(Ok(scrubber.finish(&[]))).await;
-        if !matches!(end, End::Whole) {
+        if is_cut {
             listener.send(Err(io::ErrorKind::ConnectionAborted.into())).await;
         }
     }

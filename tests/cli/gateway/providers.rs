@@ -142,7 +142,8 @@ fn tunnelling_provider(world: &World) -> (String, mpsc::Receiver<String>) {
     let certificate = CertificateDer::from_pem_file(world.path("provider.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(world.path("provider.key")).unwrap();
     #[expect(deprecated, reason = "the only provider that is compiled in will do")]
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key);
+    let config =
+        ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key);
     let config = std::sync::Arc::new(config.unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
