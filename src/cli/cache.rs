@@ -1,10 +1,160 @@
 //! `wfbench cache`.
 
+use std::path::Path;
+use std::time::Duration;
+
+use comfy_table::CellAlignment;
+use jiff::Timestamp;
+
+use crate::domain::text::{parse_size, printable, size};
 use crate::domain::{Exit, Result};
+use crate::store::Store;
+use crate::store::inventory::{self, Keep, Listed, total_bytes};
+
+const UNITS: [(&str, &str, u64); 5] = [
+    ("w", "week", 7 * 86_400),
+    ("d", "day", 86_400),
+    ("h", "hour", 3_600),
+    ("m", "minute", 60),
+    ("s", "second", 1),
+];
+const USUAL_AGE: Duration = Duration::from_secs(30 * 86_400);
+
+/// List or prune the prepared layers that sweeps share
+///
+/// The cache is `WFBENCH_CACHE_DIR`, else `wfbench` in the XDG cache folder. All in it can be built
+/// again, and no sweep's results depend on it.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show each layer with its size and last use (the default)
+    List {
+        /// Print a JSON list
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove layers, and what killed sweeps left behind
+    ///
+    /// Without a flag, the layers that have not been used for 30 days. What a running sweep uses is
+    /// never removed.
+    Prune(Prune),
+    /// Print where the cache is
+    Dir,
+}
 
 #[derive(clap::Args)]
-pub struct Args {}
+struct Prune {
+    /// Remove the layers that have not been used for this long, as in 12h, 7d or 4w
+    #[arg(long, value_name = "AGE", value_parser = age)]
+    older_than: Option<Duration>,
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+    /// Remove the least recently used layers until the rest fit in this, as in 500MB or 20GiB
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    max_size: Option<u64>,
+
+    /// Remove every layer
+    #[arg(long, conflicts_with_all = ["older_than", "max_size"])]
+    all: bool,
+
+    /// Only show which layers would go
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let root = Store::location()?;
+    super::print(match args.action.unwrap_or(Action::List { json: false }) {
+        Action::Dir => format!("{}\n", root.display()),
+        Action::List { json: true } => crate::report::json(&inventory::list(&root)?),
+        Action::List { json: false } => {
+            let layers = inventory::list(&root)?;
+            format!("{}{} in {}\n", table(&layers), summary(&layers), root.display())
+        }
+        Action::Prune(flags) => prune(&root, &flags)?,
+    })?;
+    Ok(Exit::Done)
+}
+
+fn prune(root: &Path, flags: &Prune) -> Result<String> {
+    let used_within = match flags {
+        Prune { all: true, .. } => Some(Duration::ZERO),
+        Prune { older_than: None, max_size: None, .. } => Some(USUAL_AGE),
+        Prune { older_than, .. } => *older_than,
+    };
+    let keep = Keep { used_within, total_bytes: flags.max_size };
+    if flags.dry_run {
+        let surplus: Vec<Listed> =
+            keep.surplus(&inventory::list(root)?).into_iter().cloned().collect();
+        return Ok(format!("{}Would remove {}\n", table(&surplus), summary(&surplus)));
+    }
+    let pruned = inventory::prune(root, keep)?;
+    let in_use = match pruned.kept.iter().filter(|layer| layer.in_use).count() {
+        0 => String::new(),
+        layers => format!(", of which a running sweep uses {layers}"),
+    };
+    Ok(format!(
+        "{}Removed {} and freed {}. Kept {}{in_use}.\n",
+        table(&pruned.removed),
+        count(pruned.removed.len() as u64, "layer"),
+        size(pruned.freed_bytes),
+        summary(&pruned.kept),
+    ))
+}
+
+fn table(layers: &[Listed]) -> String {
+    if layers.is_empty() {
+        return String::new();
+    }
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING);
+    table.set_header(["kind", "key", "size", "last used", "built for"]);
+    table.add_rows(layers.iter().map(|layer| {
+        let used = if layer.in_use { "in use".into() } else { ago(layer.last_used) };
+        let label = printable(&layer.label).into_owned();
+        [layer.kind.clone(), layer.key.short(), size(layer.bytes), used, label]
+    }));
+    for (at, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if at == 2 { CellAlignment::Right } else { CellAlignment::Left });
+    }
+    table.trim_fmt() + "\n\n"
+}
+
+fn summary(layers: &[Listed]) -> String {
+    format!("{} ({})", count(layers.len() as u64, "layer"), size(total_bytes(layers)))
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn ago(then: Timestamp) -> String {
+    let seconds = (Timestamp::now().as_second() - then.as_second()).max(0).unsigned_abs();
+    let unit = UNITS[1..4].iter().find(|(_, _, length)| seconds >= *length);
+    unit.map_or("just now".into(), |(_, name, length)| count(seconds / length, name) + " ago")
+}
+
+fn age(text: &str) -> Result<Duration, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let named = |(letter, name, _): &&(&str, &str, u64)| {
+        unit == *letter || unit.trim_end_matches('s') == *name
+    };
+    let seconds = UNITS.iter().find(named).zip(number.trim().parse::<f64>().ok());
+    seconds
+        .and_then(|((_, _, length), number)| {
+            Duration::try_from_secs_f64(number * *length as f64).ok()
+        })
+        .ok_or("write a number and a unit: 90m, 12h, 7d, 4w")
+}
+
+fn bytes(text: &str) -> Result<u64, &'static str> {
+    // A bare `10` more likely means gigabytes than bytes, and would empty the cache.
+    let size = parse_size(text).filter(|_| text.contains(char::is_alphabetic));
+    size.ok_or("write a number and a unit, as in 500MB or 20GiB; to keep nothing, pass --all")
 }

@@ -3,6 +3,7 @@
 //! A layer is built in a scratch folder and renamed into place, so a half-built one is never
 //! seen. Whoever uses a layer, or owns a scratch folder, holds a lock that ends with the process.
 
+pub mod inventory;
 mod scratch;
 
 use std::fs::{self, File};

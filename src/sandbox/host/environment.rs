@@ -83,3 +83,8 @@ pub fn assignments(text: &str) -> impl Iterator<Item = (&str, &str)> {
         .filter_map(|line| line.split_once('='))
         .map(|(key, value)| (key.trim(), value.trim().trim_matches(['"', '\''])))
 }
+
+/// Where `program` is on this process's PATH.
+pub fn which(program: &str) -> Option<PathBuf> {
+    Environment::of_process().which(program)
+}

@@ -2,6 +2,7 @@
 //! alone, the way to their package registries.
 
 mod bubblewrap;
+mod cargo;
 mod environment;
 mod managers;
 mod network;
@@ -10,11 +11,10 @@ mod secrets;
 mod toolchains;
 
 pub use bubblewrap::{Bubblewrap, explain_failure, install_command};
+pub use cargo::cargo_sources;
+pub use environment::{is_program, which};
 pub use network::Network;
 pub use toolchains::Toolchains;
-
-/// HOME inside a sandbox. What `setup` leaves there serves every cell.
-const SANDBOX_HOME: &str = "/home/agent";
 
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::environment::{Environment, assignments, read_settings};
-use super::{SANDBOX_HOME, secrets};
+use super::{cargo, secrets};
+use crate::sandbox::HOME;
 
 const FOLDER: &str = "/run/wfbench/network";
 
@@ -72,7 +73,10 @@ impl Network {
             network.add_file(path, path, environment);
         }
         network.add_user_files(environment);
-        network.add_cargo_settings(environment);
+        // One by one, so that the token for publishing to crates.io stays out.
+        for (name, value) in cargo::as_variables(environment) {
+            network.add_variable(&name, &value);
+        }
         let config = environment.place("XDG_CONFIG_HOME", ".config");
         let go = read_settings(&config.join("go/env")).unwrap_or_default();
         for (name, value) in assignments(&go).chain(environment.iter()) {
@@ -112,7 +116,7 @@ impl Network {
         }
         // Those files may move a cache out of HOME, and npm's logs would quote them.
         for (name, cache) in [("NPM_CONFIG_CACHE", ".npm"), ("UV_CACHE_DIR", ".cache/uv")] {
-            self.env.insert(name.into(), format!("{SANDBOX_HOME}/{cache}"));
+            self.env.insert(name.into(), format!("{HOME}/{cache}"));
         }
         self.env.insert("NPM_CONFIG_LOGS_MAX".into(), "0".into());
     }
@@ -128,7 +132,7 @@ impl Network {
         for (key, value) in assignments(&text) {
             let path = Path::new(value);
             let is_certificate = ["cafile", "cert", "client-cert"].contains(&key) && path.is_file();
-            if is_certificate && !self.shows(path) && !path.starts_with(SANDBOX_HOME) {
+            if is_certificate && !self.shows(path) && !path.starts_with(HOME) {
                 self.mounts.push((path.to_owned(), path.to_owned()));
             }
             for name in value.split("${").skip(1).filter_map(|rest| rest.split(['}', '?']).next()) {
@@ -139,28 +143,6 @@ impl Network {
                     self.env.insert(name.into(), referred.into());
                 }
             }
-        }
-    }
-
-    /// Takes the settings one by one: the rest of cargo's file names linkers and folders of the
-    /// host, and the token for publishing to crates.io is never needed.
-    fn add_cargo_settings(&mut self, environment: &Environment) {
-        let home = environment.place("CARGO_HOME", ".cargo");
-        for file in ["config.toml", "credentials.toml"] {
-            let table = read_settings(&home.join(file)).and_then(|text| text.parse().ok());
-            self.add_cargo_setting("CARGO".into(), &toml::Value::Table(table.unwrap_or_default()));
-        }
-    }
-
-    fn add_cargo_setting(&mut self, name: String, value: &toml::Value) {
-        match value {
-            toml::Value::Table(table) => table.iter().for_each(|(key, value)| {
-                let key = key.to_ascii_uppercase().replace('-', "_");
-                self.add_cargo_setting(format!("{name}_{key}"), value);
-            }),
-            toml::Value::String(text) => self.add_variable(&name, text),
-            toml::Value::Array(_) => {}
-            scalar => self.add_variable(&name, &scalar.to_string()),
         }
     }
 

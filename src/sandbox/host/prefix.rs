@@ -35,14 +35,13 @@ const PRIVATE: &[&str] = &[
 
 /// Every sandbox has these already.
 pub fn is_system(path: &Path) -> bool {
-    ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc"].iter().any(|root| path.starts_with(root))
+    ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/nix/store"]
+        .iter()
+        .any(|root| path.starts_with(root))
 }
 
 /// The installation whose programs are in `bin`.
 pub fn of(bin: &Path) -> Option<&Path> {
-    if bin.starts_with("/nix/store") {
-        return Some(Path::new("/nix/store"));
-    }
     if bin.ends_with("node_modules/.bin") {
         return bin.parent();
     }

@@ -25,7 +25,7 @@ pub fn in_file(text: &str) -> Vec<String> {
 }
 
 /// The password of `scheme://user:password@host`, or the token of `scheme://token@host`.
-fn in_url(word: &str) -> Option<&str> {
+pub fn in_url(word: &str) -> Option<&str> {
     let authority = word.split_once("://")?.1.split('/').next()?;
     let (user, _host) = authority.rsplit_once('@')?;
     Some(user.split_once(':').map_or(user, |(_, password)| password))

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::environment::{Environment, children, is_program, name_of, which_in};
-use super::{SANDBOX_HOME, managers, prefix};
+use super::{managers, prefix};
 use crate::domain::{Digest, Hasher};
+use crate::sandbox::HOME;
 
 /// What `setup` builds depends on which of these it finds.
 const COMPILERS: &[&str] = &["python3", "node", "rustc", "go", "java", "ruby", "dotnet", "cc"];
@@ -67,7 +68,7 @@ impl Toolchains {
 
         // Caches and downloads go to HOME by default, so no variable that moves them is passed on.
         let mut env = BTreeMap::from([
-            ("NPM_CONFIG_PREFIX".to_owned(), format!("{SANDBOX_HOME}/.local")),
+            ("NPM_CONFIG_PREFIX".to_owned(), format!("{HOME}/.local")),
             // HOME and the workspace are separate mounts, which no hard link can cross.
             ("UV_LINK_MODE".to_owned(), "copy".to_owned()),
         ]);
@@ -82,14 +83,20 @@ impl Toolchains {
         search.finish(env)
     }
 
-    /// Each compiler and interpreter that a sandbox finds, and where.
-    pub fn compilers(&self) -> Vec<(&'static str, PathBuf)> {
-        compilers_in(&self.path[INSTALLED_BY_SETUP.len().min(self.path.len())..])
+    /// The compilers and interpreters that a sandbox finds.
+    pub fn compilers(&self) -> Vec<PathBuf> {
+        compilers_in(&self.path, &self.mounts)
     }
 }
 
-fn compilers_in(path: &[PathBuf]) -> Vec<(&'static str, PathBuf)> {
-    COMPILERS.iter().filter_map(|name| Some((*name, which_in(path, name)?))).collect()
+fn compilers_in(path: &[PathBuf], mounts: &[PathBuf]) -> Vec<PathBuf> {
+    let is_shown = |program: &PathBuf| {
+        prefix::is_system(program) || mounts.iter().any(|mount| program.starts_with(mount))
+    };
+    let find = |name| {
+        path.iter().map(|folder| folder.join(name)).filter(is_shown).find(|it| is_program(it))
+    };
+    COMPILERS.iter().filter_map(find).collect()
 }
 
 struct Search {
@@ -220,12 +227,12 @@ impl Search {
             }
         }
         let mut hasher = Hasher::new("toolchains");
-        for (_, program) in compilers_in(&self.path) {
+        for program in compilers_in(&self.path, &mounts) {
             let (size, time) = fs::metadata(&program).map_or((0, 0), |m| (m.size(), m.mtime()));
             hasher.field(format!("{} {size} {time}", program.display()));
         }
         hasher.digest(Digest::of_json(&(&mounts, &env)));
-        let own = INSTALLED_BY_SETUP.iter().map(|bin| Path::new(SANDBOX_HOME).join(bin));
+        let own = INSTALLED_BY_SETUP.iter().map(|bin| Path::new(HOME).join(bin));
         let path = own.chain(self.path).filter(|folder| folder.to_str().is_some()).collect();
         Toolchains { mounts, path, env, digest: hasher.finish() }
     }
