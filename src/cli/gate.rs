@@ -1,10 +1,152 @@
 //! `wfbench gate`.
 
-use crate::domain::{Exit, Result};
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::PathBuf;
 
+use crate::compat;
+use crate::domain::plan::{Plan, Status};
+use crate::domain::row::Row;
+use crate::domain::rule::{self, Metric, Policy, Rule};
+use crate::domain::{Error, Exit, Result, codes, text};
+use crate::evidence::Sweep;
+use crate::verdict::calibration::Calibration;
+use crate::verdict::{self, Conclusion, Scope, Verdict};
+
+/// Judge a candidate against the incumbent
+///
+/// Exits 0 for promote, 3 for keep_incumbent and 4 for insufficient_evidence. A sweep folder is
+/// judged by the rule that it recorded; a verdict under any other rule is labelled exploratory.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A sweep folder, or a results.jsonl from any harness
+    #[arg(required_unless_present = "calibrate")]
+    results: Option<PathBuf>,
+    /// The arm in use today [default: the sweep's]
+    #[arg(long, value_name = "ARM")]
+    incumbent: Option<String>,
+    /// The arm to judge; repeat it for several [default: the sweep's, or every other arm]
+    #[arg(long, value_name = "ARM")]
+    candidate: Vec<String>,
+    /// Judge the rows as a look at a sweep of N runs that may stop early
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    planned_runs: Option<u32>,
+    /// Print the verdict and its figures as JSON
+    #[arg(long)]
+    json: bool,
+    /// Measure the gate on this many simulated sweeps for each line of its tables
+    #[arg(long, value_name = "SWEEPS", hide = true, exclusive = true)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    calibrate: Option<u32>,
+    #[command(flatten)]
+    rule: rule::Flags,
+}
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+pub fn run(args: Args) -> Result<Exit> {
+    let Some(path) = &args.results else { return calibrate(args.calibrate.unwrap_or(1)) };
+    let foreign = path.join("results.jsonl");
+    let (sweep, rows) = if !path.is_dir() {
+        (None, compat::read_rows(path)?)
+    } else if foreign.exists() && !path.join("sweep.json").exists() {
+        (None, compat::read_rows(&foreign)?)
+    } else {
+        let Sweep { plan, status, rows, .. } = Sweep::open(path)?;
+        (Some((plan, status)), rows)
+    };
+    if rows.is_empty() {
+        return Err(Error::new(&codes::ROWS_UNFIT, format!("{} holds no rows", path.display())));
+    }
+    let verdicts = args.judge(sweep.as_ref().map(|(plan, status)| (plan, status)), &rows);
+    let verdicts = verdicts.map_err(|error| error.within(path.display()))?;
+    let conclusion = Conclusion::of(&verdicts);
+    super::print(if args.json {
+        serde_json::to_string_pretty(&conclusion).expect("a verdict has string keys") + "\n"
+    } else {
+        verdicts.iter().map(describe).collect::<Vec<_>>().join("\n")
+    })?;
+    Ok(conclusion.decision.exit())
+}
+
+impl Args {
+    fn judge(&self, sweep: Option<(&Plan, &Status)>, rows: &[Row]) -> Result<Vec<Verdict>> {
+        let recorded = sweep.and_then(|(plan, _)| plan.gate.as_ref());
+        let mut rule = self.rule.amend(self.arms(recorded, rows)?)?;
+        if rule.stop_early && sweep.is_none() && self.planned_runs.is_none() {
+            let message = "--stop-early needs to know how long the sweep was meant to be";
+            return Err(Error::new(&codes::BAD_ARGUMENT, message).hint("add --planned-runs N"));
+        }
+        rule.stop_early |= self.planned_runs.is_some() && rule.policy != Policy::Thresholds;
+        if matches!(rule.metric, Metric::Check(_))
+            && self.rule.metric.is_some()
+            && rows.iter().all(|row| rule.metric.of(row).is_none())
+        {
+            let message = format!("--metric {}: no row has that check", rule.metric);
+            return Err(Error::new(&codes::BAD_ARGUMENT, message).hint("see `checks` in the rows"));
+        }
+        let scope = Scope { sweep, planned_runs: self.planned_runs };
+        let mut verdicts = verdict::judge(&rule, rows, scope)?;
+        verdicts.retain(|verdict| self.asks_for(&verdict.incumbent.arm, &verdict.candidate.arm));
+        Ok(verdicts)
+    }
+
+    fn asks_for(&self, incumbent: &str, candidate: &str) -> bool {
+        self.incumbent.as_ref().is_none_or(|arm| arm == incumbent)
+            && (self.candidate.is_empty() || self.candidate.iter().any(|arm| arm == candidate))
+    }
+
+    /// The recorded rule, or the default one, for the arms that were asked for.
+    fn arms(&self, recorded: Option<&Rule>, rows: &[Row]) -> Result<Rule> {
+        let named: BTreeSet<&str> = self.candidate.iter().map(String::as_str).collect();
+        if let Some(rule) = recorded {
+            // Picking one of a sweep's candidates must not win it the others' share of the error rate.
+            let asked = rule.pairs().filter(|(one, other)| self.asks_for(one, other)).count();
+            if asked >= named.len().max(1) {
+                return Ok(rule.clone());
+            }
+        }
+        let mut arms: BTreeSet<&str> = rows.iter().map(|row| &*row.arm).collect();
+        let Some(incumbent) = self.incumbent.as_ref().or(recorded.map(|rule| &rule.incumbent))
+        else {
+            let hint = format!("add --incumbent with one of {arms:?}");
+            return Err(Error::new(&codes::BAD_ARGUMENT, "no incumbent is named").hint(hint));
+        };
+        arms.remove(&**incumbent);
+        let candidates = if named.is_empty() { arms } else { named };
+        if candidates.is_empty() {
+            let message = format!("there is no arm to compare with {incumbent:?}");
+            return Err(Error::new(&codes::ROWS_UNFIT, message));
+        }
+        let review = rows.iter().any(|row| row.review_score.is_some());
+        let new = Rule::new(incumbent, candidates, review);
+        let Some(recorded) = recorded else { return Ok(new) };
+        let Rule { incumbent, candidates, paired_with, .. } = new;
+        Ok(Rule { incumbent, candidates, paired_with, ..recorded.clone() })
+    }
+}
+
+fn describe(verdict: &Verdict) -> String {
+    let mut text = format!("{}\n\n", text::printable(&verdict.summary));
+    let width = verdict.differences.iter().map(|one| one.label.len()).max().unwrap_or(0);
+    for one in &verdict.differences {
+        let [before, after] = [one.incumbent, one.candidate].map(|mean| one.show_mean(mean));
+        let (label, change, interval) =
+            (&one.label, one.show_change(), one.show_interval(one.interval));
+        let _ =
+            writeln!(text, "{label:width$} {before:>9} → {after:<9} {change:>12}  ({interval})");
+    }
+    if !verdict.differences.is_empty() {
+        let confidence = (1000.0 * verdict.confidence).round() / 10.0;
+        let _ = writeln!(text, "In brackets: {confidence}% intervals for these tasks.\n");
+    }
+    for reason in &verdict.reasons {
+        let _ = writeln!(text, "- {}", text::printable(reason));
+    }
+    text + &format!("\nDecision: {}\n", verdict.decision)
+}
+
+fn calibrate(sweeps: u32) -> Result<Exit> {
+    let Calibration { tables, misses, .. } = Calibration::measure(sweeps, |_, _| true)?;
+    super::print(tables)?;
+    misses.iter().for_each(|line| eprint!("missed its target: {line}"));
+    Ok(if misses.is_empty() { Exit::Done } else { Exit::Failed })
 }

@@ -96,6 +96,14 @@ impl Quality {
         let review = score.and_then(|score| score.clean_pass.map(f64::from).or(score.weighted_f1));
         review.unwrap_or(f64::from(row.resolved))
     }
+
+    /// Its name in a sentence.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Solved => "solve rate",
+            Self::WeightedF1 => "weighted F1",
+        }
+    }
 }
 
 /// What a candidate may save. Less is better.

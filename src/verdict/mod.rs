@@ -1,25 +1,47 @@
-//! Statistics and gates: pure functions of rows.
+//! Statistics and gates: pure functions of rows. `docs/verdict.md` explains the methods.
 
+mod boundary;
+pub mod calibration;
+mod case;
+mod figures;
+mod means;
 mod model;
+mod numeric;
+mod pairing;
+mod power;
+mod rates;
+mod tested;
+mod thresholds;
 
-pub use model::{ArmTotals, Decision, Difference, Flip, Interim, Interval, Needs, Unit, Verdict};
+pub use model::{Conclusion, Decision, Difference, Interval, Unit, Verdict};
+pub use power::detectable;
 
 use crate::domain::Result;
 use crate::domain::plan::{Plan, Status};
-use crate::domain::row::Row;
-use crate::domain::rule::Rule;
+use crate::domain::row::{Row, SCHEMA_VERSION};
+use crate::domain::rule::{Policy, Rule};
+use boundary::Bars;
+use figures::Figures;
+use pairing::Pairing;
 
 /// What the rows were meant to be. The default takes them as a finished sweep of unknown plan.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope<'a> {
     pub sweep: Option<(&'a Plan, &'a Status)>,
-    /// Overrides the plan's runs.
+    /// Takes the place of the plan's runs.
     pub planned_runs: Option<u32>,
 }
 
 /// One verdict for each of the rule's candidates.
-pub fn judge(_rule: &Rule, _rows: &[Row], _scope: Scope) -> Result<Vec<Verdict>> {
-    Ok(Vec::new())
+pub fn judge(rule: &Rule, rows: &[Row], scope: Scope) -> Result<Vec<Verdict>> {
+    let recorded = scope.sweep.is_some_and(|(plan, _)| {
+        plan.gate.as_ref() == Some(rule) && scope.planned_runs.is_none_or(|runs| runs == plan.runs)
+    });
+    let judge_pair = |(incumbent, candidate)| {
+        let pairing = Pairing::new([incumbent, candidate], rule, rows, scope)?;
+        Ok(verdict(rule, &pairing, !recorded))
+    };
+    rule.pairs().map(judge_pair).collect()
 }
 
 /// The verdicts by a sweep's own rule; none if it has no candidate.
@@ -34,7 +56,67 @@ pub fn settled(plan: &Plan, rows: &[Row]) -> bool {
     !verdicts.is_empty() && verdicts.iter().all(|verdict| verdict.settled)
 }
 
-/// What a sweep of this size can detect, in a sentence or two.
-pub fn detectable(_rule: &Rule, _tasks: usize, _runs: u32) -> String {
-    String::new()
+/// What a policy makes of a pairing.
+struct Ruling {
+    decision: Decision,
+    settled: bool,
+    /// Completes the summary after its colon.
+    because: String,
+    reasons: Vec<String>,
 }
+
+fn verdict(rule: &Rule, pairing: &Pairing, exploratory: bool) -> Verdict {
+    let bars = Bars::new(rule, pairing.look);
+    let figures = Figures::new(rule, pairing, bars.interval);
+    let mut ruling = match rule.policy {
+        Policy::Thresholds => thresholds::rule(rule, pairing),
+        Policy::Tested | Policy::NoRegression => tested::rule(rule, pairing, &bars, &figures),
+    };
+    let undecided = ruling.decision == Decision::InsufficientEvidence && ruling.settled;
+    let needs = (undecided && rule.policy == Policy::Tested)
+        .then(|| power::needs(rule, pairing, &figures))
+        .flatten();
+    ruling.reasons.extend(needs.as_ref().map(ToString::to_string));
+    if exploratory {
+        ruling
+            .reasons
+            .push("This verdict is exploratory: no sweep fixed its rule beforehand.".into());
+    }
+
+    let [incumbent, candidate] = pairing.arms;
+    let advice = match (ruling.decision, rule.policy) {
+        (Decision::Promote, Policy::NoRegression) => format!("Pass {candidate}"),
+        (Decision::Promote, _) => format!("Promote {candidate} over {incumbent}"),
+        (Decision::KeepIncumbent, _) => format!("Keep {incumbent}"),
+        (Decision::InsufficientEvidence, _) => "No verdict".into(),
+    };
+    let interim = pairing.look.interim();
+    let look = interim.map(|at| format!("interim, round {} of {}", at.rounds, at.planned_rounds));
+    let notes: Vec<_> = exploratory.then(|| "exploratory".into()).into_iter().chain(look).collect();
+    let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
+    let [incumbent, candidate] = figures.totals.clone();
+    Verdict {
+        schema_version: SCHEMA_VERSION,
+        decision: ruling.decision,
+        summary: format!("{advice}{notes}: {}.", ruling.because),
+        reasons: ruling.reasons,
+        settled: ruling.settled,
+        exploratory,
+        interim,
+        incumbent,
+        candidate,
+        policy: rule.policy,
+        quality: rule.quality,
+        metric: rule.metric.clone(),
+        quality_margin: rule.quality_margin,
+        alpha: bars.alpha,
+        confidence: 1.0 - bars.alpha,
+        tasks: pairing.tasks.len(),
+        flipped: figures::flipped(pairing),
+        differences: figures.differences,
+        needs,
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::domain::Exit;
+use crate::domain::row::SCHEMA_VERSION;
 use crate::domain::rule::{Metric, Policy, Quality};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -28,6 +29,45 @@ impl Decision {
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+/// What the verdicts on a sweep's candidates come to.
+#[derive(Debug, Serialize)]
+pub struct Conclusion<'a> {
+    pub schema_version: u32,
+    pub decision: Decision,
+    pub reasons: Vec<String>,
+    pub settled: bool,
+    pub exploratory: bool,
+    pub verdicts: &'a [Verdict],
+}
+
+impl<'a> Conclusion<'a> {
+    /// Among rival candidates one winner is enough. All must pass under `no-regression`, and when
+    /// they are one change tried on several incumbents.
+    pub fn of(verdicts: &'a [Verdict]) -> Self {
+        use Decision::{InsufficientEvidence, KeepIncumbent, Promote};
+        let all_must_pass = verdicts.iter().any(|verdict| {
+            verdict.policy == Policy::NoRegression
+                || verdict.incumbent.arm != verdicts[0].incumbent.arm
+        });
+        let order = match all_must_pass {
+            true => [KeepIncumbent, InsufficientEvidence, Promote],
+            false => [Promote, InsufficientEvidence, KeepIncumbent],
+        };
+        let reached = |decision: &Decision| verdicts.iter().any(|one| one.decision == *decision);
+        Self {
+            schema_version: SCHEMA_VERSION,
+            decision: order.into_iter().find(reached).unwrap_or(InsufficientEvidence),
+            reasons: match verdicts {
+                [only] => only.reasons.clone(),
+                several => several.iter().map(|verdict| verdict.summary.clone()).collect(),
+            },
+            settled: verdicts.iter().all(|verdict| verdict.settled),
+            exploratory: verdicts.iter().any(|verdict| verdict.exploratory),
+            verdicts,
+        }
     }
 }
 
@@ -196,4 +236,25 @@ pub struct Needs {
     pub tasks: u64,
     /// For both arms together.
     pub cost_usd: Option<f64>,
+}
+
+impl fmt::Display for Needs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { to_show, runs, tasks, cost_usd } = self;
+        let price = cost_usd.map(|cost| format!(", for about {}", dollars(cost)));
+        write!(
+            f,
+            "To show {to_show}, a new sweep would need about {} of each task, \
+             or {} at the same number of runs{}.",
+            count(*runs, "run"),
+            count(*tasks, "task"),
+            price.unwrap_or_default()
+        )
+    }
+}
+
+/// Such as `1 run` or `3 runs`.
+pub(super) fn count(number: impl fmt::Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
@@ -135,9 +134,7 @@ fn spots() -> impl Strategy<Value = Vec<Spot>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 500, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(crate::domain::seeded(500))]
 
     #[test]
     fn the_matching_is_as_large_and_as_heavy_as_brute_force_finds(found in spots(), truth in spots()) {

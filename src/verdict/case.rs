@@ -1,0 +1,155 @@
+//! The case for one arm against the other, with every missing cell counted against that arm.
+
+use super::boundary::Bars;
+use super::means;
+use super::pairing::{Both, Pairing};
+use super::rates::Rates;
+use crate::domain::rule::{Metric, Rule};
+
+/// A saving must be at least this share of the other arm's total.
+pub const LEAST_SAVING: f64 = 0.05;
+
+/// A claim is given up when its prospect is below this.
+const HOPELESS: f64 = 0.1;
+
+/// The margin is the hardest claim for a deserving candidate, so it is given up later.
+const HOPELESS_MARGIN: f64 = 0.01;
+
+/// The arm whose case is made.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Incumbent,
+    Candidate,
+}
+
+/// The other arm comes first in each pair, and this arm second.
+pub struct Case {
+    pub quality: Rates,
+    /// `None` when the metric is unknown for an arm.
+    pub saving: Option<Saving>,
+    margin: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Saving {
+    /// That the mean is lower, as a z score.
+    pub evidence: f64,
+    /// Whether the total is lower by `LEAST_SAVING`: the other arm's, then this arm's.
+    is_worthwhile: Both<bool>,
+    /// The evidence for each of those, as a z score.
+    trend: Both<f64>,
+}
+
+impl Case {
+    /// `None` before the first look.
+    pub fn new(side: Side, rule: &Rule, pairing: &Pairing) -> Option<Self> {
+        let turn = |mut tasks: Vec<Vec<Both<Option<f64>>>>| {
+            if side == Side::Incumbent {
+                tasks.iter_mut().flatten().for_each(|run| run.reverse());
+            }
+            tasks.retain(|runs| !runs.is_empty());
+            tasks
+        };
+        let outcomes = turn(pairing.judged(|row| Some(rule.quality.of(row))));
+        let outcomes: Vec<_> = outcomes.iter().map(|runs| fill(runs, [1.0, 0.0])).collect();
+        let mut amounts = pairing.judged(|row| rule.metric.of(row));
+        // A task that ran and has no such figure, as when a check belongs to other tasks, is left out.
+        for (runs, task) in amounts.iter_mut().zip(&pairing.tasks) {
+            let ran = (0..2).all(|arm| task.observed(arm).next().is_some());
+            if ran && range(runs.iter()).is_none() {
+                runs.clear();
+            }
+        }
+        Some(Self {
+            quality: Rates::new(&by_arm(&outcomes))?,
+            saving: Saving::new(&turn(amounts), &rule.metric),
+            margin: rule.quality_margin / 100.0,
+        })
+    }
+
+    /// The other arm's case, with the missing cells still counted as they are here: in its favour.
+    pub fn swapped(&self) -> Self {
+        let swap = |Saving { evidence, is_worthwhile: [a, b], trend: [c, d] }| Saving {
+            evidence: -evidence,
+            is_worthwhile: [b, a],
+            trend: [d, c],
+        };
+        Self { quality: self.quality.swapped(), saving: self.saving.map(swap), ..*self }
+    }
+
+    pub fn solves_more(&self, bars: &Bars) -> bool {
+        self.quality.above(0.0) >= bars.better.now && self.is_within_margin(bars)
+    }
+
+    pub fn is_within_margin(&self, bars: &Bars) -> bool {
+        self.quality.above(-self.margin) >= bars.within_margin.now
+    }
+
+    pub fn is_cheaper(&self, bars: &Bars) -> bool {
+        let shown = |saving: &Saving| saving.evidence >= bars.better.now && saving.is_worthwhile[1];
+        self.saving.as_ref().is_some_and(shown)
+    }
+
+    fn solves_something(&self) -> bool {
+        self.quality.means()[1] > 0.0
+    }
+
+    pub fn wins(&self, bars: &Bars) -> bool {
+        let saves = self.is_cheaper(bars) && self.is_within_margin(bars);
+        self.solves_more(bars) || (saves && self.solves_something())
+    }
+
+    /// Whether this arm is unlikely to win by the last round, in either way. Giving up only ever
+    /// prevents a promotion, so it cannot raise the error rate.
+    pub fn is_hopeless(&self, bars: &Bars) -> bool {
+        let gain = bars.better.prospect(self.quality.trend_above(0.0));
+        let saving = self.saving.map_or(0.0, |saving| {
+            bars.better.prospect(saving.evidence).min(bars.better.prospect_of(saving.trend[1], 0.0))
+        });
+        let margin = bars.within_margin.prospect(self.quality.trend_above(-self.margin));
+        gain < HOPELESS && (saving < HOPELESS || margin < HOPELESS_MARGIN)
+    }
+}
+
+impl Saving {
+    fn new(tasks: &[Vec<Both<Option<f64>>>], metric: &Metric) -> Option<Self> {
+        let is_known = |arm: usize| tasks.iter().flatten().any(|run| run[arm].is_some());
+        let anywhere = range(tasks.iter().flatten()).filter(|_| is_known(0) && is_known(1))?;
+        let is_check = matches!(metric, Metric::Check(_));
+        let filled = |runs: &Vec<_>| {
+            let seen = range(runs.iter()).unwrap_or(anywhere);
+            fill(runs, if is_check { [0.0, 1.0] } else { seen })
+        };
+        let tasks: Vec<_> = tasks.iter().map(filled).collect();
+        let evidence = if is_check {
+            let failures = Rates::new(&by_arm(&tasks))?;
+            failures.swapped().above(0.0).max(0.0) - failures.above(0.0).max(0.0)
+        } else {
+            means::lower(&tasks)
+        };
+        let spare = [0, 1].map(|arm| -> Vec<f64> {
+            // The slack lets a saving of exactly the least size pass despite rounding.
+            let allowed = |run: &Both<f64>| (1.0 - LEAST_SAVING + 1e-9) * run[1 - arm];
+            tasks.iter().flatten().map(|run| allowed(run) - run[arm]).collect()
+        });
+        Some(Self {
+            evidence,
+            is_worthwhile: spare.each_ref().map(|spare| spare.iter().sum::<f64>() > 0.0),
+            trend: spare.each_ref().map(|spare| means::positive(spare)),
+        })
+    }
+}
+
+/// The least and the greatest of the known values.
+fn range<'a>(runs: impl Iterator<Item = &'a Both<Option<f64>>>) -> Option<Both<f64>> {
+    let known = runs.flatten().flatten().map(|&value| [value; 2]);
+    known.reduce(|range, value| [range[0].min(value[0]), range[1].max(value[1])])
+}
+
+fn fill(runs: &[Both<Option<f64>>], gaps: Both<f64>) -> Vec<Both<f64>> {
+    runs.iter().map(|run| [0, 1].map(|arm| run[arm].unwrap_or(gaps[arm]))).collect()
+}
+
+fn by_arm(tasks: &[Vec<Both<f64>>]) -> Vec<Both<Vec<f64>>> {
+    tasks.iter().map(|runs| [0, 1].map(|arm| runs.iter().map(|run| run[arm]).collect())).collect()
+}

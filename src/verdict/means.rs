@@ -1,0 +1,116 @@
+//! Compares two arms' arithmetic means of an amount, such as cost.
+//!
+//! A bill is a sum, so a test on logs, ranks or medians answers the wrong question: it would prefer
+//! an arm that is usually cheap and sometimes ruinous (Thompson and Barber 2000).
+
+use super::model::Interval;
+use super::numeric::{mean, standardise, t_of, t_tail, variance_of_mean, z_of};
+use super::pairing::Both;
+
+/// The evidence, as a z score, that the second arm's mean is lower. Each task lists its runs.
+///
+/// This is Student's paired test on differences that are scaled within each task, so that cheap
+/// tasks count too. A run is scaled by the mean of the task's *other* runs. Were its own amounts
+/// part of the scale, a costly outlier would shrink itself, and the test would drift toward one on
+/// logs. As it is, a scaled difference has the sign of the true one in expectation.
+pub fn lower(tasks: &[Vec<Both<f64>>]) -> f64 {
+    let both = |run: &Both<f64>| run[0] + run[1];
+    let all: Vec<f64> = tasks.iter().flatten().map(both).collect();
+    let typical = mean(&all);
+    let scaled = tasks.iter().flat_map(|runs| {
+        let total: f64 = runs.iter().map(both).sum();
+        runs.iter().map(move |run| {
+            let others = total - both(run);
+            let scale = if others > 0.0 { others / (runs.len() - 1) as f64 } else { typical };
+            if run[0] == run[1] { 0.0 } else { (run[0] - run[1]) / scale }
+        })
+    });
+    positive(&scaled.collect::<Vec<_>>())
+}
+
+/// The evidence, as a z score, that the mean of `differences` is above 0.
+pub fn positive(differences: &[f64]) -> f64 {
+    let Some(variance) = variance_of_mean(differences) else { return 0.0 };
+    let t = standardise(mean(differences), variance);
+    if t == 0.0 || t.is_nan() {
+        return 0.0;
+    }
+    // However alike they are, n differences can all fall one way by a chance of 2^-n.
+    let unequal = differences.iter().filter(|&&difference| difference != 0.0).count();
+    let chance = t_tail(t, differences.len() as f64 - 1.0).max(0.5_f64.powf(unequal as f64));
+    z_of(chance).copysign(t)
+}
+
+/// An amount spent, and what it bought: 1 for a cell, or 1 or 0 for a solve.
+pub type Purchase = (f64, f64);
+
+/// The ratio of two arms' prices. Each task weighs the same.
+pub struct Ratio<'a> {
+    samples: &'a [Both<Vec<Purchase>>],
+    /// Each task's means.
+    tasks: Vec<Both<Purchase>>,
+    totals: Both<Purchase>,
+}
+
+impl<'a> Ratio<'a> {
+    /// `None` unless both arms spent and bought something. No sample may be empty.
+    pub fn new(samples: &'a [Both<Vec<Purchase>>]) -> Option<Self> {
+        let means = |cells: &Vec<Purchase>| {
+            let (spent, bought) = sum(cells.iter().copied());
+            (spent / cells.len() as f64, bought / cells.len() as f64)
+        };
+        let tasks: Vec<_> = samples.iter().map(|both| both.each_ref().map(means)).collect();
+        let totals = [0, 1].map(|arm| sum(tasks.iter().map(|task| task[arm])));
+        log_ratio(totals).is_finite().then_some(Self { samples, tasks, totals })
+    }
+
+    pub fn prices(&self) -> Both<f64> {
+        self.totals.map(|(spent, bought)| spent / bought)
+    }
+
+    /// The delta method on the ratio of the totals, with the degrees of freedom of Satterthwaite
+    /// (1946). `None` if some task has only one run.
+    pub fn interval(&self, z: f64) -> Option<Interval> {
+        let (mut variance, mut doubt) = (0.0, 0.0);
+        for both in self.samples {
+            for (cells, (spent, bought)) in both.iter().zip(self.totals) {
+                let influence = |cell: &Purchase| cell.0 / spent - cell.1 / bought;
+                let part = variance_of_mean(&cells.iter().map(influence).collect::<Vec<_>>())?;
+                variance += part;
+                doubt += part * part / (cells.len() - 1) as f64;
+            }
+        }
+        self.around(variance.sqrt() * t_of(z, (variance * variance / doubt).max(1.0)))
+    }
+
+    /// The jackknife over tasks (Tukey 1958). A few tasks are often most of the bill, so the
+    /// degrees of freedom come from their effective number (Kish 1965).
+    pub fn clustered_interval(&self, z: f64) -> Option<Interval> {
+        let without = |task: &Both<Purchase>| {
+            let less = |arm: usize| sum([self.totals[arm], (-task[arm].0, -task[arm].1)]);
+            log_ratio([0, 1].map(less))
+        };
+        let estimates: Vec<f64> = self.tasks.iter().map(without).collect();
+        let error = variance_of_mean(&estimates)?.sqrt() * (self.tasks.len() - 1) as f64;
+        let share = |task: &Both<Purchase>| {
+            (task[0].0 / self.totals[0].0).midpoint(task[1].0 / self.totals[1].0)
+        };
+        let effective = 1.0 / self.tasks.iter().map(|task| share(task).powi(2)).sum::<f64>();
+        self.around(error * t_of(z, (effective - 1.0).max(1.0)))
+    }
+
+    /// As a relative change: -0.25 is a quarter less.
+    fn around(&self, reach: f64) -> Option<Interval> {
+        let [low, high] = [-reach, reach].map(|off| (log_ratio(self.totals) + off).exp_m1());
+        // A factor of a thousand either way says nothing.
+        (reach < 1000_f64.ln()).then_some(Interval { low, high })
+    }
+}
+
+fn sum(purchases: impl IntoIterator<Item = Purchase>) -> Purchase {
+    purchases.into_iter().fold((0.0, 0.0), |sum, more| (sum.0 + more.0, sum.1 + more.1))
+}
+
+fn log_ratio([first, second]: Both<Purchase>) -> f64 {
+    (second.0 / second.1).ln() - (first.0 / first.1).ln()
+}
