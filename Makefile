@@ -36,6 +36,10 @@ bench: build
 	@scripts/install-tools bench
 	@status=0; for bench in benches/*/run; do $$bench $(WFBENCH) || status=1; done; exit $$status
 
+# The gate's error rates on simulated sweeps.
+calibrate: build
+	$(WFBENCH) gate --calibrate 4000
+
 # The built-in agent against a real llama.cpp server.
 check-live: build
 	scripts/check-live
