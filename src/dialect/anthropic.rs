@@ -1,5 +1,7 @@
 //! Anthropic's Messages API.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::failure::Complaint;
@@ -37,7 +39,7 @@ impl Api for Messages {
 
     fn calls<'a>(&self, body: &'a Value) -> Vec<Call<'a>> {
         let blocks = || each(body, "messages").flat_map(|message| each(message, "content"));
-        let failed: std::collections::HashSet<_> = blocks()
+        let failed: HashSet<_> = blocks()
             .filter(|block| block["is_error"] == true)
             .filter_map(|block| block["tool_use_id"].as_str())
             .collect();
@@ -78,12 +80,16 @@ fn runs_in_the_client(kind: &str) -> bool {
 }
 
 /// An image or a document must be in the request, not at a URL or in the account's files.
+/// A block may also add a tool in mid-conversation.
 fn screen_block(block: &Value) -> Result<(), String> {
     for source in each(block, "source") {
         only_types(source, "source", |kind| matches!(kind, "base64" | "text" | "content"))?;
         screen_block(source)?;
     }
-    each(block, "content").try_for_each(screen_block)
+    for tool in each(block, "tool").flat_map(|added| each(added, "definition")) {
+        only_types(tool, "tool", runs_in_the_client)?;
+    }
+    each(block, "content").chain(each(block, "tool_changes")).try_for_each(screen_block)
 }
 
 /// A stream's counts are cumulative, and its last event may leave some out or repeat them as 0.

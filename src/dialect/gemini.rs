@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::failure::Complaint;
 use super::json::{each, forbid, same_name};
-use super::meter::count;
+use super::meter::{count, service_tier};
 use super::{Action, Api, Auth, Call, Cause, Report, Usage, Vendor};
 
 static VENDOR: Vendor = Vendor {
@@ -64,7 +64,9 @@ impl Api for Gemini {
             let prompt = sum("promptTokenCount", "toolUsePromptTokenCount");
             let output = sum("candidatesTokenCount", "thoughtsTokenCount");
             let read = count(&counts["cachedContentTokenCount"]);
-            report.usage = Some(Usage::from_whole_prompt(prompt, read, 0, output));
+            let tier = service_tier(&counts["serviceTier"]);
+            report.usage =
+                Some(Usage { tier, ..Usage::from_whole_prompt(prompt, read, 0, output) });
         }
         report.finished |= event["promptFeedback"]["blockReason"].is_string();
         for candidate in each(event, "candidates") {

@@ -15,7 +15,7 @@ pub struct Usage {
     pub tokens: Tokens,
     /// How many of the cache writes live an hour.
     pub cache_write_1h: u64,
-    /// A service tier that has prices of its own.
+    /// A service tier, or a way of caching, that has prices of its own under `MODEL@TIER`.
     pub tier: Option<&'static str>,
 }
 
@@ -142,6 +142,11 @@ impl Meter {
         }
         report
     }
+}
+
+/// The named service tier, unless it is a standard one.
+pub(super) fn service_tier(name: &Value) -> Option<&'static str> {
+    ["flex", "priority", "fast", "ultrafast"].into_iter().find(|tier| name == tier)
 }
 
 /// A token count; an absent one is 0.

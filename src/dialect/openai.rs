@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::failure::Complaint;
 use super::json::{each, forbid};
-use super::meter::count;
+use super::meter::{count, service_tier};
 use super::{Auth, Cause, Usage, Vendor};
 
 pub static VENDOR: Vendor = Vendor {
@@ -47,8 +47,8 @@ pub fn usage(answer: &Value, prompt: &str, generated: &str) -> Option<Usage> {
     // Some servers count reasoning only in the total.
     let beyond_prompt = count(&counts["total_tokens"]).saturating_sub(whole_prompt);
     let output = count(&counts[generated]).max(beyond_prompt);
-    let tier =
-        ["priority", "fast", "flex"].into_iter().find(|tier| answer["service_tier"] == *tier);
+    let long_lived = count(&details["cache_write_tokens_details"]["ttl_12h_tokens"]) > 0;
+    let tier = service_tier(&answer["service_tier"]).or(long_lived.then_some("12h"));
     Some(Usage { tier, ..Usage::from_whole_prompt(whole_prompt, read, written, output) })
 }
 
@@ -64,8 +64,10 @@ pub fn cause(complaint: &Complaint) -> Option<Cause> {
         "billing_not_active",
         "budget_exceeded",
     ];
-    let bad_request =
-        ["context_length_exceeded", "invalid_prompt", "content_filter", "cyber_policy"];
+    // A stream's error has no status: only its code shows that the request was at fault.
+    let marks = ["context_length", "invalid_prompt", "content_filter", "policy", "image"];
+    let code = complaint.error["code"].as_str().unwrap_or_default();
+    let bad_request = marks.iter().any(|mark| code.contains(mark));
     // One request that is larger than a minute's allowance gets a 429 that no wait cures.
     let never_fits = complaint.status == 429 && complaint.says("request too large");
     // OpenRouter's moderation answers 403.
@@ -74,7 +76,7 @@ pub fn cause(complaint: &Complaint) -> Option<Cause> {
         Some(Cause::Credit)
     } else if complaint.has_code(&["invalid_api_key"]) {
         Some(Cause::Key)
-    } else if complaint.has_code(&bad_request) || never_fits || flagged {
+    } else if bad_request || never_fits || flagged {
         Some(Cause::Request)
     } else if complaint.status == 400 && complaint.has_code(&["model_not_found"]) {
         Some(Cause::NotFound)

@@ -65,7 +65,7 @@ fn screen_tools(holder: &Value) -> Result<(), String> {
     for tool in each(holder, "tools") {
         only_types(tool, "tool", |kind| {
             let local = ["function", "custom", "local_shell", "shell", "apply_patch", "computer"];
-            local.contains(&kind) || matches!(kind, "namespace" | "tool_search")
+            local.contains(&kind) || matches!(kind, "namespace" | "tool_search" | "clock")
         })?;
         for environment in each(tool, "environment") {
             only_types(environment, "shell environment", |kind| kind == "local")?;

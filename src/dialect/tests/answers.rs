@@ -158,6 +158,19 @@ fn anthropics_cache_lifetime_speed_and_compaction_are_counted() {
 }
 
 #[test]
+fn a_tier_with_prices_of_its_own_is_noted() {
+    let tier = |dialect, answer: Value| read(dialect, &answer.to_string()).usage.unwrap().tier;
+    let served = |name| json!({"service_tier": name, "usage": {"input_tokens": 1}});
+    assert_eq!(tier(OpenaiResponses, served("default")), None);
+    assert_eq!(tier(OpenaiResponses, served("priority")), Some("priority"));
+    let details = json!({"cache_write_tokens_details": {"ttl_12h_tokens": 1}});
+    let cached = json!({"usage": {"input_tokens": 1, "input_tokens_details": details}});
+    assert_eq!(tier(OpenaiResponses, cached), Some("12h"));
+    let flex = json!({"usageMetadata": {"promptTokenCount": 1, "serviceTier": "flex"}});
+    assert_eq!(tier(Gemini, flex), Some("flex"));
+}
+
+#[test]
 fn other_servers_ways_of_counting_come_to_the_same_split() {
     let start = json!({"type": "message_start", "message": {"usage": {"input_tokens": 100}}});
     let end = |usage| [start.clone(), json!({"type": "message_delta", "usage": usage})];
@@ -179,6 +192,7 @@ fn an_error_inside_a_stream_is_sorted_like_any_other() {
         (Anthropic, json!({"type": "error", "error": {"type": "overloaded_error"}}), Cause::Busy),
         (Anthropic, json!({"type": "error", "error": {"type": "api_error"}}), Cause::Provider),
         (OpenaiResponses, failed("context_length_exceeded"), Cause::Request),
+        (OpenaiResponses, failed("image_too_large"), Cause::Request),
         (OpenaiResponses, failed("insufficient_quota"), Cause::Credit),
         (OpenaiResponses, failed("server_error"), Cause::Provider),
         (OpenaiResponses, json!({"type": "error", "code": "rate_limit_exceeded"}), Cause::Busy),

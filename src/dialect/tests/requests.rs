@@ -52,6 +52,7 @@ fn what_would_reach_past_the_sandbox_is_refused_unless_the_arm_allows_it() {
         (MESSAGES, tool("not_yet_invented")),
         (MESSAGES, json!({"tools": [], "Tool\u{17f}": [{"TYPE": "web_search_20250305"}]})),
         (MESSAGES, json!({"mcp_servers": [{"url": URL}]})),
+        (MESSAGES, saying(json!({"tool": {"definition": {"type": "web_fetch_20250910"}}}))),
         (MESSAGES, saying(linked.clone())),
         (MESSAGES, saying(json!({"type": "tool_result", "content": [linked]}))),
         ("/v1/messages/count_tokens", saying(linked.clone())),
