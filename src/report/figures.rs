@@ -9,11 +9,12 @@ pub fn or_unknown<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String
     value.map_or_else(|| UNKNOWN.to_owned(), show)
 }
 
-/// Whole cents, or three significant digits where cents would hide a difference.
+/// Whole cents, or more digits where cents would hide a difference.
 pub fn usd(amount: f64) -> String {
     let decimals = match amount.abs() {
-        0.0 | 1.0.. => 2,
-        small => (2 - small.log10().floor() as i32).clamp(2, 6) as usize,
+        0.0 | 0.1.. => 2,
+        0.001.. => 4,
+        _ => 6,
     };
     format!("${amount:.decimals$}")
 }
@@ -62,9 +63,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn small_amounts_keep_three_significant_digits() {
+    fn small_amounts_never_round_to_nothing() {
         let shown = [0.0, 0.000_42, 0.012_34, 0.5, 1.0, 1234.567].map(usd);
-        assert_eq!(shown, ["$0.00", "$0.000420", "$0.0123", "$0.500", "$1.00", "$1234.57"]);
+        assert_eq!(shown, ["$0.00", "$0.000420", "$0.0123", "$0.50", "$1.00", "$1234.57"]);
     }
 
     #[test]

@@ -55,7 +55,7 @@ const search = find("search", HTMLInputElement);
 const differing = find("differing", HTMLInputElement);
 
 const [heading, ...lines] = grid.rows;
-const arms = [...heading.cells].slice(1).map((cell) => cell.textContent ?? "");
+const arms = [...heading.cells].slice(1).map((cell) => cell.dataset.arm ?? "");
 
 /** @type {Cell[]} */
 const cells = [];

@@ -176,7 +176,7 @@ fn checks_reviews_tools_and_steps_have_tables_of_their_own() {
     assert_line(&text, "no-todo 1/2 (50%)");
     assert_line(&text, "baseline 2 0.75 n/a n/a n/a n/a 0.75 n/a 1/2 (50%)");
     assert_line(&text, "mcp__tags__find 1.5");
-    assert_line(&text, "baseline 2 2 $0.750 2.0s");
+    assert_line(&text, "baseline 2 2 $0.75 2.0s");
     assert_line(&text, "conftest.py 2");
 }
 

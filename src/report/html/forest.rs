@@ -28,16 +28,21 @@ pub struct Bar {
 }
 
 impl<'a> Forest<'a> {
-    pub fn of(verdict: &'a Verdict) -> Option<Self> {
-        let ends = verdict.differences.iter().flat_map(|difference| {
+    /// A plot for each verdict that has figures, all to one scale.
+    pub fn all(verdicts: &'a [Verdict]) -> Vec<Self> {
+        let ends = verdicts.iter().flat_map(|verdict| &verdict.differences).flat_map(|difference| {
             let intervals = [difference.interval, difference.clustered_interval];
             let ends = intervals.into_iter().flatten().flat_map(|span| [span.low, span.high]);
             ends.chain([difference.change])
         });
-        let widest = ends.map(f64::abs).reduce(f64::max)?;
+        let widest = ends.map(f64::abs).fold(0.0, f64::max);
         // Nothing can fall by more than 100, and one wild upper end must not flatten the rest.
         let reach = [10.0, 20.0, 40.0, 60.0, 80.0].into_iter().find(|&reach| widest <= reach);
-        let reach = reach.unwrap_or(100.0);
+        let verdicts = verdicts.iter().filter(|verdict| !verdict.differences.is_empty());
+        verdicts.map(|verdict| Self::of(verdict, reach.unwrap_or(100.0))).collect()
+    }
+
+    fn of(verdict: &'a Verdict, reach: f64) -> Self {
         let at = |change: f64| place(0.5 + change / reach / 2.0);
         let bar =
             |Interval { low, high }| Bar { from: at(low), to: at(high), runs_off: high > reach };
@@ -52,12 +57,12 @@ impl<'a> Forest<'a> {
             let label = if share == 0.0 { "0".to_owned() } else { format!("{:+}", share * reach) };
             Tick { at: at(share * reach), label }
         };
-        Some(Self {
+        Self {
             title: outline::pair(verdict),
             confidence: outline::confidence(verdict),
             ticks: [-1.0, -0.5, 0.0, 0.5, 1.0].map(tick).into(),
             lines: verdict.differences.iter().map(line).collect(),
-        })
+        }
     }
 }
 

@@ -50,7 +50,7 @@ pub fn render(report: &Report) -> String {
     Page {
         report,
         size: prose::size(report),
-        forests: report.verdicts.iter().filter_map(Forest::of).collect(),
+        forests: Forest::all(&report.verdicts),
         scatter: Scatter::of(report),
         headline: bounded(flipped.chain([outline::arms(report), outline::missing(report)])),
         cells: viewer::pack(report.sweep, &grid.cells()),

@@ -5,8 +5,10 @@ use crate::report::figures::{percent, seconds, usd};
 use crate::report::model::{Arm, Report};
 use crate::report::tally;
 
-/// The height of a label, as a share of the plot's.
-const LABEL_HEIGHT: f64 = 0.09;
+/// The plot's least size, and the room that a label's character and a marker take, in pixels.
+const PLOT: [f64; 2] = [270.0, 168.0];
+const CHARACTER: [f64; 2] = [7.5, 15.0];
+const MARKER: f64 = 16.0;
 
 pub struct Scatter {
     /// `cost`, or `time` for a sweep that has no prices.
@@ -23,8 +25,15 @@ pub struct Point {
     pub style: usize,
     pub x: String,
     pub y: String,
-    pub label_y: String,
-    pub label_on_left: bool,
+    pub label: Spot,
+}
+
+/// Where a label stands: the middle of its line, from its marker.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spot {
+    pub dx: f64,
+    pub dy: f64,
+    pub anchor: &'static str,
 }
 
 impl Scatter {
@@ -45,7 +54,7 @@ impl Scatter {
     ) -> Option<Self> {
         let arms = report.arms.iter().enumerate();
         let arms = arms.filter_map(|(index, arm)| Some((index, arm, arm.tally.solve_rate()?)));
-        let mut arms: Vec<_> = arms
+        let arms: Vec<_> = arms
             .map(|(index, arm, rate)| Some((index, arm.arm, rate, value(arm)?)))
             .collect::<Option<_>>()?;
         let most =
@@ -53,16 +62,16 @@ impl Scatter {
         let step = round_up(most * 1.08 / 4.0);
         let steps = (most * 1.08 / step).ceil();
 
-        arms.sort_by(|a, b| b.2.total_cmp(&a.2));
-        let heights = spread(arms.iter().map(|&(_, _, rate, _)| 1.0 - rate));
-        let point = |((index, arm, rate, value), label_y): ((usize, &str, f64, f64), f64)| Point {
+        let mut labels = Labels::around(
+            arms.iter().map(|&(_, _, rate, value)| [value / (step * steps), 1.0 - rate]),
+        );
+        let point = |(at, (index, arm, rate, value)): (usize, (usize, &str, f64, f64))| Point {
             arm: arm.to_owned(),
             description: format!("{arm}: {} solved, {} a cell", percent(rate), show(value)),
             style: index % 5,
             x: place(value / (step * steps)),
             y: place(1.0 - rate),
-            label_y: place(label_y),
-            label_on_left: value / (step * steps) > 0.6,
+            label: labels.place(at, arm),
         };
         let across = |at: u32| {
             let at = f64::from(at);
@@ -73,7 +82,7 @@ impl Scatter {
             measure,
             across: (0..=steps.min(4.0) as u32).map(across).collect(),
             up: [0.0, 0.25, 0.5, 0.75, 1.0].map(up).into(),
-            points: arms.into_iter().zip(heights).map(point).collect(),
+            points: arms.into_iter().enumerate().map(point).collect(),
         })
     }
 }
@@ -84,18 +93,42 @@ fn round_up(value: f64) -> f64 {
     [1.0, 2.0, 5.0].into_iter().find(|times| value <= times * power).unwrap_or(10.0) * power
 }
 
-/// Moves labels, given from the top down, just far enough apart to be read.
-fn spread(wanted: impl Iterator<Item = f64>) -> Vec<f64> {
-    let mut heights: Vec<f64> = wanted.collect();
-    for at in 1..heights.len() {
-        heights[at] = heights[at].max(heights[at - 1] + LABEL_HEIGHT);
+/// The rectangles that markers and labels have taken, each as its centre and its size.
+struct Labels(Vec<[[f64; 2]; 2]>);
+
+impl Labels {
+    fn around(markers: impl Iterator<Item = [f64; 2]>) -> Self {
+        Self(markers.map(|[x, y]| [[x * PLOT[0], y * PLOT[1]], [MARKER; 2]]).collect())
     }
-    let mut floor = 1.0;
-    for height in heights.iter_mut().rev() {
-        *height = height.min(floor);
-        floor = *height - LABEL_HEIGHT;
+
+    /// The first spot by a marker that is free and inside the plot.
+    fn place(&mut self, marker: usize, text: &str) -> Spot {
+        let [x, y] = self.0[marker][0];
+        let size = [text.chars().count() as f64 * CHARACTER[0], CHARACTER[1]];
+        let spots = [0.0, -17.0, 17.0, 34.0, -34.0].into_iter().flat_map(|dy| {
+            let sides = [(13.0, "start"), (-13.0, "end"), (0.0, "middle")];
+            let mut sides = sides.map(|(dx, anchor)| Spot { dx, dy, anchor });
+            if dy != 0.0 {
+                sides.rotate_right(1);
+            }
+            sides
+        });
+        let centre = |spot: &Spot| [x + spot.dx + spot.dx / 13.0 * size[0] / 2.0, y + spot.dy];
+        let faults = |spot: &Spot| {
+            let at = centre(spot);
+            let covers = |[other, its]: &&[[f64; 2]; 2]| {
+                [0, 1].iter().all(|&axis| {
+                    (at[axis] - other[axis]).abs() < (size[axis] + its[axis]) / 2.0
+                })
+            };
+            let fits = (at[0] - PLOT[0] / 2.0).abs() + size[0] / 2.0 <= PLOT[0] / 2.0 + MARKER
+                && (-17.0..=PLOT[1]).contains(&at[1]);
+            (!fits, self.0.iter().filter(covers).count())
+        };
+        let best = spots.min_by_key(faults).expect("there are spots to choose from");
+        self.0.push([centre(&best), size]);
+        best
     }
-    heights
 }
 
 #[cfg(test)]
@@ -103,11 +136,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn labels_of_equal_arms_part_and_stay_inside_the_plot() {
-        for wanted in [[0.0; 3], [0.5; 3], [1.0; 3]] {
-            let heights = spread(wanted.into_iter());
-            assert!(heights.windows(2).all(|pair| pair[1] - pair[0] > 0.99 * LABEL_HEIGHT));
-            assert!(heights.iter().all(|height| (0.0..=1.0).contains(height)), "{heights:?}");
-        }
+    fn labels_of_equal_arms_take_different_spots_inside_the_plot() {
+        let mut labels = Labels::around([[1.0, 1.0]; 3].into_iter());
+        let spots = [0, 1, 2].map(|marker| labels.place(marker, "baseline"));
+        assert!(spots.iter().all(|spot| spot.anchor == "end" && spot.dy <= 0.0), "{spots:?}");
+        assert!(spots[0] != spots[1] && spots[1] != spots[2] && spots[0] != spots[2]);
     }
 }
