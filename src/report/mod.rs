@@ -26,7 +26,7 @@ pub use self::results::Results;
 use crate::domain::Result;
 use crate::domain::row::Row;
 use crate::evidence::{Sweep, write_atomically};
-use crate::verdict::{self, Verdict};
+use crate::verdict::{self, Conclusion, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -57,7 +57,7 @@ pub fn write_all(sweep: &Sweep) -> Result<()> {
     let report = of_sweep(sweep)?;
     let write = |name, text: String| write_atomically(&sweep.dir.join(name), text.as_bytes());
     if !report.verdicts.is_empty() {
-        write("promotion.json", json(&report.verdicts))?;
+        write("promotion.json", json(&Conclusion::of(&report.verdicts)))?;
     }
     write("report.md", markdown::whole(&report))?;
     write("report.html", html::render(&report))

@@ -81,7 +81,7 @@ fn a_sweep_opens_with_its_verdict_and_its_saved_reports_equal_fresh_ones() {
     let verdict = world.wfbench("gate out --json").json();
     let text = report(&world, "out", "text").stdout;
 
-    assert_eq!(text.lines().next(), verdict["summary"].as_str());
+    assert_eq!(text.lines().next(), verdict["verdicts"][0]["summary"].as_str());
     let places =
         ["Solve rate", "Tasks that flipped", "Arms"].map(|title| text.find(title).unwrap());
     assert!(places.is_sorted(), "{text}");

@@ -1,9 +1,22 @@
 //! Shortens texts to fit a budget, keeping how each starts and how it ends.
 
-use crate::domain::text::size;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::domain::text::{printable, size};
+
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("\\[[0-9;]*m").expect("the pattern is valid"));
+
+/// Clips `text`, drops a terminal's colour codes, and shows other control characters as escapes.
+pub fn readable(mut text: String, bytes: usize) -> String {
+    clip(&mut text, bytes);
+    printable(&COLOUR.replace_all(&text, "")).into_owned()
+}
 
 /// Keeps about `bytes` of `text`, and says in the middle how much is gone.
-pub fn clip(text: &mut String, bytes: usize) {
+fn clip(text: &mut String, bytes: usize) {
     const NOTICE_BYTES: usize = 40;
     if text.len() > bytes + NOTICE_BYTES {
         let gap =
@@ -40,6 +53,11 @@ mod tests {
             assert!(text.starts_with("start") && text.ends_with("end"), "{text}");
             assert!(text.contains("2.4 KiB left out") && text.len() < 70, "{text}");
         }
+    }
+
+    #[test]
+    fn colours_vanish_and_other_controls_show() {
+        assert_eq!(readable("\x1b[1;31mFAIL\x1b[0m\x07".into(), 100), r"FAIL\u{7}");
     }
 
     #[test]

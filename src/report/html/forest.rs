@@ -30,11 +30,12 @@ pub struct Bar {
 impl<'a> Forest<'a> {
     /// A plot for each verdict that has figures, all to one scale.
     pub fn all(verdicts: &'a [Verdict]) -> Vec<Self> {
-        let ends = verdicts.iter().flat_map(|verdict| &verdict.differences).flat_map(|difference| {
-            let intervals = [difference.interval, difference.clustered_interval];
-            let ends = intervals.into_iter().flatten().flat_map(|span| [span.low, span.high]);
-            ends.chain([difference.change])
-        });
+        let ends =
+            verdicts.iter().flat_map(|verdict| &verdict.differences).flat_map(|difference| {
+                let intervals = [difference.interval, difference.clustered_interval];
+                let ends = intervals.into_iter().flatten().flat_map(|span| [span.low, span.high]);
+                ends.chain([difference.change])
+            });
         let widest = ends.map(f64::abs).fold(0.0, f64::max);
         // Nothing can fall by more than 100, and one wild upper end must not flatten the rest.
         let reach = [10.0, 20.0, 40.0, 60.0, 80.0].into_iter().find(|&reach| widest <= reach);

@@ -21,6 +21,7 @@ use self::scatter::Scatter;
 use super::table::Table;
 use super::{Report, outline, prose};
 use crate::domain::rule::Policy;
+use crate::domain::text::printable;
 use crate::verdict::{Decision, Verdict};
 
 const STYLE: &str = include_str!("../../../templates/report/style.css");
@@ -47,7 +48,7 @@ struct Page<'a> {
 pub fn render(report: &Report) -> String {
     let flipped = report.verdicts.iter().map(outline::flipped);
     let grid = Grid::of(report);
-    Page {
+    let page = Page {
         report,
         size: prose::size(report),
         forests: Forest::all(&report.verdicts),
@@ -58,8 +59,9 @@ pub fn render(report: &Report) -> String {
         details: bounded(outline::details(report)),
         footer: prose::footer(report),
         script_hash: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),
-    }
-    .to_string()
+    };
+    // The page goes to standard output too, which may be a terminal.
+    printable(&page.to_string()).into_owned()
 }
 
 fn bounded(tables: impl IntoIterator<Item = Table>) -> Vec<Table> {

@@ -117,9 +117,9 @@ impl Labels {
         let faults = |spot: &Spot| {
             let at = centre(spot);
             let covers = |[other, its]: &&[[f64; 2]; 2]| {
-                [0, 1].iter().all(|&axis| {
-                    (at[axis] - other[axis]).abs() < (size[axis] + its[axis]) / 2.0
-                })
+                [0, 1]
+                    .iter()
+                    .all(|&axis| (at[axis] - other[axis]).abs() < (size[axis] + its[axis]) / 2.0)
             };
             let fits = (at[0] - PLOT[0] / 2.0).abs() + size[0] / 2.0 <= PLOT[0] / 2.0 + MARKER
                 && (-17.0..=PLOT[1]).contains(&at[1]);

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::clip::{clip, fair_cap};
+use super::clip::{fair_cap, readable};
 use crate::domain::transcript::Event;
 use crate::report::table::excerpt;
 
@@ -28,8 +28,7 @@ pub fn entries(events: Vec<Event>, budget: usize) -> Vec<Entry> {
         entries.splice(gap, [Entry { kind: "step", label, text: String::new() }]);
     }
     let cap = fair_cap(entries.iter().map(|entry| entry.text.len()), budget);
-    entries.iter_mut().for_each(|entry| clip(&mut entry.text, cap));
-    entries
+    entries.into_iter().map(|entry| Entry { text: readable(entry.text, cap), ..entry }).collect()
 }
 
 impl Entry {

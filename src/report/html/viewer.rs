@@ -8,10 +8,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 
-use super::clip::{clip, fair_cap};
+use super::clip::{fair_cap, readable};
 use super::transcript::{self, Entry};
 use crate::domain::row::{Artifact, ArtifactKind, Row};
-use crate::domain::text::printable;
 use crate::domain::{RelPath, cancel};
 use crate::evidence::Sweep;
 use crate::report::figures::{count, ratio, seconds, some, usd};
@@ -97,7 +96,7 @@ impl<'a> View<'a> {
             };
             (kind, File { path: &file.path, content })
         };
-        let detail = row.error_detail.as_deref().map(|detail| readable(detail, 2_000));
+        let detail = row.error_detail.clone().map(|detail| readable(detail, 2_000));
         let files = row.artifacts.iter().map(file).collect();
         Self { outcome: tally::outcome(row), detail, facts: facts(row), files }
     }
@@ -109,19 +108,13 @@ impl Content {
             Ok(text) if kind == ArtifactKind::Transcript => {
                 Self::Entries(transcript::entries(artifacts::events(&text), cap))
             }
-            Ok(text) => Self::Text(readable(&text, cap)),
+            Ok(text) => Self::Text(readable(text, cap)),
             // The error would carry this machine's paths into a page that is made to be sent.
             Err(_) => {
                 Self::Absent("The file is gone or was changed. \"wfbench audit\" says more.".into())
             }
         }
     }
-}
-
-fn readable(text: &str, bytes: usize) -> String {
-    let mut text = text.to_owned();
-    clip(&mut text, bytes);
-    printable(&text).into_owned()
 }
 
 fn facts(row: &Row) -> Vec<(&'static str, String)> {
