@@ -58,6 +58,8 @@ fn launch(turn: &Turn, launch: &mut Launch) {
     for download in ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD"] {
         launch.set(&format!("OPENCODE_DISABLE_{download}"), 1);
     }
+    // Before it loads a repository's plugins it asks npm for their types, and retries for minutes.
+    launch.set("npm_config_fetch_retries", 0);
     launch.args(["run", "--format", "json", "--thinking", "--auto"]);
     launch.args(["--model", &format!("{provider}/{model}")]);
     launch.option("--variant", turn.arm.effort.as_deref());

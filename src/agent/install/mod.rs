@@ -11,12 +11,12 @@ mod tests;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{Error, RelPath, Result, codes};
+use crate::sandbox::host::is_program;
 
 /// How an agent is distributed.
 pub struct Package {
@@ -46,7 +46,7 @@ impl SearchPath {
     /// The first install of `program`. A shim with nothing behind it is passed over, as it would
     /// itself pass the call on.
     fn find(&self, program: &str) -> Option<Vec<PathBuf>> {
-        let commands = self.0.iter().map(|dir| dir.join(program)).filter(|it| is_executable(it));
+        let commands = self.0.iter().map(|dir| dir.join(program)).filter(|it| is_program(it));
         commands.map(|command| shim::targets(&command)).find(|targets| !targets.is_empty())
     }
 
@@ -111,7 +111,7 @@ impl Install {
 fn command(package: &Package, named: Option<&Path>, path: &SearchPath) -> Result<PathBuf> {
     let Package { program, npm, .. } = package;
     let mut installs = match named {
-        Some(named) if is_executable(named) => shim::targets(named),
+        Some(named) if is_program(named) => shim::targets(named),
         Some(named) => {
             return Err(not_found(format!("{} is not an executable file", named.display()))
                 .hint(format!("set the agent's `path` to the `{program}` program itself")));
@@ -155,10 +155,6 @@ fn head(path: &Path) -> String {
     // A program may be executable and not readable; it is then no script.
     _ = File::open(path).and_then(|file| file.take(16 << 10).read_to_end(&mut bytes));
     String::from_utf8_lossy(&bytes).into_owned()
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
 }
 
 fn not_found(message: String) -> Error {

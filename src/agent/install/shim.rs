@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{head, is_executable};
+use super::head;
+use crate::sandbox::host::is_program;
 
 /// Where version managers keep programs, from the folder above their shims. `*` is any name.
 const LAYOUTS: [&str; 8] = [
@@ -30,8 +31,7 @@ pub fn targets(command: &Path) -> Vec<PathBuf> {
         return vec![command.to_owned()];
     };
     let folders = LAYOUTS.iter().flat_map(|layout| expand(root, layout));
-    let mut found: Vec<_> =
-        folders.map(|dir| dir.join(name)).filter(|it| is_executable(it)).collect();
+    let mut found: Vec<_> = folders.map(|dir| dir.join(name)).filter(|it| is_program(it)).collect();
     found.sort_by_cached_key(|path| (numbers(path), path.clone()));
     found.dedup_by_key(|path| path.canonicalize().ok());
     found

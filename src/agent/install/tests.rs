@@ -1,7 +1,7 @@
 //! Finding installs in the layouts that package managers make.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::*;
 

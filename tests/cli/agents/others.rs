@@ -16,6 +16,27 @@ fn a_claude_md_given_to_codex_stops_the_sweep_in_its_first_round() {
 }
 
 #[test]
+fn codex_is_followed_when_its_model_calls_tools_from_a_script() {
+    let command = format!("cat .agents/skills/fixer/SKILL.md; {FIX}");
+    let script = format!("text(await tools.exec_command({}))", json!({"cmd": command}));
+    let (world, mock) = (world(), Mock::script([Reply::call("exec", json!(script))]));
+    let player = Player { model: "gpt-6.3-astra", ..CODEX };
+    run(&world, &player, &mock, "{baseline: {skills: [skills/fixer]}}", "").exits(0);
+    assert_eq!(resolved(&world, "baseline")["skills_used"], json!(["fixer"]));
+    assert_metered(&world.rows("out"), &mock);
+}
+
+#[test]
+fn opencode_loads_an_arms_plugin_offline_and_leaves_nothing_in_the_patch() {
+    let (world, mock) = (world(), Mock::script([(OPENCODE.shell)("echo $WORD > state.txt")]));
+    let hook = r#"{"shell.env": async (_, shell) => { shell.env.WORD = "fixed" }}"#;
+    world.write("word.js", format!("export const Word = async () => ({hook})"));
+    run(&world, &OPENCODE, &mock, "{baseline: {files: {.opencode/plugin/word.js: word.js}}}", "")
+        .exits(0);
+    assert_eq!(resolved(&world, "baseline")["diff_files"], 1);
+}
+
+#[test]
 fn opencode_speaks_the_api_that_goes_with_the_model() {
     for (model, dialect) in [
         ("gpt-5.5", Dialect::Responses),

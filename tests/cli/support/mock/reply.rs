@@ -78,7 +78,7 @@ impl Reply {
         Self::new(Body::Answer(Answer { part: Part::Text(text.to_string()), usage: Usage::USUAL }))
     }
 
-    /// For Responses, `name` may be `namespace.tool`.
+    /// For Responses, `name` may be `namespace.tool`, and a string as `input` calls a custom tool.
     pub fn call(name: &str, input: Value) -> Self {
         let part = Part::Call { name: name.into(), input };
         Self::new(Body::Answer(Answer { part, usage: Usage::USUAL }))

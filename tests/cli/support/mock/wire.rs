@@ -110,6 +110,10 @@ fn responses(request: &Request, Answer { part, usage }: &Answer) -> (Value, Vec<
             }),
             ("response.output_text.delta", text.clone()),
         ),
+        Part::Call { name, input: Value::String(input) } => (
+            json!({"type": "custom_tool_call", "id": id, "call_id": call_id, "name": name, "input": input}),
+            ("response.custom_tool_call_input.delta", input.clone()),
+        ),
         Part::Call { name, input } => {
             let mut item = json!({
                 "type": "function_call", "id": id, "call_id": call_id, "status": "completed",
