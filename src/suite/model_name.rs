@@ -4,8 +4,18 @@ use super::field::Field;
 use crate::domain::{Error, Result, codes};
 
 /// Whole names that an agent resolves to whichever model is current.
-const ALIASES: &[&str] =
-    &["sonnet", "opus", "haiku", "opusplan", "default", "best", "pro", "flash", "flash-lite"];
+const ALIASES: &[&str] = &[
+    "sonnet",
+    "opus",
+    "haiku",
+    "fable",
+    "opusplan",
+    "default",
+    "best",
+    "pro",
+    "flash",
+    "flash-lite",
+];
 
 /// The trimmed name. The caller adds the flag or the field to an error.
 pub fn pinned_model(name: &str) -> Result<String> {

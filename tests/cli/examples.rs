@@ -1,1 +1,45 @@
-//! .
+//! The suites in `examples/`.
+
+use std::fs;
+
+use crate::agents::with_agents;
+use crate::support::mock::with_keys;
+use crate::support::{Outcome, World};
+
+/// A checkout that holds the examples as they are now, committed or not.
+fn checkout() -> World {
+    let world = World::new();
+    world.sh(&format!("mkdir repo; cp -R '{}/examples' repo", env!("CARGO_MANIFEST_DIR")));
+    world.commit("repo", "Start");
+    world
+}
+
+#[test]
+fn every_example_loads_is_fair_and_is_listed() {
+    let world = checkout();
+    let files = fs::read_dir(world.path("repo/examples/suites")).unwrap();
+    let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+    let suites: Vec<_> = names.filter(|name| name.ends_with(".yaml")).collect();
+    assert!(suites.len() >= 10);
+    for name in suites {
+        let suite = format!("--tasks repo/examples/suites/{name}");
+        let mut dry_run = with_agents(&world, &format!("run {suite} --dry-run"));
+        Outcome::of(with_keys(&mut dry_run)).exits(0);
+        assert_eq!(
+            world.wfbench(&format!("check {suite} --json")).exits(0).json()[0]["status"],
+            "ok"
+        );
+        assert!(world.read("repo/examples/README.md").contains(&format!("(suites/{name})")));
+    }
+}
+
+#[test]
+fn the_examples_that_need_no_key_tell_their_arms_apart() {
+    for (name, loser, winner) in [("command", "idle", "fixer"), ("scripted", "baseline", "guided")]
+    {
+        let world = checkout();
+        world.wfbench(&format!("run --tasks repo/examples/suites/{name}.yaml --out out")).exits(0);
+        assert_eq!(world.row(loser)["resolved"], false);
+        assert_eq!(world.row(winner)["resolved"], true);
+    }
+}
