@@ -63,6 +63,11 @@ impl Document {
             .or_insert_with(|| place(&self.name, (line, error)));
     }
 
+    /// Whether there are more faults than will be shown, so that hints are not worth their time.
+    pub(super) fn is_swamped(&self) -> bool {
+        self.faults.borrow().len() > MAX_ERRORS_SHOWN
+    }
+
     pub(super) fn warn(&self, line: usize, message: &str) {
         eprintln!("warning: {}:{line}: {}", self.name.display(), text::printable(message));
     }
@@ -76,18 +81,20 @@ impl Document {
     /// Hands over the faults, in the order of their lines.
     pub fn take_errors(&self) -> Vec<Error> {
         let mut errors: Vec<Error> = self.faults.take().into_values().collect();
-        if errors.len() > MAX_ERRORS_SHOWN {
-            let (more, code) = (errors.len() - MAX_ERRORS_SHOWN, errors[MAX_ERRORS_SHOWN].code);
-            errors.truncate(MAX_ERRORS_SHOWN);
-            errors
-                .push(Error::new(code, format!("{more} more errors")).within(self.name.display()));
+        if let Some(first_unshown) = errors.get(MAX_ERRORS_SHOWN) {
+            let message = format!("{}: more than {MAX_ERRORS_SHOWN} errors", self.name.display());
+            let last = Error::new(first_unshown.code, message).hint("fix these to see the rest");
+            errors.splice(MAX_ERRORS_SHOWN.., [last]);
         }
         errors
     }
 }
 
 fn place(file: &Path, (line, mut error): Located) -> Error {
-    error.message = text::printable(&error.message).into_owned();
-    error.hint = error.hint.map(|hint| text::printable(&hint).into_owned());
+    // Both may quote the file, which may be any file.
+    let tame =
+        |quote: &str| text::printable(&quote[..quote.floor_char_boundary(1000)]).into_owned();
+    error.message = tame(&error.message);
+    error.hint = error.hint.as_deref().map(tame);
     error.within(format_args!("{}:{line}", file.display()))
 }

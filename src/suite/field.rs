@@ -42,6 +42,10 @@ impl<'a> Field<'a> {
         self.document.folder()
     }
 
+    pub(super) fn is_swamped(&self) -> bool {
+        self.document.is_swamped()
+    }
+
     pub fn report(&self, error: Error) {
         self.document.report(self.line, &self.keys, error);
     }

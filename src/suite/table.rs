@@ -103,7 +103,7 @@ impl<'a> Table<'a> {
     /// Reports the unknown keys, and the missing ones that are not merely misspelt.
     pub(super) fn finish(mut self) {
         for (key, value) in self.field.entries() {
-            if self.known.contains(&key) || (self.spared)(key, &value) {
+            if self.known.contains(&key) || self.field.is_swamped() || (self.spared)(key, &value) {
                 continue;
             }
             let meant = suggest::closest(key, &self.known);

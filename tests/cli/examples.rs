@@ -2,9 +2,8 @@
 
 use std::fs;
 
-use crate::agents::with_agents;
 use crate::support::mock::with_keys;
-use crate::support::{Outcome, World};
+use crate::support::{Outcome, World, tools};
 
 /// A checkout that holds the examples as they are now, committed or not.
 fn checkout() -> World {
@@ -21,10 +20,12 @@ fn every_example_loads_is_fair_and_is_listed() {
     let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
     let suites: Vec<_> = names.filter(|name| name.ends_with(".yaml")).collect();
     assert!(suites.len() >= 10);
+    let agents = tools::path("agents/node_modules/.bin");
+    let path = format!("{}:{}", agents.display(), world.sh("echo $PATH"));
     for name in suites {
         let suite = format!("--tasks repo/examples/suites/{name}");
-        let mut dry_run = with_agents(&world, &format!("run {suite} --dry-run"));
-        Outcome::of(with_keys(&mut dry_run)).exits(0);
+        let mut dry_run = world.command(&format!("run {suite} --dry-run"));
+        Outcome::of(with_keys(&mut dry_run).env("PATH", &path)).exits(0);
         assert_eq!(
             world.wfbench(&format!("check {suite} --json")).exits(0).json()[0]["status"],
             "ok"

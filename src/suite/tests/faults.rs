@@ -135,6 +135,13 @@ fn alias_bombs_and_deep_nesting_are_refused_at_a_stated_limit() {
 }
 
 #[test]
+fn a_flood_of_faults_is_cut_short() {
+    let source: String = (0..5000).map(|key| format!("key{key}: x\n")).collect();
+    let errors = Folder::new().errors(&source);
+    assert_eq!((errors.len(), &*errors[100].message), (101, "suite.yaml: more than 100 errors"));
+}
+
+#[test]
 fn errors_show_neither_escape_sequences_nor_a_pasted_key() {
     let source = format!("model: m\n\"\\e[2J\": x\nprovider: {{api_key_env: sk-secret}}\n{TASKS}");
     let errors =
