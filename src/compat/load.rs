@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Flags, bindings, preset, task_file};
-use crate::domain::{Error, Name, Result, codes};
-use crate::suite::{self, Document, Overrides, Purpose, Suite, Task};
+use crate::domain::{Name, Result};
+use crate::suite::{self, Document, Overrides, Purpose, Suite, Task, bad_flag};
 
 /// The predecessor's default for `--timeout`.
 const PREDECESSOR_TIMEOUT_S: u64 = 5400;
@@ -34,7 +34,7 @@ impl Loaded {
     pub fn candidates(&self, has_overlay: bool) -> Result<Vec<Candidate>> {
         match (has_overlay, self.requested.first()) {
             (false, None) => Ok(Vec::new()),
-            (false, Some(Candidate { name, incumbent })) => Err(bad(
+            (false, Some(Candidate { name, incumbent })) => Err(bad_flag(
                 format!("--arms: `{name}` is `{incumbent}` plus an overlay, and none is given"),
                 "add --candidate-overlay DIR",
             )),
@@ -53,7 +53,7 @@ impl Loaded {
         if arms.iter().any(|arm| &*arm.name == "candidate") {
             let message =
                 "--candidate-overlay adds an arm named `candidate`, and the suite has one";
-            return Err(bad(message, "rename that arm, or leave it out with --arms"));
+            return Err(bad_flag(message, "rename that arm, or leave it out with --arms"));
         }
         candidate("candidate", &arms[0].name)
     }
@@ -112,7 +112,7 @@ fn skip_expensive(suite: &mut Suite, include: bool, path: &Path) -> Result<Vec<T
     let skipped = suite.tasks.extract_if(.., |task| task.expensive && !include).collect();
     if suite.tasks.is_empty() {
         let message = format!("{}: every task is marked `expensive`", path.display());
-        return Err(bad(message, "pass --include-expensive to run them"));
+        return Err(bad_flag(message, "pass --include-expensive to run them"));
     }
     Ok(skipped)
 }
@@ -123,7 +123,7 @@ fn requested_candidate(name: &str, suite: &Suite) -> Result<Candidate> {
     };
     match suite.arms.iter().find(|arm| &*arm.name == incumbent) {
         Some(arm) => candidate(name, &arm.name),
-        None => Err(bad(
+        None => Err(bad_flag(
             format!("--arms: {name:?} has no incumbent to be compared with"),
             format!("name both: --arms {incumbent} {name}"),
         )),
@@ -131,10 +131,6 @@ fn requested_candidate(name: &str, suite: &Suite) -> Result<Candidate> {
 }
 
 fn candidate(name: &str, incumbent: &Name) -> Result<Candidate> {
-    let name = name.parse().map_err(|why: String| bad(why, "shorten the incumbent's name"))?;
+    let name = name.parse().map_err(|why: String| bad_flag(why, "shorten the incumbent's name"))?;
     Ok(Candidate { incumbent: incumbent.clone(), name })
-}
-
-fn bad(message: impl Into<String>, hint: impl Into<String>) -> Error {
-    Error::new(&codes::BAD_ARGUMENT, message).hint(hint)
 }

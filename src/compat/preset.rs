@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::flags::{Flags, on_path, refused};
 use crate::domain::{Error, Result, codes, text};
-use crate::suite::{self, Arm, Document, Grading, Overrides, Purpose, Task};
+use crate::suite::{self, Arm, Document, Grading, Overrides, Purpose, Task, bad_flag};
 
 const PRESET: &str = include_str!("../../data/predecessor-arms.yaml");
 const DEFAULT_ARMS: [&str; 3] = ["workflow", "workflow_direct", "baseline"];
@@ -66,7 +66,7 @@ fn set_plugin(arms: &mut [Arm], flags: &Flags) -> Result<()> {
     let folder = match (users.first(), &flags.ce_plugin_dir) {
         (Some(_), Some(folder)) => existing("--ce-plugin-dir", folder)?,
         (Some(arm), None) => {
-            return Err(bad(
+            return Err(bad_flag(
                 format!("the arm {} needs its plugin", arm.name),
                 "pass --ce-plugin-dir DIR",
             ));
@@ -84,7 +84,7 @@ fn set_plugin(arms: &mut [Arm], flags: &Flags) -> Result<()> {
         && wanted != found
     {
         let message = format!("--ce-plugin-version is {wanted}, but the plugin says {found:?}");
-        return Err(bad(message, "check out that version, or correct the flag"));
+        return Err(bad_flag(message, "check out that version, or correct the flag"));
     }
     users.into_iter().for_each(|arm| arm.plugins = vec![folder.clone()]);
     Ok(())
@@ -120,7 +120,10 @@ fn set_install(arms: &mut [Arm], roots: &[PathBuf], flags: &Flags) -> Result<()>
     if !is_found && flags.gitnexus_root.is_some() {
         let message =
             format!("--gitnexus-root: {} holds no gitnexus/{ENTRY_POINT}", roots[0].display());
-        return Err(bad(message, "name a built GitNexus checkout, or the installed npm package"));
+        return Err(bad_flag(
+            message,
+            "name a built GitNexus checkout, or the installed npm package",
+        ));
     }
     if !is_found && on_path(Path::new("gitnexus")).is_none() {
         eprintln!(
@@ -173,10 +176,6 @@ fn use_package(arm: &mut Arm, package: &Path) {
 
 fn existing(flag: &str, folder: &Path) -> Result<PathBuf> {
     folder.canonicalize().ok().filter(|folder| folder.is_dir()).ok_or_else(|| {
-        bad(format!("{flag}: {} is no folder", folder.display()), "correct the path")
+        bad_flag(format!("{flag}: {} is no folder", folder.display()), "correct the path")
     })
-}
-
-fn bad(message: String, hint: &str) -> Error {
-    Error::new(&codes::BAD_ARGUMENT, message).hint(hint)
 }

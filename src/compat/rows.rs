@@ -70,7 +70,7 @@ fn row(line: &str) -> Result<Row> {
     let is_missing = fields
         .get("error_kind")
         .is_some_and(|kind| kind == "session-error" || kind == "infra-error");
-    let lacks = |key: &&str| !fields.contains_key(*key) && !(is_missing && *key == "resolved");
+    let lacks = |key: &&str| !(fields.contains_key(*key) || is_missing && *key == "resolved");
     if let Some(key) = ["task", "arm", "run", "resolved"].into_iter().find(lacks) {
         return Err(invalid(
             format!("`{key}` is missing"),

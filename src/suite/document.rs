@@ -91,10 +91,12 @@ impl Document {
 }
 
 fn place(file: &Path, (line, mut error): Located) -> Error {
-    // Both may quote the file, which may be any file.
-    let tame =
-        |quote: &str| text::printable(&quote[..quote.floor_char_boundary(1000)]).into_owned();
     error.message = tame(&error.message);
     error.hint = error.hint.as_deref().map(tame);
     error.within(format_args!("{}:{line}", file.display()))
+}
+
+/// A message may quote the file, which may be any file.
+fn tame(message: &str) -> String {
+    text::printable(&message[..message.floor_char_boundary(1000)]).into_owned()
 }

@@ -25,7 +25,7 @@ pub use document::Document;
 pub use field::Field;
 pub use model::*;
 pub use model_name::pinned_model;
-pub use overrides::Overrides;
+pub use overrides::{Overrides, bad_flag};
 pub use read::{read, read_preset, with_defaults};
 pub use table::Table;
 pub use tasks::{dependencies, each_task, oracle_files, repository};

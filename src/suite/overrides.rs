@@ -79,19 +79,20 @@ impl Overrides {
             errors.push(error.within("--model"));
         }
         if self.base_url.as_ref().is_some_and(|url| !provider::is_http(url.trim())) {
-            errors.push(bad("--base-url is not an http or https URL", provider::URL_HINT));
+            errors.push(bad_flag("--base-url is not an http or https URL", provider::URL_HINT));
         }
         for (flag, value) in [("--effort", &self.effort), ("--compare", &self.compare)] {
             if value.as_ref().is_some_and(|value| value.trim().is_empty()) {
-                errors.push(bad(format!("{flag} is blank"), "give it a value, or leave it out"));
+                errors
+                    .push(bad_flag(format!("{flag} is blank"), "give it a value, or leave it out"));
             }
         }
         for (index, arm) in self.arms.iter().enumerate() {
             if !declared_arms.contains(&arm.as_str()) {
                 let hint = suggest::hint(arm, declared_arms);
-                errors.push(bad(format!("--arms: unknown arm {arm:?}"), hint));
+                errors.push(bad_flag(format!("--arms: unknown arm {arm:?}"), hint));
             } else if self.arms[..index].contains(arm) {
-                errors.push(bad(format!("--arms names `{arm}` twice"), "name each arm once"));
+                errors.push(bad_flag(format!("--arms names `{arm}` twice"), "name each arm once"));
             }
         }
         errors
@@ -102,7 +103,7 @@ impl Overrides {
         let (Some(rev), Some(template)) = (&self.compare, arms.first()) else { return Ok(arms) };
         if self.arms.len() > 1 {
             let hint = "name the one arm whose settings both sides use, or leave --arms out";
-            return Err(bad("--compare makes its own two arms", hint));
+            return Err(bad_flag("--compare makes its own two arms", hint));
         }
         if arms.len() > 1 {
             eprintln!("warning: --compare runs only arm {}, in two configurations", template.name);
@@ -118,6 +119,6 @@ impl Overrides {
     }
 }
 
-fn bad(message: impl Into<String>, hint: impl Into<String>) -> Error {
+pub fn bad_flag(message: impl Into<String>, hint: impl Into<String>) -> Error {
     Error::new(&codes::BAD_ARGUMENT, message).hint(hint)
 }
