@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::variables::{self, ANTHROPIC_KEY, OPENAI_KEY};
 use crate::domain::{Error, Result, codes};
+use crate::sandbox::host::which;
 use crate::suite::{AgentSpec, Arm, Cli};
 
 // Hidden from `--help`; docs/migrating.md describes them. There is no `Debug`: two hold keys.
@@ -82,17 +83,12 @@ impl Flags {
 
 fn program(name: &Path) -> Result<PathBuf> {
     let is_bare = name.components().count() == 1;
-    let found = if is_bare { on_path(name) } else { std::path::absolute(name).ok() };
+    let found =
+        if is_bare { name.to_str().and_then(which) } else { std::path::absolute(name).ok() };
     found.filter(|path| path.is_file()).ok_or_else(|| {
         Error::new(&codes::BAD_ARGUMENT, format!("--claude-bin: no program {}", name.display()))
             .hint("give the path of Claude Code's `claude`, or a name on PATH")
     })
-}
-
-pub(super) fn on_path(name: &Path) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH")?;
-    let mut places = std::env::split_paths(&folders).map(|folder| folder.join(name));
-    std::path::absolute(places.find(|path| path.is_file())?).ok()
 }
 
 pub(super) fn refused(why: impl Into<String>, instead: &str) -> Error {

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::flags::{Flags, on_path, refused};
+use super::flags::{Flags, refused};
 use crate::domain::{Error, Result, codes, text};
+use crate::sandbox::host::which;
 use crate::suite::{self, Arm, Document, Grading, Overrides, Purpose, Task, bad_flag};
 
 const PRESET: &str = include_str!("../../data/predecessor-arms.yaml");
@@ -101,7 +102,7 @@ fn roots(flags: &Flags, task_file: &Document, tasks: &[Task]) -> Result<Vec<Path
         harness.ancestors().nth(2).filter(|_| harness.ends_with(super::HARNESS)).map(PathBuf::from),
     );
     roots.extend(tasks.first().map(|task| task.repo.clone()));
-    let installed = on_path(Path::new("gitnexus")).and_then(|link| link.canonicalize().ok());
+    let installed = which("gitnexus").and_then(|link| link.canonicalize().ok());
     let package = installed.as_ref().filter(|entry| entry.ends_with(ENTRY_POINT));
     roots.extend(package.and_then(|entry| entry.ancestors().nth(3)).map(PathBuf::from));
     Ok(roots)
@@ -125,7 +126,7 @@ fn set_install(arms: &mut [Arm], roots: &[PathBuf], flags: &Flags) -> Result<()>
             "name a built GitNexus checkout, or the installed npm package",
         ));
     }
-    if !is_found && on_path(Path::new("gitnexus")).is_none() {
+    if !is_found && which("gitnexus").is_none() {
         eprintln!(
             "warning: gitnexus is not installed, and every arm but baseline_nomcp needs it: \
              pass --gitnexus-root DIR, or put `gitnexus` on PATH"
