@@ -1,5 +1,6 @@
 //! Results files: ours, another harness's or the predecessor's.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use serde::Deserialize;
@@ -36,7 +37,23 @@ pub fn read_rows(path: &Path) -> Result<Vec<Row>> {
         }
     }
     errors.truncate(MAX_ERRORS);
-    Error::all(errors).map(|()| rows)
+    Error::all(errors)?;
+    warn_of_twins(path, "task", rows.iter().map(|row| &*row.task).collect());
+    warn_of_twins(path, "arm", rows.iter().map(|row| &*row.arm).collect());
+    Ok(rows)
+}
+
+/// A name that is spelt in two ways would silently split its rows.
+fn warn_of_twins(path: &Path, kind: &str, names: BTreeSet<&str>) {
+    let mut spellings = HashMap::new();
+    for name in names {
+        if let Some(twin) = spellings.insert(name.trim_end_matches('.').to_lowercase(), name) {
+            eprintln!(
+                "warning: {}: {twin:?} and {name:?} are taken for two {kind}s",
+                path.display()
+            );
+        }
+    }
 }
 
 fn row(line: &str) -> Result<Row> {
@@ -54,12 +71,17 @@ fn row(line: &str) -> Result<Row> {
             let hint = "remove the line; for a sweep that was killed, `wfbench resume` repairs it";
             return Err(invalid("the line ends in the middle of a row", hint));
         }
+        Err(_) if line.starts_with('{') && (line.contains("NaN") || line.contains("Infinity")) => {
+            return Err(invalid("JSON has no NaN or Infinity", "write null for what is not known"));
+        }
         Err(cause) => {
             let cause = cause.to_string().replace("line 1 ", "");
             return Err(invalid(format!("the line is not a JSON object: {cause}"), FORM));
         }
     };
-    fields.retain(|_, value| !value.is_null());
+    fields.retain(|_, value| {
+        !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
+    });
     let version = fields.get("schema_version").and_then(Value::as_u64);
     if let Some(newer) = version.filter(|&version| version > SCHEMA_VERSION.into()) {
         let message =
@@ -99,6 +121,9 @@ fn translate(fields: &mut Fields) {
         });
         match (key.as_str(), whole) {
             ("task" | "arm" | "class", _) if value.is_number() => *value = value.to_string().into(),
+            ("task" | "arm" | "class" | "model", _) if value.is_string() => {
+                *value = value.as_str().map(str::trim).into();
+            }
             ("error_detail", _) if !value.is_string() => *value = value.to_string().into(),
             (_, Some(number)) => *value = json!(number as u64),
             _ => {}
@@ -110,7 +135,6 @@ fn translate(fields: &mut Fields) {
     let theirs = fields.get("error_kind").and_then(Value::as_str).unwrap_or_default().to_owned();
     // Each keeps its side of the line between a failure and a missing cell.
     let ours = match &*theirs {
-        "" => return drop(fields.remove("error_kind")),
         "cleanup-failure" | "evidence-unverified" | "cancelled" => "infra-error",
         "implementation-evidence-invalid" => "agent-error",
         "oracle-unavailable" => "oracle-failed",

@@ -24,7 +24,11 @@ fn the_way_that_results_were_saved_changes_nothing() {
         rows(Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes))).unwrap(),
         clean
     );
-    assert_eq!(rows(format!("{ROW}\n\u{feff}{}", ROW.replace(": 0", ": 0.0"))).unwrap(), clean);
+    assert_eq!(
+        rows(format!("{ROW}\n\u{feff}{}", ROW.replace(": 0", ": 0.0").replace("\"a\"", "\" a \"")))
+            .unwrap(),
+        clean
+    );
 }
 
 #[test]
@@ -37,6 +41,8 @@ fn a_line_that_is_no_row_is_told_its_number_and_cause() {
         (ROW.replace(": 1", ": -1"), "`cost_usd` is negative"),
         (ROW.replace("{", "{\"error_kind\": \"odd\", "), "`error_kind`: unknown variant"),
         (ROW.replace("{", "{\"schema_version\": 2, "), "is newer than this wfbench reads"),
+        (ROW.replace(": 1", ": NaN"), "JSON has no NaN"),
+        (ROW.replace("\"a\"", "\" \""), "`arm` is missing"),
         ("[".repeat(100_000), "recursion limit"),
     ];
     for (line, expected) in cases {
@@ -61,6 +67,8 @@ fn the_predecessors_error_kinds_keep_their_place_in_the_statistics() {
 #[test]
 fn a_row_with_the_predecessors_names_added_reads_back_unchanged() {
     let row = Row {
+        task: "t".into(),
+        arm: "a".into(),
         model: Some("m".into()),
         error_kind: Some(ErrorKind::OracleFailed),
         tool_use_counts: [("mcp__gitnexus__query".into(), 2), ("Bash".into(), 5)].into(),

@@ -94,6 +94,18 @@ fn a_huge_file_is_refused_at_its_limit() {
 }
 
 #[test]
+fn a_name_that_is_spelt_two_ways_in_results_gets_a_warning() {
+    let world = World::new();
+    let row =
+        |arm| format!("{{\"task\": \"t\", \"arm\": \"{arm}\", \"run\": 0, \"resolved\": true}}\n");
+    world.write("results.jsonl", ["old", "Old"].map(row).concat());
+    world
+        .wfbench("report results.jsonl")
+        .exits(0)
+        .says("\"Old\" and \"old\" are taken for two arms");
+}
+
+#[test]
 fn expensive_tasks_run_only_when_asked_for() {
     let (world, suite) = (World::with_task(), format!("{FIXER}{TASK}    expensive: true\n"));
     world.run(&suite, "").exits(2).says("pass --include-expensive");
