@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Mutex;
 
-use crate::domain::{Changes, RelPath, Result, text};
+use crate::domain::{Changes, FileSet, RelPath, Result, text};
 use crate::git::Repo;
 use crate::suite::{ConfigFrom, ConfigSource};
 use collect::{Configuration, collect};
@@ -58,6 +58,13 @@ pub fn changes(source: &ConfigSource, task_repo: &Path, task_commit: &str) -> Re
         }
     }
     Ok(changes)
+}
+
+/// The configuration at a commit, without the project's own files that it merely mentions.
+pub fn at(repo: &Repo, commit: &str, named: &[RelPath]) -> Result<FileSet> {
+    let Configuration { mut files, borrowed, .. } = collect(&Tree::at(repo, commit)?, named)?;
+    files.retain(|path, _| !borrowed.contains(path));
+    Ok(files)
 }
 
 /// The same configuration is collected for every task.
