@@ -9,6 +9,7 @@ mod gemini;
 mod install;
 mod opencode;
 mod reading;
+mod spec;
 #[cfg(test)]
 mod tests;
 
@@ -26,6 +27,7 @@ use driver::{Driver, Feature};
 use install::{Install, SearchPath};
 pub use reading::Reading;
 use reading::add;
+pub use spec::{name, skills_dir};
 
 /// An agent that was found on this machine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

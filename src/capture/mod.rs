@@ -4,6 +4,7 @@
 //! and no check can be outrun by a rename. Reads are bounded, and proven to be of one unchanged
 //! regular file.
 
+mod links;
 mod problem;
 mod read;
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::read::Sink;
 use super::{Dir, Kind, Meta, Problem};
-use crate::domain::{Entry, Error, FileSet, RelPath, Result, codes};
+use crate::domain::{Entry, FileSet, RelPath, Result};
 
 /// Each level holds a descriptor and a stack frame.
 const MAX_DEPTH: usize = 200;
@@ -120,9 +120,7 @@ impl Dir {
 
     fn walk_children(&self, prefix: Option<&RelPath>, depth: usize, visit: Visit) -> Result<()> {
         for name in self.names()? {
-            let leaf =
-                RelPath::new(&name).map_err(|why| Error::new(&codes::FILE_UNREADABLE, why))?;
-            let path = prefix.map(|prefix| prefix.concat(&leaf)).unwrap_or(leaf);
+            let path = RelPath::within(prefix, &name);
             self.walk_one(&name, &path, self.stat_name(&name)?, depth, visit)?;
         }
         Ok(())

@@ -1,10 +1,22 @@
 //! `wfbench audit`.
 
-use crate::domain::{Exit, Result};
+use std::path::PathBuf;
 
+use crate::domain::{Exit, Result, text};
+use crate::evidence;
+
+/// Recompute a sweep's digests, and name each row or file that was edited, removed or added
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The sweep folder
+    dir: PathBuf,
+}
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+pub fn run(args: Args) -> Result<Exit> {
+    let findings = evidence::audit(&args.dir)?;
+    if findings.is_empty() {
+        return super::print(format!("{} is as the sweep wrote it.\n", args.dir.display()))
+            .map(|()| Exit::Done);
+    }
+    super::print(&*text::printable(&(findings.join("\n") + "\n"))).map(|()| Exit::Failed)
 }

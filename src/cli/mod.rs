@@ -10,6 +10,7 @@ mod doctor;
 mod evolve;
 mod explain;
 mod export;
+mod flags;
 mod gate;
 mod init;
 mod mine;
@@ -24,9 +25,10 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::domain::{Error, Exit, IoContext, Result, cancel};
+use crate::domain::{Error, Exit, IoContext, Result, cancel, text};
 
 /// Controlled trials for coding agents: does this skill, instruction file or MCP server help on
 /// your repository?
@@ -55,6 +57,15 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    crate::compat::adopt_keys();
+    // Each cached layer in use and each worker holds descriptors, and 1,024 is soon reached.
+    let files = getrlimit(Resource::Nofile);
+    let wanted = files.maximum.map_or(65_536, |most| most.min(65_536));
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit { current: files.current.map(|now| now.max(wanted)), ..files },
+    );
+
     let outcome = match Command::parse() {
         Command::Demo(args) => demo::run(*args),
         Command::Doctor(args) => doctor::run(*args),
@@ -85,7 +96,7 @@ pub fn main() -> ExitCode {
 }
 
 fn complain(error: &Error) {
-    eprintln!("error[{}]: {}", error.code.name, error.message);
+    eprintln!("error[{}]: {}", error.code.name, text::printable(&error.message));
     if let Some(hint) = &error.hint {
         eprintln!("  hint: {hint}");
     }

@@ -1,10 +1,49 @@
 //! `wfbench pin`.
 
-use crate::domain::{Exit, Result};
+use std::path::PathBuf;
 
+use super::flags::every_task;
+use crate::domain::{Error, Exit, Result};
+use crate::evidence::write_atomically;
+use crate::prepare::binding::Lock;
+use crate::prepare::{Capture, Captured};
+use crate::store::Store;
+
+/// Record each task's commit and the digests of all that defines it, for `run --pins`
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The suite file
+    #[arg(long, value_name = "FILE")]
+    tasks: PathBuf,
+    /// The lock to write
+    #[arg(long, value_name = "LOCK")]
+    out: PathBuf,
+    /// Accepted so that `pin` can take the flags of `run`: expensive tasks are always pinned.
+    #[arg(long, hide = true)]
+    include_expensive: bool,
+}
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+pub fn run(args: Args) -> Result<Exit> {
+    let mut suite = every_task(&args.tasks)?;
+    // A lock binds tasks alone.
+    suite.arms.clear();
+    let captured = Captured::new(
+        &Store::open()?,
+        &suite,
+        &Capture { hide: vec![args.out.clone()], ..Capture::default() },
+    )?;
+    let unreadable = suite.tasks.iter().zip(&captured.assets);
+    Error::all(
+        unreadable
+            .filter_map(|(task, assets)| {
+                Some(assets.clone().err()?.within(format!("task {}", task.id)))
+            })
+            .collect(),
+    )?;
+
+    let bindings = suite.tasks.iter().map(|task| task.id.clone()).zip(captured.bindings());
+    let listing: String =
+        bindings.clone().map(|(id, binding)| format!("{id} {}\n", binding.commit)).collect();
+    write_atomically(&args.out, Lock::new(bindings, &args.out).to_json().as_bytes())?;
+    super::print(listing).map(|()| Exit::Done)
 }

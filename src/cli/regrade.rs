@@ -1,10 +1,29 @@
 //! `wfbench regrade`.
 
+use std::path::PathBuf;
+
+use super::flags::{conclude, every_task};
 use crate::domain::{Exit, Result};
+use crate::sweep;
 
+/// Grade a sweep's saved patches again, against corrected oracles, with no model call
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The sweep folder, which is left as it is
+    dir: PathBuf,
+    /// The suite with the corrected oracles
+    #[arg(long, value_name = "FILE")]
+    tasks: PathBuf,
+    /// The sweep folder to make
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Cells to grade at once
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    workers: u16,
+}
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+pub fn run(args: Args) -> Result<Exit> {
+    let suite = every_task(&args.tasks)?;
+    super::stop_gracefully()?;
+    conclude(&sweep::regrade(&args.dir, &suite, &args.out, args.workers.into())?)
 }

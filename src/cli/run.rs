@@ -1,10 +1,124 @@
 //! `wfbench run`.
 
-use crate::domain::{Exit, Result};
+use std::path::PathBuf;
 
+use super::flags::{SettingsFlags, conclude, dollars};
+use crate::compat;
+use crate::domain::plan::Backend;
+use crate::domain::{Exit, Result, rule};
+use crate::prepare::Overlay;
+use crate::prepare::binding::Lock;
+use crate::suite::{Grading, Overrides};
+use crate::sweep::{self, Request};
+
+/// Run every task under every arm, in sandboxes, and grade each run with hidden tests
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The suite file
+    #[arg(long, value_name = "FILE")]
+    tasks: PathBuf,
+    /// The sweep folder to make [default: results/wfbench-TIME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the cells, how the arms differ and what they can cost, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Hold the tasks to a lock that `pin` wrote
+    #[arg(long, value_name = "LOCK")]
+    pins: Option<PathBuf>,
+    /// Add an arm named `candidate`: the first arm plus the files in this folder
+    #[arg(long, value_name = "DIR")]
+    candidate_overlay: Option<PathBuf>,
+    /// Take over an earlier sweep's cells, where all that defines them is equal
+    #[arg(long, value_name = "DIR")]
+    reuse_results: Option<PathBuf>,
+    /// For each step and each grading command [default: 1800]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: Option<u64>,
+    /// End a cell as `budget-exceeded` once it has spent this much
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_budget_usd: Option<f64>,
+    /// End a cell as `budget-exceeded` after this many model requests
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_turns: Option<u64>,
+    /// How a cell gets its tree [default: layers, where they work]
+    #[arg(long, value_enum)]
+    workspace: Option<Backend>,
+    /// Decides the order of the arms in each round [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Go on even if an arm's instructions, skills or tools never reach the model
+    #[arg(long)]
+    no_delivery_check: bool,
+    /// The predecessor's runner took this and only recorded it.
+    #[arg(long, hide = true)]
+    proposer_model: Option<String>,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    settings: SettingsFlags,
+    #[command(flatten)]
+    rule: rule::Flags,
+    #[command(flatten)]
+    predecessor: compat::Flags,
+}
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+pub fn run(args: Args) -> Result<Exit> {
+    let request = request(&args)?;
+    if args.dry_run {
+        return super::print(sweep::dry_run(&request)?).map(|()| Exit::Done);
+    }
+    super::stop_gracefully()?;
+    conclude(&sweep::start(&request)?)
+}
+
+fn request(args: &Args) -> Result<Request> {
+    let loaded = compat::load(&args.tasks, &args.overrides, &args.predecessor)?;
+    let added = loaded.candidates(args.candidate_overlay.is_some())?;
+    let arms = &loaded.suite.arms;
+    // With an overlay, the question is about the overlay.
+    let (incumbent, candidates): (_, Vec<String>) = match added.first() {
+        Some(first) => (&first.incumbent, added.iter().map(|arm| arm.name.to_string()).collect()),
+        None => (&arms[0].name, arms[1..].iter().map(|arm| arm.name.to_string()).collect()),
+    };
+    let has_review =
+        loaded.suite.tasks.iter().any(|task| matches!(task.grading, Grading::Review(_)));
+    let rule = (!candidates.is_empty())
+        .then(|| args.rule.rule(incumbent.to_string(), candidates, has_review))
+        .transpose()?;
+    let overlay = args.candidate_overlay.as_ref().map(|dir| {
+        let candidates =
+            added.iter().map(|arm| (arm.name.clone(), arm.incumbent.clone())).collect();
+        Ok(Overlay {
+            dir: dir.clone(),
+            files: Overlay::read(dir, &loaded.suite.overlay)?,
+            candidates,
+        })
+    });
+    let overlay = overlay.transpose()?;
+    if !loaded.skipped.is_empty() {
+        eprintln!(
+            "Leaving out expensive tasks: {}. --include-expensive runs them.",
+            loaded.skipped.len()
+        );
+    }
+
+    let now = jiff::Timestamp::now().strftime("results/wfbench-%Y%m%d-%H%M%S").to_string();
+    let defaults = Request::new(loaded.suite, args.out.clone().unwrap_or(now.into()));
+    let mut request = Request {
+        others: loaded.skipped,
+        lock: args.pins.as_deref().map(Lock::read).transpose()?,
+        overlay,
+        rule,
+        timeout_s: args.timeout.or(loaded.timeout_s).unwrap_or(defaults.timeout_s),
+        max_budget_usd: args.max_budget_usd,
+        max_turns: args.max_turns,
+        backend: args.workspace,
+        seed: args.seed.unwrap_or(defaults.seed),
+        reuse: args.reuse_results.clone(),
+        check_delivery: !args.no_delivery_check,
+        ..defaults
+    };
+    args.settings.apply(&mut request.settings)?;
+    Ok(request)
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 use crate::domain::{Entry, IoContext, RelPath, Result};
-pub use clone::{Sharing, clone_tree};
+pub use clone::{Sharing, clone_entry, clone_tree, graft};
 pub use remove::{remove, unlock};
 
 /// Seconds and nanoseconds since 1970.

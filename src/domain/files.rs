@@ -20,6 +20,10 @@ impl Entry {
         Self::File { bytes: bytes.as_ref().into(), executable: false }
     }
 
+    pub fn symlink(target: &[u8]) -> Self {
+        Self::Symlink(std::ffi::OsStr::from_bytes(target).into())
+    }
+
     /// A file's content, or a link's target.
     pub fn bytes(&self) -> &[u8] {
         match self {

@@ -6,6 +6,7 @@ mod digest;
 mod error;
 mod files;
 mod name;
+mod parallel;
 mod path;
 pub mod plan;
 pub mod review;
@@ -19,6 +20,7 @@ pub use digest::{Digest, Hasher};
 pub use error::{Error, Exit, IoContext, Result};
 pub use files::{Changes, Entry, FileSet};
 pub use name::Name;
+pub use parallel::in_parallel;
 pub use path::RelPath;
 
 /// The settings of every property test: the same cases on every machine.
@@ -31,4 +33,10 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
 /// `bytes` unguessable bytes, as hex.
 pub fn random_hex(bytes: usize) -> String {
     (0..bytes).map(|_| format!("{:02x}", rand::random::<u8>())).collect()
+}
+
+/// A path as it must be typed, for a command that a message suggests.
+pub fn shell_word(path: &std::path::Path) -> String {
+    let path = path.to_string_lossy();
+    shlex::try_quote(&path).map_or_else(|_| path.to_string(), Into::into)
 }

@@ -52,6 +52,22 @@ impl RelPath {
         Self(self.0.join(rest))
     }
 
+    /// `name`, as a folder's listing gives it, within `folder` or else at the top.
+    pub fn within(folder: Option<&RelPath>, name: &OsStr) -> Self {
+        debug_assert_eq!(Path::new(name).file_name(), Some(name));
+        Self(folder.map_or_else(|| name.into(), |folder| folder.join(name)))
+    }
+
+    pub fn child(&self, name: &OsStr) -> Self {
+        Self::within(Some(self), name)
+    }
+
+    /// `a`, `a/b` and `a/b/c` for `a/b/c`.
+    pub fn prefixes(&self) -> impl DoubleEndedIterator<Item = RelPath> + use<> {
+        let above = self.ancestors().filter(|path| !path.as_os_str().is_empty());
+        above.map(|path| Self(path.to_owned())).collect::<Vec<_>>().into_iter().rev()
+    }
+
     /// Whether this is one of `roots` or lies below one.
     pub fn is_under<'a>(&self, roots: impl IntoIterator<Item = &'a RelPath>) -> bool {
         roots.into_iter().any(|root| self.starts_with(root))

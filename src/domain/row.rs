@@ -115,11 +115,17 @@ pub struct Row {
     pub task_base_sha: Option<String>,
     pub binding_digest: Option<Digest>,
     pub arm_digest: Option<Digest>,
+    /// Covers all that defines the cell but its run: binding, arm, configuration, limits and
+    /// toolchains. Another sweep may take over a row only where this is equal.
+    pub definition_digest: Option<Digest>,
     pub candidate_overlay_digest: Option<Digest>,
     pub artifacts: BTreeMap<ArtifactKind, Artifact>,
     pub recorded_at: Option<Timestamp>,
     /// Taken over from an earlier sweep, which paid for it.
     pub reused: bool,
+    /// Fields that this version does not read, such as the predecessor's names for ours.
+    #[serde(flatten)]
+    pub other: BTreeMap<String, serde_json::Value>,
 }
 
 impl Row {

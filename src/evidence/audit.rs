@@ -1,9 +1,7 @@
 //! Recomputes every digest of a sweep folder, offline.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
-
-use serde_json::Value;
 
 use super::inputs::BLOBS;
 use super::{History, INPUTS, JOURNAL, MAX_FILE, PLAN, RESULTS, Record, journal, read_plan};
@@ -49,28 +47,16 @@ impl Audit<'_> {
     }
 
     fn expect_blobs(&mut self) {
-        fn collect(value: &Value, digests: &mut BTreeSet<Digest>) {
-            match value {
-                Value::Array(items) => items.iter().for_each(|item| collect(item, digests)),
-                Value::Object(fields) => {
-                    fields.iter().for_each(|(key, value)| match (key.as_str(), value) {
-                        ("file" | "executable", Value::String(digest)) => {
-                            digests.extend(digest.parse::<Digest>())
-                        }
-                        _ => collect(value, digests),
-                    })
-                }
-                _ => {}
-            }
+        #[derive(serde::Deserialize)]
+        struct Listing {
+            blobs: Vec<Digest>,
         }
-        // If the list is damaged, its own digest says so.
+        // If the listing is damaged, its own digest says so.
         let inputs = text::read(&self.dir.join(INPUTS), MAX_FILE).unwrap_or_default();
-        let mut digests = BTreeSet::new();
-        collect(&serde_json::from_str(&inputs).unwrap_or_default(), &mut digests);
-        let paths = digests
-            .into_iter()
-            .filter_map(|d| Some((RelPath::new(format!("{BLOBS}/{d}")).ok()?, d)));
-        self.expected.extend(paths);
+        let blobs =
+            serde_json::from_str(&inputs).map_or(Vec::new(), |listing: Listing| listing.blobs);
+        let path = |digest: Digest| RelPath::literal(BLOBS).child(digest.to_string().as_ref());
+        self.expected.extend(blobs.into_iter().map(|digest| (path(digest), digest)));
     }
 
     /// Holds `results.jsonl` against the journal, and each row against the plan.
@@ -104,11 +90,7 @@ impl Audit<'_> {
             };
             let what = match recorded.remove(&name(&row)) {
                 None => "added",
-                Some(digest)
-                    if digest != Digest::of_json(&row) || has_unknown_field(line, &row) =>
-                {
-                    "edited"
-                }
+                Some(digest) if digest != Digest::of_json(&row) => "edited",
                 Some(_) => continue,
             };
             self.findings.push(format!("{place}: row {} was {what}", name(&row)));
@@ -143,10 +125,4 @@ impl Audit<'_> {
         self.findings.extend(self.expected.keys().map(|path| format!("{path} was removed")));
         Ok(())
     }
-}
-
-fn has_unknown_field(line: &str, row: &Row) -> bool {
-    let known = serde_json::to_value(row).unwrap_or_default();
-    let fields = serde_json::from_str::<BTreeMap<String, serde::de::IgnoredAny>>(line);
-    fields.is_ok_and(|fields| fields.keys().any(|key| known.get(key).is_none()))
 }

@@ -7,15 +7,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::read_checked;
-use crate::domain::{Changes, Digest, Entry, RelPath, Result};
+use crate::capture::{Dir, Subject};
+use crate::domain::{Changes, Digest, Entry, Error, RelPath, Result, codes};
 
 pub(super) const BLOBS: &str = "inputs/blobs";
 
-/// File contents by digest, on their way into a sweep folder.
-#[derive(Default)]
+/// File contents, each held once, by digest.
+#[derive(Clone, Default)]
 pub struct Blobs(pub(super) BTreeMap<Digest, Arc<[u8]>>);
 
-/// `Changes` as JSON: each content is a file of its own, named by its digest.
+/// `Changes` whose contents are in `Blobs`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoredChanges(BTreeMap<RelPath, Option<StoredEntry>>);
 
@@ -27,40 +28,79 @@ enum StoredEntry {
     Symlink(PathBuf),
 }
 
-impl Blobs {
-    pub fn store(&mut self, changes: &Changes) -> StoredChanges {
-        let mut store = |entry: &Entry| match entry {
-            Entry::Symlink(target) => StoredEntry::Symlink(target.clone()),
-            Entry::File { bytes, executable } => {
-                let digest = Digest::of(bytes);
-                self.0.insert(digest, Arc::clone(bytes));
-                if *executable {
-                    StoredEntry::Executable(digest)
-                } else {
-                    StoredEntry::File(digest)
-                }
-            }
-        };
-        let stored =
-            changes.iter().map(|(path, entry)| (path.clone(), entry.as_ref().map(&mut store)));
-        StoredChanges(stored.collect())
+impl StoredChanges {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 }
 
-impl StoredChanges {
-    /// Reads the contents back from the sweep folder `dir`.
-    pub fn load(&self, dir: &Path) -> Result<Changes> {
-        let file = |digest: Digest, executable| {
-            let path = RelPath::new(format!("{BLOBS}/{digest}")).expect("a digest is a file name");
-            Ok(Entry::File { bytes: read_checked(dir, &path, digest)?.into(), executable })
+impl Blobs {
+    /// Those of the sweep folder `dir`, each checked against its name.
+    pub fn read(dir: &Path) -> Result<Self> {
+        let mut blobs = Self::default();
+        let folder = RelPath::literal(BLOBS);
+        // Git and some archivers drop an empty folder.
+        if dir.join(&folder).exists() {
+            for name in Dir::open(dir.join(&folder), Subject::named("sweep file"))?.names()? {
+                if let Ok(digest) = name.to_string_lossy().parse() {
+                    blobs.0.insert(digest, read_checked(dir, &folder.child(&name), digest)?.into());
+                }
+            }
+        }
+        Ok(blobs)
+    }
+
+    pub fn extend(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
+    pub fn digests(&self) -> Vec<Digest> {
+        self.0.keys().copied().collect()
+    }
+
+    pub fn add(&mut self, bytes: &[u8]) -> Digest {
+        let digest = Digest::of(bytes);
+        self.0.entry(digest).or_insert_with(|| bytes.into());
+        digest
+    }
+
+    pub fn get(&self, digest: Digest) -> Result<Arc<[u8]>> {
+        let removed = || {
+            Error::new(
+                &codes::FILE_DAMAGED,
+                format!("{BLOBS}/{digest} was removed from the sweep folder"),
+            )
         };
+        self.0.get(&digest).cloned().ok_or_else(removed)
+    }
+
+    pub fn store(&mut self, changes: &Changes) -> StoredChanges {
+        let mut store = |entry: &Entry| match entry {
+            Entry::Symlink(target) => StoredEntry::Symlink(target.clone()),
+            Entry::File { bytes, executable: false } => StoredEntry::File(self.add(bytes)),
+            Entry::File { bytes, executable: true } => StoredEntry::Executable(self.add(bytes)),
+        };
+        StoredChanges(
+            changes
+                .iter()
+                .map(|(path, entry)| (path.clone(), entry.as_ref().map(&mut store)))
+                .collect(),
+        )
+    }
+
+    pub fn load(&self, stored: &StoredChanges) -> Result<Changes> {
         let load = |entry: &StoredEntry| match entry {
-            StoredEntry::File(digest) => file(*digest, false),
-            StoredEntry::Executable(digest) => file(*digest, true),
+            StoredEntry::File(digest) => {
+                Ok(Entry::File { bytes: self.get(*digest)?, executable: false })
+            }
+            StoredEntry::Executable(digest) => {
+                Ok(Entry::File { bytes: self.get(*digest)?, executable: true })
+            }
             StoredEntry::Symlink(target) => Ok(Entry::Symlink(target.clone())),
         };
-        let entries = self.0.iter();
-        entries
+        stored
+            .0
+            .iter()
             .map(|(path, entry)| Ok((path.clone(), entry.as_ref().map(load).transpose()?)))
             .collect()
     }

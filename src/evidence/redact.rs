@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 const MASK: &[u8] = b"[REDACTED]";
@@ -45,15 +44,18 @@ impl Redactor {
         String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
     }
 
+    /// Masks only the secrets that it was given.
+    pub fn known<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        let secrets = self.secrets.iter();
+        secrets.fold(bytes.into(), |bytes, secret| {
+            replace(&bytes, secret.as_bytes()).map_or(bytes, Cow::Owned)
+        })
+    }
+
     /// Redacts an edited file. What only looks like a key, and the original held already, stays:
     /// the patch must still apply.
     pub fn new_in(&self, bytes: &[u8], original: &[u8]) -> Vec<u8> {
-        let mut bytes = Cow::Borrowed(bytes);
-        for secret in &self.secrets {
-            if let Some(replaced) = replace(&bytes, secret.as_bytes()) {
-                bytes = replaced.into();
-            }
-        }
+        let bytes = self.known(bytes);
         let redacted = SHAPES.replace_all(&bytes, |found: &Captures| {
             let whole = found.get_match();
             if memchr::memmem::find(original, whole.as_bytes()).is_some() {
@@ -67,22 +69,19 @@ impl Redactor {
     }
 
     /// Redacts the strings inside a value, so that its JSON stays valid.
-    pub fn value<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
-        let mut json = serde_json::to_value(&value).expect("what we save is JSON");
-        self.json(&mut json);
-        serde_json::from_value(json).unwrap_or(value)
+    pub fn json(&self, value: &impl Serialize) -> Value {
+        self.strings(serde_json::to_value(value).expect("what we save is JSON"))
     }
 
-    fn json(&self, value: &mut Value) {
+    fn strings(&self, value: Value) -> Value {
         match value {
-            Value::String(text) => *text = self.text(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(fields) => {
-                fields.values_mut().for_each(|field| self.json(field));
-                let entries = std::mem::take(fields).into_iter();
-                *fields = entries.map(|(key, field)| (self.text(&key), field)).collect();
-            }
-            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+            Value::String(text) => self.text(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.strings(item)).collect(),
+            Value::Object(fields) => fields
+                .into_iter()
+                .map(|(key, field)| (self.text(&key), self.strings(field)))
+                .collect(),
+            Value::Null | Value::Bool(_) | Value::Number(_) => value,
         }
     }
 }
@@ -114,7 +113,7 @@ mod tests {
             "said": ["a [REDACTED] b", "[REDACTED] none task-antler"],
             "[REDACTED]": "https://me:[REDACTED]@host/ Authorization: Bearer [REDACTED]",
         });
-        assert_eq!(redactor.value(event), expected);
+        assert_eq!(redactor.json(&event), expected);
     }
 
     #[test]

@@ -35,7 +35,10 @@ struct State {
 impl Writer {
     /// Fails unless `dir` could become a new sweep folder.
     pub fn check_unused(dir: &Path) -> Result<()> {
-        if !dir.exists() || dir.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+        if !dir.exists()
+            || Self::is_stillborn(dir)
+            || dir.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+        {
             return Ok(());
         }
         let hint = if dir.join(PLAN).exists() {
@@ -45,6 +48,26 @@ impl Writer {
         };
         Err(Error::new(&codes::OUT_IN_USE, format!("{} is already in use", dir.display()))
             .hint(hint))
+    }
+
+    /// Whether a run was killed in `dir` before it had a plan, and so before any spend.
+    fn is_stillborn(dir: &Path) -> bool {
+        let ours =
+            [JOURNAL, RESULTS, RESERVE, "inputs", "results.jsonl.partial", "sweep.json.partial"];
+        let only_ours = dir.read_dir().is_ok_and(|mut entries| {
+            entries.all(|entry| {
+                entry.is_ok_and(|entry| ours.iter().any(|name| entry.file_name() == *name))
+            })
+        });
+        only_ours && History::read(dir).is_ok_and(|history| history.end.lines <= 1)
+    }
+
+    /// Takes back a sweep that was refused before any spend, so that its folder can be used again.
+    pub fn discard(&self) {
+        for name in [PLAN, "cells", "inputs", RESULTS, RESERVE, JOURNAL] {
+            let _ = crate::disk::remove(&self.dir.join(name));
+        }
+        let _ = fs::remove_dir(&self.dir);
     }
 
     /// Makes a sweep folder. The plan comes last: a folder with a plan can always be resumed.
@@ -58,6 +81,10 @@ impl Writer {
         Self::check_unused(dir)?;
         fs::create_dir_all(dir).cannot("create", dir)?;
         let writer = Self::lock(dir, true)?;
+        // Another run may have been here and gone between the look and the lock.
+        Self::check_unused(dir)?;
+        writer.state().journal.set_len(0).cannot("write", dir.join(JOURNAL))?;
+        crate::disk::remove(&dir.join("inputs"))?;
         let mut json = serde_json::to_vec_pretty(plan).expect("a plan is JSON");
         json.push(b'\n');
 
@@ -102,10 +129,12 @@ impl Writer {
             let message = format!("another wfbench is writing {}", dir.display());
             Error::new(&codes::SWEEP_LOCKED, message).hint("wait for it to end, or stop it")
         };
-        let journal = match File::options().write(true).create_new(new).open(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => return Err(busy()),
-            opened => opened.cannot("open", &path)?,
-        };
+        let journal = File::options()
+            .write(true)
+            .create(new)
+            .truncate(false)
+            .open(&path)
+            .cannot("open", &path)?;
         match journal.try_lock() {
             Err(TryLockError::WouldBlock) => return Err(busy()),
             locked => locked.cannot("lock", &path)?,

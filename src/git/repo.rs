@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{as_path, command, run, spawn};
@@ -134,7 +133,7 @@ impl Repo {
                 cancel::check()?;
                 let bytes = blob.ok_or_else(|| self.lacks(entry))?;
                 let content = match entry.mode {
-                    Mode::Symlink => Entry::Symlink(OsStr::from_bytes(&bytes).into()),
+                    Mode::Symlink => Entry::symlink(&bytes),
                     mode => {
                         Entry::File { bytes: bytes.into(), executable: mode == Mode::Executable }
                     }

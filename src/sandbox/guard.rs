@@ -36,6 +36,12 @@ impl Sealed {
             .hint("mount only the folder that is needed; for a path of the repository, use `sandbox_dependencies`"))
     }
 
+    /// Whether `mount` is, or lies in, something that no part of may be seen.
+    pub fn holds(&self, mount: &Path) -> bool {
+        let real = real_path(mount);
+        self.paths.iter().any(|(path, _)| real.starts_with(path))
+    }
+
     /// Covers what is sealed inside `mount`, which cannot be refused: a repository in
     /// `/usr/src/app`, say.
     pub fn masks(&self, mount: &Path) -> Vec<Mount> {

@@ -9,6 +9,7 @@ mod job;
 mod process;
 mod spec;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,7 @@ use crate::domain::{IoContext, Result};
 pub use guard::Sealed;
 use host::Bubblewrap;
 pub use job::{Caps, Ending, Job, Report, Service};
-pub use process::{Finished, Running, Stop};
+pub use process::{Finished, Running, Stop, tail};
 pub use spec::{Mount, Spec};
 
 pub const WORKSPACE: &str = "/workspace";
@@ -30,8 +31,7 @@ pub const GATEWAY_SOCKET: &str = "/run/wfbench/gateway.sock";
 pub const GATEWAY_ADDRESS: &str = "127.0.0.1:28719";
 
 const OWN_ETC: &str = "/run/wfbench/etc";
-const ETC_FILES: [(&str, &str); 5] = [
-    ("passwd", "agent:x:1000:1000:Agent:/home/agent:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
+const ETC_FILES: [(&str, &str); 4] = [
     ("group", "agent:x:1000:\nnogroup:x:65534:\n"),
     ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
     ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
@@ -63,8 +63,22 @@ impl Launcher {
         let copies = ETC_COPIES
             .iter()
             .filter_map(|name| Some((*name, fs::read(Path::new("/etc").join(name)).ok()?)));
+        let passwd = format!(
+            "agent:x:1000:1000:Agent:{HOME}:{}\nnobody:x:65534:65534::/:/bin/false\n",
+            shell()
+        );
+        let mut own = ETC_FILES.map(|(name, text)| (name, text.to_owned())).to_vec();
+        own.push(("passwd", passwd));
+        // Cargo files its downloads by registry, so offline it must know of the same mirrors.
+        if let Some(sources) = host::cargo_sources() {
+            own.push(("cargo.toml", sources));
+            system.push(Mount::Symlink {
+                target: "/etc/cargo.toml".into(),
+                inside: "/.cargo/config.toml".into(),
+            });
+        }
         for (name, content) in
-            ETC_FILES.iter().map(|(name, text)| (*name, text.as_bytes().to_vec())).chain(copies)
+            own.into_iter().map(|(name, text)| (name, text.into_bytes())).chain(copies)
         {
             fs::write(etc.join(name), content).cannot("write", etc.join(name))?;
             let (target, inside) = (Path::new(OWN_ETC).join(name), Path::new("/etc").join(name));
@@ -77,6 +91,25 @@ impl Launcher {
     pub fn spawn(&self, spec: &Spec) -> Result<Running> {
         Running::spawn(&self.bubblewrap.path, spec.arguments(&self.system), &spec.job)
     }
+}
+
+/// Sets variables. Within a value, the variable's own name stands for its old value, as in
+/// `PATH: /opt/sdk/bin:$PATH`.
+pub fn set_variables(env: &mut BTreeMap<String, String>, new: &BTreeMap<String, String>) {
+    for (name, value) in new {
+        let value = match env.get(name) {
+            Some(old) => {
+                value.replace(&format!("${{{name}}}"), old).replace(&format!("${name}"), old)
+            }
+            None => value.clone(),
+        };
+        env.insert(name.clone(), value);
+    }
+}
+
+/// The agent's login shell.
+pub fn shell() -> &'static str {
+    if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }
 }
 
 /// The host folders that every sandbox sees.

@@ -179,11 +179,7 @@ impl Finished {
     /// The last lines that the command printed, for an error message.
     pub fn tail(&self) -> String {
         let bytes = if self.stderr.trim_ascii().is_empty() { &self.stdout } else { &self.stderr };
-        let bytes = bytes.trim_ascii();
-        let cut = bytes.len().saturating_sub(1500);
-        // A line that is cut in two could hold half a secret, which redaction would miss.
-        let start = bytes[cut..].iter().position(u8::is_ascii_whitespace).filter(|_| cut > 0);
-        String::from_utf8_lossy(bytes[cut + start.unwrap_or(0)..].trim_ascii()).into_owned()
+        String::from_utf8_lossy(tail(bytes.trim_ascii(), 1500).trim_ascii()).into_owned()
     }
 
     /// How `what` ended, with its last lines.
@@ -193,4 +189,10 @@ impl Finished {
             tail => format!("{what} {}: {tail}", self.ending),
         }
     }
+}
+
+/// At most the last `limit` bytes. The cut is between words: half a secret would escape redaction.
+pub fn tail(bytes: &[u8], limit: usize) -> &[u8] {
+    let Some(cut @ 1..) = bytes.len().checked_sub(limit) else { return bytes };
+    &bytes[cut + bytes[cut..].iter().position(u8::is_ascii_whitespace).unwrap_or(0)..]
 }

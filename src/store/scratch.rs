@@ -11,6 +11,7 @@ use crate::disk;
 use crate::domain::{IoContext, Result, random_hex};
 
 const OWNER: &str = "owner.lock";
+const NAME_BYTES: usize = 6;
 /// A folder this young may belong to a process that has yet to lock it.
 const UNCLAIMED: Duration = Duration::from_secs(60);
 
@@ -28,7 +29,7 @@ impl Scratch {
     /// Claims a folder in `parent`, and clears those that dead processes left there.
     pub fn new(parent: &Path) -> Result<Self> {
         Self::clear_abandoned(parent);
-        let path = parent.join(random_hex(6));
+        let path = parent.join(random_hex(NAME_BYTES));
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&path).cannot("create", &path)?;
         let folder = TempDir(path);
         // Locked before it has its name, so that nobody takes the folder for abandoned.
@@ -42,7 +43,12 @@ impl Scratch {
     /// Deletes the folders in `parent` whose owners have died, and returns the bytes that it freed.
     pub fn clear_abandoned(parent: &Path) -> u64 {
         let folders = parent.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let freed = folders.filter_map(|folder| {
+        // `parent` may be a folder that the user keeps other things in.
+        let is_ours = |folder: &PathBuf| {
+            let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
+            name.len() == 2 * NAME_BYTES && name.iter().all(u8::is_ascii_hexdigit)
+        };
+        let freed = folders.filter(is_ours).filter_map(|folder| {
             let owner = File::options().write(true).open(folder.join(OWNER));
             let abandoned = match &owner {
                 Ok(owner) => owner.try_lock().is_ok(),
@@ -52,6 +58,11 @@ impl Scratch {
             disk::remove(&folder).ok().map(|()| bytes)
         });
         freed.sum()
+    }
+
+    /// The folder that holds every process's scratch.
+    pub fn parent(&self) -> &Path {
+        self.folder.parent().unwrap_or(&self.folder)
     }
 
     /// A new, empty folder.

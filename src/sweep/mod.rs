@@ -1,1 +1,184 @@
-//! Sweeps.
+//! A whole sweep: its plan, the order of its cells, retries, and every way that it can stop.
+
+mod delivery;
+mod dispatch;
+mod dry_run;
+mod executor;
+mod planning;
+mod progress;
+mod regrade;
+mod reuse;
+mod schedule;
+mod stored;
+mod trial;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::domain::plan::{Backend, Settings, Status};
+use crate::domain::rule::Rule;
+use crate::domain::{Error, Exit, Result, codes};
+use crate::evidence::{self, Record, Sweep, Writer};
+use crate::prepare::binding::Lock;
+use crate::prepare::{Capture, Captured, Overlay, stops_sweep};
+use crate::report;
+use crate::store::Store;
+use crate::suite::{Suite, Task};
+use crate::workspace::Machine;
+pub use dry_run::dry_run;
+pub use regrade::regrade;
+use stored::Stored;
+use trial::Trial;
+
+pub const DEFAULT_TIMEOUT_S: u64 = 1800;
+
+/// A sweep to start.
+pub struct Request {
+    pub suite: Suite,
+    /// Tasks of the suite that this sweep leaves out. Their answers are hidden too.
+    pub others: Vec<Task>,
+    pub lock: Option<Lock>,
+    pub overlay: Option<Overlay>,
+    pub rule: Option<Rule>,
+    pub out: PathBuf,
+    pub timeout_s: u64,
+    pub max_budget_usd: Option<f64>,
+    pub max_turns: Option<u64>,
+    pub backend: Option<Backend>,
+    pub seed: u64,
+    /// An earlier sweep to take unchanged cells from.
+    pub reuse: Option<PathBuf>,
+    /// Whether to stop if an arm's change does not reach the model.
+    pub check_delivery: bool,
+    pub settings: Settings,
+}
+
+/// A sweep that has run as far as it could, and has its reports.
+pub struct Ended {
+    pub sweep: Sweep,
+    /// Why it did not reach its end.
+    pub stopped_by: Option<Error>,
+}
+
+impl Ended {
+    pub fn exit(&self) -> Exit {
+        match &self.stopped_by {
+            Some(error) if error.is(&codes::CANCELLED) => Exit::Cancelled,
+            None if !self.sweep.rows.iter().any(|row| row.is_missing()) => Exit::Done,
+            _ => Exit::Failed,
+        }
+    }
+}
+
+impl Request {
+    /// With every default, and no gate.
+    pub fn new(suite: Suite, out: PathBuf) -> Self {
+        Self {
+            suite,
+            others: Vec::new(),
+            lock: None,
+            overlay: None,
+            rule: None,
+            out,
+            timeout_s: DEFAULT_TIMEOUT_S,
+            max_budget_usd: None,
+            max_turns: None,
+            backend: None,
+            seed: rand::random::<u32>().into(),
+            reuse: None,
+            check_delivery: true,
+            settings: Settings::default(),
+        }
+    }
+
+    fn capture(&self, store: &Store) -> Result<Captured> {
+        let hide =
+            self.lock.iter().map(|lock| lock.path.clone()).chain([self.out.clone()]).collect();
+        let capture = Capture {
+            others: &self.others,
+            lock: self.lock.as_ref(),
+            overlay: self.overlay.as_ref(),
+            hide,
+        };
+        Captured::new(store, &self.suite, &capture)
+    }
+}
+
+/// An error means that nothing was spent, and no sweep folder is left.
+pub fn start(request: &Request) -> Result<Ended> {
+    Writer::check_unused(&request.out)?;
+    let earlier = request.reuse.as_deref().map(reuse::open).transpose()?;
+    let machine = Machine::open(request.backend)?;
+    let captured = request.capture(&machine.store)?;
+    let trial =
+        Trial::new(machine, captured, &request.out, request.timeout_s, request.check_delivery)?;
+    trial.check_prices(request.max_budget_usd.or(request.settings.max_total_usd))?;
+
+    let inputs = Stored::new(&trial.captured, request.backend, request.check_delivery).to_json();
+    let plan = planning::plan(request, &trial, &inputs)?;
+    let writer = Arc::new(Writer::create(
+        &request.out,
+        &plan,
+        &inputs,
+        &trial.captured.blobs,
+        &request.settings,
+    )?);
+    let reused =
+        earlier.map_or(Ok(()), |earlier| reuse::take_over(&earlier, &trial, &plan, &writer));
+    match reused.and_then(|()| trial.prepare(&plan, &writer, request.settings.workers)) {
+        Err(error) if !stops_sweep(&error) => {
+            writer.discard();
+            Err(error)
+        }
+        ready => {
+            close(&writer, ready.and_then(|ready| dispatch::run(&trial, &ready, &plan, &writer)))
+        }
+    }
+}
+
+/// Runs the cells that have no result yet. `change` may alter the settings that it last had.
+pub fn resume(dir: &Path, change: impl FnOnce(&mut Settings) -> Result<()>) -> Result<Ended> {
+    let plan = evidence::read_plan(dir)?;
+    let writer = Arc::new(Writer::reopen(dir)?);
+    let (mut settings, status, is_whole) = writer.history(|history| {
+        let is_whole = history.cells.values().all(|cell| cell.row.is_some_and(|row| !row.missing));
+        (history.settings.clone(), history.status.clone(), is_whole)
+    });
+    change(&mut settings)?;
+    if matches!(status, Status::StoppedEarly { .. }) || status == Status::Complete && is_whole {
+        eprintln!("This sweep has nothing left to run.");
+        writer.resume(&settings)?;
+        return close(&writer, Ok(status));
+    }
+
+    let stored: Stored = evidence::read_inputs(dir, &plan)?;
+    let (machine, check_delivery) = (Machine::open(stored.backend)?, stored.check_delivery);
+    let captured = stored.restore(&machine.store, dir)?;
+    let trial = Trial::new(machine, captured, dir, plan.timeout_s, check_delivery)?;
+    trial.check_prices(plan.max_budget_usd.or(settings.max_total_usd))?;
+    planning::check_agents(&plan, &trial)?;
+    match trial.prepare(&plan, &writer, settings.workers) {
+        Err(error) if !stops_sweep(&error) => Err(error),
+        ready => {
+            writer.resume(&settings)?;
+            close(&writer, ready.and_then(|ready| dispatch::run(&trial, &ready, &plan, &writer)))
+        }
+    }
+}
+
+/// Records how the sweep ended, and writes its reports.
+fn close(writer: &Writer, ended: Result<Status>) -> Result<Ended> {
+    let (status, mut stopped_by) = match ended {
+        Ok(status) => (status, None),
+        Err(error) if error.is(&codes::CANCELLED) => (Status::Cancelled, Some(error)),
+        Err(error) => (Status::Aborted { reason: error.message.clone() }, Some(error)),
+    };
+    writer.release_reserve();
+    let recorded = writer.record(&Record::Closed(status));
+    let sweep = Sweep::open(writer.dir())?;
+    // On a full disk these fail too, and the first cause is the one to tell.
+    if let Err(error) = recorded.and_then(|()| report::write_all(&sweep)) {
+        stopped_by.get_or_insert(error);
+    }
+    Ok(Ended { sweep, stopped_by })
+}

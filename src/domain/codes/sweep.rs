@@ -86,4 +86,64 @@ codes! {
         when: "It holds, or lies in, the oracles, a solution, a task's repository, the cache or the sweep folder; or it holds your whole home folder.",
         fix: "Mount only the folder that is needed. For a path of the repository, use `sandbox_dependencies`.",
     }
+    ASSET_REFUSED = "asset-refused", BadInput {
+        meaning: "A path cannot serve as `sandbox_copy` or as a dependency.",
+        when: "It is a Python virtual environment, whose scripts name the host's paths; or it is hidden from the agent; or the repository is bare.",
+        fix: "Have `setup` make it. `setup` runs once, and what it leaves serves every cell.",
+    }
+    PREPARATION_FAILED = "preparation-failed", Failed {
+        meaning: "A task's `setup` or an arm's index failed.",
+        when: "The command exited with an error or ran past the timeout, an asset could not be read, or the index held an oracle's text. Each cell that needed it is `infra-error`; the others go on.",
+        fix: "The message ends with the command's last output. Correct the cause, then `wfbench resume` the sweep, or run it anew if the suite changed.",
+    }
+    OVERLAY_REFUSED = "overlay-refused", BadInput {
+        meaning: "A candidate overlay cannot be used.",
+        when: "It is empty, changes nothing, or holds a file that is not Markdown and that the suite does not allow.",
+        fix: "Lay its files out as they would lie in the repository. List other kinds of file under `overlay.allow`.",
+    }
+    BINDING_DRIFT = "binding-drift", BadInput {
+        meaning: "A task is no longer what was pinned.",
+        when: "A field that defines it, or the content of an oracle or an asset, differs from the lock or from the sweep. A moved branch or checkout is not drift.",
+        fix: "Undo the change, or accept it with `wfbench pin`. Results from before and after are not comparable.",
+    }
+    TASK_NOT_PINNED = "task-not-pinned", BadInput {
+        meaning: "The suite has a task that the lock lacks.",
+        when: "It was added or renamed after `wfbench pin`.",
+        fix: "Pin again.",
+    }
+    PIN_WITHOUT_TASK = "pin-without-task", BadInput {
+        meaning: "The lock has a task that the suite lacks.",
+        when: "It was removed or renamed after `wfbench pin`.",
+        fix: "Put the task back, or pin again.",
+    }
+    PLAN_REFUSED = "plan-refused", Failed {
+        meaning: "A planning step did not leave exactly one plan and nothing else.",
+        when: "It wrote no plan or several, deleted one, changed another file, or put the plan behind a link. The cell is `plan-evidence-invalid`, and the next step is not paid for.",
+        fix: "Tell the step to write one `.md` or `.html` file directly in its `plan_dir`, and to change nothing else.",
+    }
+    TASK_ALREADY_PASSES = "task-already-passes", BadInput {
+        meaning: "A task's oracle passes on the untouched tree.",
+        when: "The task's `ref` already holds the fix, or the oracle does not test it. Any edit at all would count as a solve.",
+        fix: "Point `ref` at the commit before the fix, or correct the oracle. `wfbench check` tests every task.",
+    }
+    MCP_SERVER_FAILED = "mcp-server-failed", BadInput {
+        meaning: "An arm's MCP server did not start, or lacks a tool that the arm lists.",
+        when: "Before any spend, each server is started in its sandbox and asked for its tools. It has no network there, and sees only the system, the toolchains and its own `mounts`.",
+        fix: "Install the server beforehand and list its folder under the server's `mounts`, or grant it `network`.",
+    }
+    CHANGE_NOT_DELIVERED = "change-not-delivered", Failed {
+        meaning: "What sets an arm apart never reached the model.",
+        when: "In the first round, no request held a changed instruction file, a skill's name or a tool: the agent does not read that file, say. The arms would have been equal.",
+        fix: "Give the agent the file that it reads (docs/agents.md lists them) and run again. If the change is meant to stay unseen, pass `--no-delivery-check`.",
+    }
+    OUTAGE = "outage", Failed {
+        meaning: "Too many cells in a row went missing.",
+        when: "The provider or the machine failed for `--outage-streak` cells, each after its retries.",
+        fix: "Each missing row's `error_detail` has the cause. When it has passed, `wfbench resume` tries those cells again.",
+    }
+    SWEEP_BUDGET_SPENT = "sweep-budget-spent", Failed {
+        meaning: "The sweep reached `--max-total-usd` or `--max-runtime-seconds`.",
+        when: "Cells that were running were stopped. Their spend stays on the bill as `lost_cost_usd`.",
+        fix: "Go on with `wfbench resume DIR`, raising `--max-total-usd` if that was the limit.",
+    }
 }

@@ -1,0 +1,95 @@
+//! Flags and endings that several commands share.
+
+use std::path::Path;
+
+use crate::compat;
+use crate::domain::plan::{Executor, Settings};
+use crate::domain::{Error, Exit, Result, codes, shell_word};
+use crate::report::{self, Format};
+use crate::suite::{Overrides, Suite};
+use crate::sweep::Ended;
+
+/// All that `resume` may change.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Carrying it out")]
+pub struct SettingsFlags {
+    /// Cells to run at once [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    workers: Option<u16>,
+    /// Further attempts at a cell that the provider or the machine failed [default: 2]
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
+    /// Abort after this many missing cells in a row; 0 never does [default: 5]
+    #[arg(long, value_name = "N")]
+    outage_streak: Option<u32>,
+    /// Stop, resumably, once the whole sweep has spent this much
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_total_usd: Option<f64>,
+    /// Stop, resumably, once cells have run for this long
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    max_runtime_seconds: Option<u64>,
+    /// Where cells run [default: local]
+    #[arg(long, value_enum)]
+    executor: Option<ExecutorName>,
+    /// More arguments for each cell's `srun`, as one string
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
+    slurm_args: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum ExecutorName {
+    Local,
+    Slurm,
+}
+
+impl SettingsFlags {
+    /// Puts what the flags say in the place of what `settings` says.
+    pub fn apply(&self, settings: &mut Settings) -> Result<()> {
+        settings.workers = self.workers.map_or(settings.workers, usize::from);
+        settings.retries = self.retries.unwrap_or(settings.retries);
+        settings.outage_streak = self.outage_streak.unwrap_or(settings.outage_streak);
+        settings.max_total_usd = self.max_total_usd.or(settings.max_total_usd);
+        settings.max_runtime_seconds = self.max_runtime_seconds.or(settings.max_runtime_seconds);
+        match (self.executor, &settings.executor) {
+            (Some(ExecutorName::Local), _) => settings.executor = Executor::Local,
+            (Some(ExecutorName::Slurm), Executor::Local) => {
+                settings.executor = Executor::Slurm { args: Vec::new() }
+            }
+            _ => {}
+        }
+        let Some(line) = &self.slurm_args else { return Ok(()) };
+        let bad = |why: &str| Error::new(&codes::BAD_ARGUMENT, format!("--slurm-args {why}"));
+        let Executor::Slurm { args } = &mut settings.executor else {
+            return Err(bad("needs --executor slurm"));
+        };
+        *args = shlex::split(line).ok_or_else(|| bad("has a quote that is not closed"))?;
+        Ok(())
+    }
+}
+
+pub fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|usd: &f64| usd.is_finite() && *usd > 0.0)
+        .ok_or("give an amount above 0, such as 2.50")
+}
+
+/// Prints a sweep's results and what to do next.
+pub fn conclude(ended: &Ended) -> Result<Exit> {
+    super::print(report::render(&ended.sweep, Format::Text)?)?;
+    let (dir, exit) = (shell_word(&ended.sweep.dir), ended.exit());
+    let stopped_by = ended.stopped_by.as_ref();
+    stopped_by.into_iter().for_each(super::complain);
+    if exit != Exit::Done && stopped_by.is_none_or(|error| !error.is(&codes::CHANGE_NOT_DELIVERED))
+    {
+        eprintln!("To run the cells that have no result: wfbench resume {dir}");
+    }
+    eprintln!("Transcripts and patches: {}", ended.sweep.dir.join("report.html").display());
+    Ok(exit)
+}
+
+/// A suite with its expensive tasks too, for the commands that start no agent.
+pub fn every_task(path: &Path) -> Result<Suite> {
+    let overrides = Overrides { include_expensive: true, ..Overrides::default() };
+    Ok(compat::load_tasks(path, &overrides, &compat::Flags::default())?.suite)
+}

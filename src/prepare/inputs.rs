@@ -1,0 +1,249 @@
+//! All that defines a sweep, read once before any agent starts. Later edits change nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::assets::Camera;
+use super::binding::{self, Lock};
+use super::hidden::Secrets;
+use super::{ArmInputs, Assets, Overlay, configuration, stops_sweep};
+use crate::capture::{Dir, Subject};
+use crate::domain::plan::Binding;
+use crate::domain::{Changes, Digest, Error, Name, RelPath, Result, codes, text};
+use crate::evidence::{Blobs, StoredChanges};
+use crate::git::Repo;
+use crate::store::Store;
+use crate::suite::{Grading, Oracle, Suite, Task};
+
+/// What to capture.
+#[derive(Clone, Default)]
+pub struct Capture<'a> {
+    /// Tasks of the suite that this sweep leaves out. Their answers are hidden too.
+    pub others: &'a [Task],
+    pub lock: Option<&'a Lock>,
+    pub overlay: Option<&'a Overlay>,
+    /// More host paths to hide, should a repository hold them.
+    pub hide: Vec<PathBuf>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Captured {
+    /// With the candidates that an overlay adds.
+    pub suite: Suite,
+    /// In the order of the suite's.
+    pub tasks: Vec<TaskInputs>,
+    pub arms: Vec<ArmInputs>,
+    #[serde(skip)]
+    pub blobs: Blobs,
+    /// A failure here is that task's alone.
+    #[serde(skip)]
+    pub assets: Vec<Result<Assets>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TaskInputs {
+    pub commit: String,
+    pub hidden: BTreeSet<RelPath>,
+    /// By target.
+    pub oracle: StoredChanges,
+    pub review: Option<ReviewInputs>,
+    /// `None` if they could not be read.
+    pub assets: Option<Vec<Digest>>,
+    /// For each arm, what its `config_from` changes.
+    pub configurations: BTreeMap<Name, StoredChanges>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReviewInputs {
+    pub patch: Digest,
+    pub labels: Digest,
+}
+
+impl Captured {
+    /// Reports every task's and arm's errors together.
+    pub fn new(store: &Store, suite: &Suite, capture: &Capture) -> Result<Self> {
+        let mut hide = capture.hide.clone();
+        hide.extend(capture.overlay.map(|overlay| overlay.dir.clone()));
+        let secrets = Secrets::of(suite, capture.others, &hide);
+        let mut captured = Self {
+            suite: suite.clone(),
+            tasks: Vec::new(),
+            arms: Vec::new(),
+            blobs: Blobs::default(),
+            assets: Vec::new(),
+        };
+        let (mut errors, mut camera) = (Vec::new(), Camera::default());
+
+        for arm in &suite.arms {
+            match ArmInputs::capture(arm, &mut captured.blobs) {
+                Ok(inputs) => captured.arms.push(inputs),
+                Err(error) => errors.push(error.within(format!("arm {}", arm.name))),
+            }
+        }
+        if let Some(lock) = capture.lock {
+            lock.check_tasks(suite, capture.others)?;
+        }
+        for task in &suite.tasks {
+            match captured.add_task(store, task, &secrets, capture.lock, &mut camera) {
+                Err(error) if stops_sweep(&error) => return Err(error),
+                outcome => errors
+                    .extend(outcome.err().map(|error| error.within(format!("task {}", task.id)))),
+            }
+        }
+        Error::all(errors)?;
+        if let Some(lock) = capture.lock {
+            lock.check_drift(suite, &captured.bindings())?;
+        }
+        capture.overlay.into_iter().for_each(|overlay| captured.add_candidates(overlay));
+        Ok(captured)
+    }
+
+    fn add_task(
+        &mut self,
+        store: &Store,
+        task: &Task,
+        secrets: &Secrets,
+        lock: Option<&Lock>,
+        camera: &mut Camera,
+    ) -> Result<()> {
+        let repo = Repo::open(&task.repo)?;
+        let commit = match lock {
+            Some(lock) => lock.commit(task, &repo)?,
+            None => repo.commit(&task.rev)?,
+        };
+        let hidden = secrets.hidden_in(task, &repo, &repo.list(&commit)?);
+        let mut inputs = TaskInputs { commit, hidden, ..TaskInputs::default() };
+
+        match &task.grading {
+            Grading::Oracle(oracle) => {
+                inputs.oracle = self.blobs.store(&read_oracle(&self.suite, oracle)?)
+            }
+            Grading::Review(review) => {
+                let patch = text::read_bytes(&review.patch, self.suite.limits.patch_bytes)?;
+                let oracles = Dir::open(&self.suite.oracle_root, Subject::ORACLE)?;
+                let labels = oracles.read(&review.labels, self.suite.limits.oracle_file_bytes)?;
+                inputs.review = Some(ReviewInputs {
+                    patch: self.blobs.add(&patch),
+                    labels: self.blobs.add(&labels),
+                });
+            }
+        }
+        for (at, arm) in self.suite.arms.iter().enumerate() {
+            let twin = self.suite.arms[..at].iter().find(|other| other.config == arm.config);
+            let changes = match twin {
+                Some(twin) => inputs.configurations[&twin.name].clone(),
+                None => {
+                    let mut changes =
+                        configuration::changes(&arm.config, &task.repo, &inputs.commit)?;
+                    changes.retain(|path, _| !path.is_under(&inputs.hidden));
+                    self.blobs.store(&changes)
+                }
+            };
+            inputs.configurations.insert(arm.name.clone(), changes);
+        }
+
+        let assets = match camera.take(store, task, &inputs.hidden) {
+            Err(error) if stops_sweep(&error) || error.is(&codes::ASSET_REFUSED) => {
+                return Err(error);
+            }
+            assets => assets,
+        };
+        inputs.assets = assets.as_ref().ok().map(Assets::digests);
+        self.tasks.push(inputs);
+        self.assets.push(assets);
+        Ok(())
+    }
+
+    fn add_candidates(&mut self, overlay: &Overlay) {
+        let files: Changes =
+            overlay.files.iter().map(|(path, entry)| (path.clone(), Some(entry.clone()))).collect();
+        let files = self.blobs.store(&files);
+        for (name, incumbent) in &overlay.candidates {
+            let Some(at) = self.arm_index(incumbent) else { continue };
+            self.suite
+                .arms
+                .push(crate::suite::Arm { name: name.clone(), ..self.suite.arms[at].clone() });
+            self.arms.push(ArmInputs { overlay: files.clone(), ..self.arms[at].clone() });
+            for task in &mut self.tasks {
+                task.configurations.insert(name.clone(), task.configurations[incumbent].clone());
+            }
+        }
+    }
+
+    pub fn arm_index(&self, name: &str) -> Option<usize> {
+        self.suite.arms.iter().position(|arm| &*arm.name == name)
+    }
+
+    pub fn task_index(&self, id: &str) -> Option<usize> {
+        self.suite.tasks.iter().position(|task| &*task.id == id)
+    }
+
+    pub fn bindings(&self) -> Vec<Binding> {
+        self.suite
+            .tasks
+            .iter()
+            .zip(&self.tasks)
+            .map(|(task, inputs)| binding::of(task, inputs))
+            .collect()
+    }
+
+    /// Brings back what a sweep folder does not hold as JSON. An asset that the store has lost is
+    /// read again, and must be as it was.
+    pub fn restore(&mut self, store: &Store, dir: &Path) -> Result<()> {
+        self.blobs = Blobs::read(dir)?;
+        let mut camera = Camera::default();
+        for (task, inputs) in self.suite.tasks.iter().zip(&self.tasks) {
+            let kept =
+                inputs.assets.as_ref().and_then(|digests| Assets::recall(store, task, digests));
+            let assets = kept.map_or_else(|| camera.take(store, task, &inputs.hidden), Ok);
+            let now =
+                TaskInputs { assets: assets.as_ref().ok().map(Assets::digests), ..inputs.clone() };
+            binding::compare(&task.id, &binding::of(task, inputs), &binding::of(task, &now))
+                .map_err(|error| error.hint("restore those files, or start a new sweep"))?;
+            self.assets.push(assets);
+        }
+        Ok(())
+    }
+}
+
+fn read_oracle(suite: &Suite, oracle: &Oracle) -> Result<Changes> {
+    let limits = suite.limits;
+    let too_much = |what: String, key: &str| {
+        Error::new(&codes::FILE_TOO_LARGE, format!("the oracle is too large: {what}"))
+            .hint(format!("raise `limits.{key}` in the suite"))
+    };
+    if oracle.files.len() as u64 > limits.oracle_files {
+        return Err(too_much(
+            format!("it has more than {} files", limits.oracle_files),
+            "oracle_files",
+        ));
+    }
+    let (mut files, mut total) = (Changes::new(), 0);
+    for file in &oracle.files {
+        let read = Dir::open(&suite.oracle_root, Subject::ORACLE)?
+            .file(&file.source, limits.oracle_file_bytes);
+        let entry = read.map_err(|error| match error {
+            error if error.is(&codes::FILE_TOO_LARGE) => {
+                error.hint("raise `limits.oracle_file` in the suite")
+            }
+            error => error.hint(format!(
+                "oracle sources are regular files under {}",
+                suite.oracle_root.display()
+            )),
+        })?;
+        total += entry.bytes().len() as u64;
+        if total > limits.oracle_total_bytes {
+            let what = format!(
+                "with {} it is over {}",
+                file.source,
+                text::size(limits.oracle_total_bytes)
+            );
+            return Err(too_much(what, "oracle_total"));
+        }
+        files.insert(file.target.clone(), Some(entry));
+    }
+    Ok(files)
+}

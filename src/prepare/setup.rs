@@ -1,0 +1,256 @@
+//! The prepared tree: a task's base, its assets, and what its `setup` made of them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Assets, BASE_MTIME, Captured, Sites, TaskInputs, base, stops_sweep};
+use crate::capture::{Dir, Kind, Subject, Walk};
+use crate::disk::{self, Sharing};
+use crate::domain::{Digest, Error, FileSet, RelPath, Result, codes};
+use crate::evidence::Redactor;
+use crate::sandbox::Mount;
+use crate::sandbox::host::Network;
+use crate::store::Layer;
+use crate::suite::{SharedSetup, Task};
+use crate::workspace::{Ignores, Machine, Site, Snapshot, Workspace};
+
+pub(super) const CACHED: Subject = Subject::named("cached file");
+
+/// The tree that a task's patches are made against and graded on.
+pub struct Prepared {
+    pub snapshot: Snapshot,
+    pub site: Site,
+    pub ignores: Ignores,
+    /// Names the tree's content.
+    pub key: Digest,
+    /// Whether the tree is the base itself, whose `git status` is clean.
+    pub(super) is_base: bool,
+    _layers: (Layer<()>, Option<Layer<Facts>>),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Facts {
+    untracked: BTreeSet<RelPath>,
+    newest: i64,
+    has_home: bool,
+}
+
+impl Facts {
+    fn snapshot(&self, folder: &Path) -> Snapshot {
+        let home = self.has_home.then(|| folder.join("home"));
+        Snapshot {
+            root: folder.join("root"),
+            home,
+            untracked: self.untracked.clone(),
+            newest: self.newest,
+        }
+    }
+}
+
+impl Prepared {
+    pub fn new(machine: &Machine, sites: &Sites, captured: &Captured, task: usize) -> Result<Self> {
+        let assets = captured.assets[task].clone();
+        let (task, inputs) = (&captured.suite.tasks[task], &captured.tasks[task]);
+        assets.and_then(|assets| Self::build(machine, sites, task, inputs, &assets)).map_err(
+            |error| match error {
+                error if stops_sweep(&error) => error,
+                error => error.within("task asset snapshot preparation failed"),
+            },
+        )
+    }
+
+    fn build(
+        machine: &Machine,
+        sites: &Sites,
+        task: &Task,
+        inputs: &TaskInputs,
+        assets: &Assets,
+    ) -> Result<Self> {
+        let base = base::layer(&machine.store, task, inputs)?;
+        let builder = Builder {
+            machine,
+            site: sites.of(task),
+            site_digest: sites.digest(task),
+            task,
+            base: &base,
+        };
+        let is_base = task.setup.is_none()
+            && task.shared_setup.is_none()
+            && assets.targets().next().is_none();
+        let layer = (!is_base).then(|| builder.prepared(assets)).transpose()?;
+        let (snapshot, key) = match &layer {
+            Some(layer) => (layer.facts.snapshot(&layer.path), layer.key),
+            None => (Facts::default().snapshot(&base.path), base.key),
+        };
+        let ignores = Ignores::of(&base.path.join("root"));
+        Ok(Self {
+            snapshot,
+            site: sites.of(task).clone(),
+            ignores,
+            key,
+            is_base,
+            _layers: (base, layer),
+        })
+    }
+}
+
+struct Builder<'a> {
+    machine: &'a Machine,
+    site: &'a Site,
+    site_digest: Digest,
+    task: &'a Task,
+    base: &'a Layer<()>,
+}
+
+impl Builder<'_> {
+    fn prepared(&self, assets: &Assets) -> Result<Layer<Facts>> {
+        let Self { task, machine, .. } = self;
+        let base = self.base.path.join("root");
+        let files = task
+            .shared_setup
+            .as_ref()
+            .map(|shared| manifests(&base, shared))
+            .transpose()?
+            .unwrap_or_default();
+        let runs_commands = task.setup.is_some() || task.shared_setup.is_some();
+        let commands = (
+            &task.shared_setup,
+            &task.setup,
+            task.setup_network,
+            runs_commands.then_some(self.site_digest),
+        );
+        let key = Digest::of_json(&(
+            "prepared",
+            self.base.key,
+            assets.targets().collect::<Vec<_>>(),
+            assets.digests(),
+            commands,
+        ));
+
+        machine.store.layer("setup", key, &task.id, |folder| {
+            let before = machine.store.scratch().folder()?;
+            let root = if task.setup.is_some() { before.join("root") } else { folder.join("root") };
+            disk::clone_tree(&base, &root, Sharing::Link, |_| true)?;
+            let shared =
+                task.shared_setup.as_ref().map(|shared| self.shared(shared, &files)).transpose()?;
+            let mut home = None;
+            if let Some(shared) = &shared {
+                let installed = shared.facts.snapshot(&shared.path);
+                add_missing(&installed.root, &root)?;
+                home = installed.home;
+            }
+            assets.link_into(&root)?;
+            match (&task.setup, &home) {
+                (Some(command), _) => self.run(
+                    "setup",
+                    command,
+                    &Snapshot { root, home, ..Snapshot::default() },
+                    folder,
+                )?,
+                (None, Some(home)) => {
+                    disk::clone_tree(home, &folder.join("home"), Sharing::Link, |_| true)?
+                }
+                (None, None) => {}
+            }
+            survey(folder, &base)
+        })
+    }
+
+    /// Dependencies, installed where there is no source to build.
+    fn shared(&self, shared: &SharedSetup, files: &FileSet) -> Result<Layer<Facts>> {
+        let key = Digest::of_json(&(
+            "shared",
+            &shared.command,
+            Digest::of_files(files),
+            self.task.setup_network,
+            self.site_digest,
+        ));
+        self.machine.store.layer("dependencies", key, &self.task.id, |folder| {
+            let root = self.machine.store.scratch().folder()?;
+            files.iter().try_for_each(|(path, entry)| disk::put(&root, path, entry, BASE_MTIME))?;
+            self.run(
+                "shared_setup",
+                &shared.command,
+                &Snapshot { root: root.to_owned(), ..Snapshot::default() },
+                folder,
+            )?;
+            survey(folder, &root)
+        })
+    }
+
+    /// Runs a command, with the network, and stores what it leaves as `root` and `home` in `folder`.
+    fn run(&self, field: &str, command: &str, snapshot: &Snapshot, folder: &Path) -> Result<()> {
+        eprintln!("Running {field} for {}", self.task.id);
+        let workspace = Workspace::new(self.machine, self.site, snapshot)?;
+        let home = workspace.home()?;
+        let mut spec = workspace.shell(&home, command)?;
+        let network =
+            if self.task.setup_network { Network::discover() } else { Network::default() };
+        spec.network = self.task.setup_network;
+        spec.mounts.extend(
+            network.mounts.into_iter().map(|(host, inside)| Mount::ReadOnly { host, inside }),
+        );
+        spec.job.env = network.env.into_iter().chain(spec.job.env).collect();
+
+        let finished = workspace.run(&spec)?;
+        if !finished.ending.is_success() {
+            let message = Redactor::new(network.secrets).text(&finished.describe(field));
+            return Err(Error::new(&codes::PREPARATION_FAILED, message));
+        }
+        workspace.tree.freeze(&folder.join("root"))?;
+        home.freeze(&folder.join("home"))
+    }
+}
+
+fn manifests(base: &Path, shared: &SharedSetup) -> Result<FileSet> {
+    let base = Dir::open(base, CACHED)?;
+    let mut files = FileSet::new();
+    for path in &shared.files {
+        if base.find(path)?.is_some() {
+            files.insert(path.clone(), base.entry(path, u64::MAX)?);
+        }
+    }
+    Ok(files)
+}
+
+/// Links into `to` all of `from` that it lacks.
+fn add_missing(from: &Path, to: &Path) -> Result<()> {
+    let had = Dir::open(to, CACHED)?;
+    Dir::open(from, CACHED)?.walk(|found| match had.find(found.path)? {
+        Some(meta) if meta.kind == Kind::Folder => Ok(Walk::Enter),
+        Some(_) => Ok(Walk::Skip),
+        None => {
+            disk::graft(from, found.path, &to.join(found.path), Sharing::Link).map(|()| Walk::Skip)
+        }
+    })
+}
+
+/// Finds what the layer in `folder` has that the tree `before` had not.
+fn survey(folder: &Path, before: &Path) -> Result<Facts> {
+    let before = Dir::open(before, CACHED)?;
+    let mut facts = Facts::default();
+    let mut newest_in = |root: Dir, untracked: &mut dyn FnMut(&RelPath) -> Result<()>| {
+        root.walk(|found| {
+            facts.newest = facts.newest.max(found.meta.mtime.0);
+            untracked(found.path).map(|()| Walk::Enter)
+        })
+    };
+    let mut untracked = BTreeSet::new();
+    newest_in(Dir::open(folder.join("root"), CACHED)?, &mut |path| {
+        if !path.is_under(untracked.last())
+            && !path.starts_with(".git")
+            && before.find(path)?.is_none()
+        {
+            untracked.insert(path.clone());
+        }
+        Ok(())
+    })?;
+    let mut has_home = false;
+    if let Ok(home) = Dir::open(folder.join("home"), CACHED) {
+        has_home = !home.names()?.is_empty();
+        newest_in(home, &mut |_| Ok(()))?;
+    }
+    Ok(Facts { untracked, has_home, ..facts })
+}

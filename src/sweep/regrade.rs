@@ -1,0 +1,163 @@
+//! Grades a sweep's saved patches again, against corrected oracles, with no model call.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::schedule::Slot;
+use super::trial::identify;
+use super::{Ended, Stored, close, planning, reuse};
+use crate::cell::{Outcome, Submission};
+use crate::domain::plan::{Plan, Settings, Status};
+use crate::domain::row::{ArtifactKind, ErrorKind, Row};
+use crate::domain::{Digest, Error, Result, codes, in_parallel};
+use crate::evidence::{self, Blobs, Record, Sweep, Writer};
+use crate::grade::Grader;
+use crate::prepare::{Capture, Captured, Prepared, Sites, binding, stops_sweep};
+use crate::suite::{Suite, Task};
+use crate::workspace::{Machine, Patch};
+
+/// The fields that the agent never met, and that may therefore be corrected afterwards.
+const CORRECTABLE: [&str; 7] =
+    ["oracle.", "verify", "checks", "review.labels", "class", "expensive", "ref"];
+
+pub fn regrade(dir: &Path, suite: &Suite, out: &Path, workers: usize) -> Result<Ended> {
+    Writer::check_unused(out)?;
+    let old = reuse::open(dir)?;
+    let stored: Stored = evidence::read_inputs(dir, &old.plan)?;
+    let machine = Machine::open(stored.backend)?;
+    let captured = correct(&machine, &old, stored.captured, suite)?;
+    let sites =
+        Sites::new(&machine, &captured.suite, Some(out), Duration::from_secs(old.plan.timeout_s))?;
+    let prepared = in_parallel(workers, 0..captured.tasks.len(), |task| {
+        Prepared::new(&machine, &sites, &captured, task)
+    });
+
+    let inputs = Stored::new(&captured, stored.backend, stored.check_delivery).to_json();
+    let plan = Plan {
+        tasks: planning::tasks(&captured),
+        inputs_digest: Digest::of(&inputs),
+        ..old.plan.clone()
+    };
+    let writer = Writer::create(
+        out,
+        &plan,
+        &inputs,
+        &captured.blobs,
+        &Settings { workers, ..Settings::default() },
+    )?;
+    let note = "these cells were graded again after their results were known, with the oracles of another suite".to_owned();
+    let mut records = old
+        .warnings
+        .iter()
+        .cloned()
+        .chain([note])
+        .map(Record::Warning)
+        .chain(old.index_builds.iter().cloned().map(Record::IndexBuilt));
+    records.try_for_each(|record| writer.record(&record))?;
+
+    let graded = in_parallel(workers, &old.rows, |row| {
+        let at = captured.task_index(&row.task).zip(captured.arm_index(&row.arm));
+        let (task, arm) = at.expect("the audit holds each row to the plan");
+        let mut outcome = Outcome {
+            row: Row { reused: true, definition_digest: None, ..row.clone() },
+            files: reuse::artifacts(&old, row)?,
+        };
+        if !row.is_missing() {
+            match prepared[task]
+                .as_ref()
+                .map_err(Clone::clone)
+                .and_then(|prepared| grade(&machine, &captured, task, prepared, &mut outcome))
+            {
+                Err(error) if stops_sweep(&error) => return Err(error),
+                Err(error) => outcome.lose(ErrorKind::InfraError, error.message),
+                Ok(()) => {}
+            }
+        }
+        outcome.redact(&evidence::Redactor::new(suite.secrets()));
+        let id = Slot { task, arm, run: row.run }.id(&plan);
+        writer.finish(
+            &id,
+            &mut identify(outcome.row, &captured, &plan, (task, arm), row.run),
+            &outcome.files,
+        )
+    });
+    let status =
+        if old.status == Status::Cancelled { Status::Unfinished } else { old.status.clone() };
+    close(&writer, graded.into_iter().collect::<Result<()>>().map(|()| status))
+}
+
+/// The old sweep's arms and commits, with the new suite's tasks.
+fn correct(
+    machine: &Machine,
+    old: &Sweep,
+    mut captured: Captured,
+    suite: &Suite,
+) -> Result<Captured> {
+    let pinned = old.plan.tasks.iter().map(|planned| {
+        let absent = || {
+            Error::new(
+                &codes::PIN_WITHOUT_TASK,
+                format!("{} lacks the sweep's task {}", suite.path.display(), planned.id),
+            )
+        };
+        let task = suite.tasks.iter().find(|task| task.id == planned.id).ok_or_else(absent)?;
+        Ok((Task { rev: planned.binding.commit.clone(), ..task.clone() }, task.clone()))
+    });
+    let (tasks, as_written): (Vec<Task>, Vec<Task>) = pinned.collect::<Result<_>>()?;
+    let new_suite = Suite { tasks, arms: Vec::new(), ..suite.clone() };
+    let mut new = Captured::new(
+        &machine.store,
+        &new_suite,
+        &Capture { others: &suite.tasks, ..Capture::default() },
+    )?;
+    new.suite.tasks = as_written;
+
+    let drift = old.plan.tasks.iter().zip(new.bindings()).filter_map(|(planned, mut now)| {
+        let mut was = planned.binding.clone();
+        for binding in [&mut was, &mut now] {
+            binding
+                .fields
+                .retain(|name, _| !CORRECTABLE.iter().any(|field| name.starts_with(field)));
+        }
+        binding::compare(&planned.id, &was, &now).err()
+    });
+    Error::all(drift.map(|error| error.hint("the agents never met that change; only oracles, `verify` and `checks` can be corrected")).collect())?;
+
+    for (task, was) in new.tasks.iter_mut().zip(captured.tasks) {
+        (task.hidden, task.configurations) = (was.hidden, was.configurations);
+    }
+    new.blobs.extend(Blobs::read(&old.dir)?);
+    new.suite.arms = std::mem::take(&mut captured.suite.arms);
+    new.suite.runs = captured.suite.runs;
+    Ok(Captured { arms: captured.arms, ..new })
+}
+
+fn grade(
+    machine: &Machine,
+    captured: &Captured,
+    task: usize,
+    prepared: &Prepared,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let row = &mut outcome.row;
+    // Any other failure came before grading, and stands.
+    if row.oracle_passed.is_some() {
+        (row.error_kind, row.error_detail, row.authored_tests_passed, row.review_score) =
+            (None, None, None, None);
+    }
+    row.checks.clear();
+    outcome
+        .files
+        .retain(|kind, _| !matches!(kind, ArtifactKind::VerifyOutput | ArtifactKind::OracleOutput));
+
+    let saved = |kind| outcome.files.get(&kind).map_or(&[][..], Vec::as_slice);
+    let patch =
+        Patch::parse(saved(ArtifactKind::Patch), &prepared.snapshot.root, machine.scratch())?;
+    let grader = Grader {
+        machine,
+        site: &prepared.site,
+        snapshot: &prepared.snapshot,
+        task: &captured.suite.tasks[task],
+    };
+    Submission { grader, captured, task, patch: &patch }.grade(outcome)
+}

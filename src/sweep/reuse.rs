@@ -1,0 +1,97 @@
+//! Takes over an earlier sweep's cells, where everything that defines them is equal.
+//!
+//! Failures come too: keeping the solves and rolling the failures again would flatter the arm.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::schedule;
+use super::trial::{Trial, identify};
+use crate::domain::plan::Plan;
+use crate::domain::row::{ArtifactKind, Row};
+use crate::domain::{Error, Result, codes};
+use crate::evidence::{self, Sweep, Writer};
+
+const MAX_AGE: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+/// Opens a sweep that is to be built on, which must be undamaged.
+pub(super) fn open(dir: &Path) -> Result<Sweep> {
+    let findings = evidence::audit(dir)?;
+    match findings.first() {
+        Some(first) => Err(Error::new(
+            &codes::FILE_DAMAGED,
+            format!("{} fails its audit: {first}", dir.display()),
+        )
+        .hint("`wfbench audit` lists all that changed")),
+        None => Sweep::open(dir),
+    }
+}
+
+pub(super) fn artifacts(sweep: &Sweep, row: &Row) -> Result<BTreeMap<ArtifactKind, Vec<u8>>> {
+    row.artifacts.iter().map(|(kind, artifact)| Ok((*kind, sweep.artifact(artifact)?))).collect()
+}
+
+pub(super) fn take_over(
+    earlier: &Sweep,
+    trial: &Trial,
+    plan: &Plan,
+    writer: &Writer,
+) -> Result<()> {
+    let mut offered: HashMap<_, Vec<&Row>> = HashMap::new();
+    for row in earlier.rows.iter().filter(|row| is_usable(row, Timestamp::now())) {
+        offered.entry((&*row.task, row.run, row.definition_digest)).or_default().push(row);
+    }
+    let mut slots: Vec<_> =
+        schedule::order(plan.seed, plan.tasks.len(), plan.arms.len(), plan.runs).collect();
+    // Each row serves once, so that two equal arms stay two samples. An arm's namesake has first pick.
+    slots.sort_by_key(|slot| {
+        (
+            !earlier.plan.arms.iter().any(|arm| arm.name == plan.arms[slot.arm].name),
+            slot.run,
+            slot.task,
+            slot.arm,
+        )
+    });
+    let mut taken = 0;
+    for slot in slots {
+        let id = slot.id(plan);
+        let key = (&*plan.tasks[slot.task].id, slot.run, Some(trial.definition(plan, slot.at())));
+        let Some(rows) = offered.get_mut(&key).filter(|rows| !rows.is_empty()) else { continue };
+        let old = rows.remove(rows.iter().position(|row| row.arm == *id.arm).unwrap_or(0));
+        let row = Row { reused: true, lost_cost_usd: Some(0.0), ..old.clone() };
+        writer.finish(
+            &id,
+            &mut identify(row, &trial.captured, plan, slot.at(), slot.run),
+            &artifacts(earlier, old)?,
+        )?;
+        taken += 1;
+    }
+    eprintln!("Took over {taken} of the {} cells in {}", earlier.rows.len(), earlier.dir.display());
+    Ok(())
+}
+
+/// A row keeps the date of its first run, so passing it on does not make it younger.
+fn is_usable(row: &Row, now: Timestamp) -> bool {
+    let age = row.recorded_at.map(|at| now.duration_since(at));
+    !row.is_missing() && age.is_some_and(|age| age < MAX_AGE && age > -SignedDuration::from_mins(5))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_is_usable_for_ninety_days_and_not_before_its_date() {
+        let now = Timestamp::now();
+        let aged = |days: i64| Row {
+            recorded_at: Some(now - SignedDuration::from_hours(24 * days)),
+            ..Row::default()
+        };
+        assert_eq!(
+            [-1, 0, 89, 90].map(|days| is_usable(&aged(days), now)),
+            [false, true, true, false]
+        );
+    }
+}

@@ -1,0 +1,301 @@
+//! All that a sweep needs before its first cell: agents, providers and each task's layers.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::agent::Agent;
+use crate::cell::{CellSpec, servers};
+use crate::check::Examiner;
+use crate::domain::plan::Plan;
+use crate::domain::row::{CellId, Row, SCHEMA_VERSION};
+use crate::domain::{Digest, Error, Result, codes, in_parallel};
+use crate::evidence::{IndexBuild, Record, Writer};
+use crate::gateway::{Prices, Upstream};
+use crate::prepare::{Captured, Offer, Prepared, Sites, Stage, stops_sweep};
+use crate::sandbox::Mount;
+use crate::workspace::{Machine, Snapshot, Workspace};
+
+pub(super) struct Trial {
+    pub captured: Captured,
+    pub sites: Sites,
+    /// For each arm.
+    pub agents: Vec<Installed>,
+    pub upstreams: Vec<Upstream>,
+    pub prices: Prices,
+    pub check_delivery: bool,
+    pub machine: Machine,
+}
+
+#[derive(Clone)]
+pub(super) struct Installed {
+    pub agent: Agent,
+    pub version: Option<String>,
+}
+
+/// One task's layers. A failure is remembered here, for this sweep alone.
+pub(super) type Ready = Result<(Prepared, Vec<Result<Stage>>)>;
+
+impl Trial {
+    pub fn new(
+        machine: Machine,
+        captured: Captured,
+        out: &Path,
+        timeout_s: u64,
+        check_delivery: bool,
+    ) -> Result<Self> {
+        if let Some(why) = &machine.no_layers {
+            eprintln!(
+                "note: each cell gets a copy of its tree, which is slower than a layer: {why}"
+            );
+        }
+        let sites =
+            Sites::new(&machine, &captured.suite, Some(out), Duration::from_secs(timeout_s))?;
+        let prices = Prices::new(&captured.suite.prices);
+        let mut trial = Self {
+            captured,
+            sites,
+            agents: Vec::new(),
+            upstreams: Vec::new(),
+            prices,
+            check_delivery,
+            machine,
+        };
+        let mut errors: Vec<Error> = Vec::new();
+        for at in 0..trial.captured.arms.len() {
+            match trial.equip(at) {
+                Ok((agent, upstream)) => {
+                    trial.agents.push(agent);
+                    trial.upstreams.push(upstream);
+                }
+                Err(error) if stops_sweep(&error) => return Err(error),
+                Err(error) => errors.extend(
+                    (!errors.iter().any(|other| other.message == error.message)).then_some(error),
+                ),
+            }
+        }
+        Error::all(errors).map(|()| trial)
+    }
+
+    fn equip(&self, at: usize) -> Result<(Installed, Upstream)> {
+        let arm = &self.captured.suite.arms[at];
+        let agent = Agent::locate(&arm.agent)?;
+        agent.check(arm)?;
+        agent.mounts().iter().try_for_each(|mount| {
+            self.sites.check(mount).map_err(|error| error.within(agent.name()))
+        })?;
+        let upstream = match self.captured.arms[at].script {
+            Some(script) => Upstream::scripted(&self.captured.blobs.get(script)?)?,
+            None => Upstream::provider(&arm.provider, agent.dialect(arm))?,
+        };
+        let known = self.agents.iter().find(|other| other.agent == agent).cloned();
+        Ok((known.map_or_else(|| self.install(agent), Ok)?, upstream))
+    }
+
+    /// Asking for its version also proves that the agent starts in a sandbox.
+    fn install(&self, agent: Agent) -> Result<Installed> {
+        let Some(argv) = agent.version_command() else {
+            return Ok(Installed { agent, version: None });
+        };
+        let empty = self.machine.store.scratch().folder()?;
+        let snapshot = Snapshot { root: empty.to_owned(), ..Snapshot::default() };
+        let mut site = self.sites.of(&self.captured.suite.tasks[0]).clone();
+        (site.timeout, site.limits) = (Duration::from_secs(120), Default::default());
+        site.mounts.extend(agent.mounts().into_iter().map(Mount::same));
+        let workspace = Workspace::new(&self.machine, &site, &snapshot)?;
+        let finished = workspace.run(&workspace.spec(&workspace.home()?, argv)?)?;
+        if !finished.ending.is_success() {
+            return Err(Error::new(
+                &codes::CANNOT_START,
+                finished.describe(&format!("in the sandbox, {} --version", agent.name())),
+            ));
+        }
+        Ok(Installed {
+            version: agent.parse_version(&String::from_utf8_lossy(&finished.stdout)),
+            agent,
+        })
+    }
+
+    pub fn check_prices(&self, cap: Option<f64>) -> Result<()> {
+        check_prices(&self.captured, &self.prices, cap)
+    }
+
+    /// Builds every layer, and finds what would waste the sweep: an oracle that already passes,
+    /// an MCP server that does not start.
+    pub fn prepare(&self, plan: &Plan, writer: &Writer, workers: usize) -> Result<Vec<Ready>> {
+        let tasks = &self.captured.suite.tasks;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let prepared =
+            in_parallel(workers.min(cores), 0..tasks.len(), |task| self.prepare_task(plan, task));
+        let (mut ready, mut errors) = (Vec::new(), Vec::new());
+        for (task, prepared) in tasks.iter().zip(prepared) {
+            match prepared {
+                Ok(prepared) => ready.push(prepared),
+                Err(error) if stops_sweep(&error) => return Err(error),
+                Err(error) => errors.push(error.within(format!("task {}", task.id))),
+            }
+        }
+        Error::all(errors)?;
+
+        for (at, arm) in self.captured.suite.arms.iter().enumerate() {
+            let tools = self.tools(plan, &ready, at)?;
+            for (task, (_, stages)) in tasks
+                .iter()
+                .zip(&mut ready)
+                .filter_map(|(task, ready)| Some((task, ready.as_mut().ok()?)))
+            {
+                let Ok(stage) = &mut stages[at] else { continue };
+                tools.iter().for_each(|(server, tool)| stage.offer.add_tool(server, tool));
+                if let Some(seconds) = stage.index_seconds {
+                    writer.record(&Record::IndexBuilt(IndexBuild {
+                        task: task.id.clone(),
+                        arm: arm.name.clone(),
+                        seconds,
+                    }))?;
+                }
+            }
+        }
+        for (_, stages) in ready.iter_mut().flatten() {
+            Offer::contrast(
+                &mut stages.iter_mut().flatten().map(|stage| &mut stage.offer).collect::<Vec<_>>(),
+            );
+        }
+        Ok(ready)
+    }
+
+    fn prepare_task(&self, plan: &Plan, task: usize) -> Result<Ready> {
+        let Self { machine, sites, captured, .. } = self;
+        let prepared = match Prepared::new(machine, sites, captured, task) {
+            Err(error) if stops_sweep(&error) => return Err(error),
+            Err(error) => return Ok(Err(error)),
+            Ok(prepared) => prepared,
+        };
+        let examiner = Examiner { machine, captured, task, prepared: &prepared };
+        match examiner.refuse_if_unfair(
+            plan.tasks[task].binding.digest(),
+            sites.digest(&captured.suite.tasks[task]),
+        ) {
+            // A service that does not start.
+            Err(error) if error.is(&codes::CANNOT_START) => return Ok(Err(error)),
+            examined => examined?,
+        }
+        let stages = self.agents.iter().enumerate().map(|(arm, installed)| {
+            Stage::new(machine, sites, captured, (task, arm), &prepared, &installed.agent)
+        });
+        let stages: Vec<Result<Stage>> = stages.collect();
+        match stages
+            .iter()
+            .filter_map(|stage| stage.as_ref().err())
+            .find(|error| stops_sweep(error))
+        {
+            Some(error) => Err(error.clone()),
+            None => Ok(Ok((prepared, stages))),
+        }
+    }
+
+    /// Starts an arm's servers on the first task that is ready, and lists their tools.
+    fn tools(&self, plan: &Plan, ready: &[Ready], at: usize) -> Result<Vec<(String, String)>> {
+        let arm = &self.captured.suite.arms[at];
+        let ids: Vec<CellId> = plan
+            .tasks
+            .iter()
+            .map(|task| CellId { task: task.id.clone(), arm: arm.name.clone(), run: 0 })
+            .collect();
+        let first = ids
+            .iter()
+            .enumerate()
+            .find_map(|(task, id)| self.spec(plan, ready, id, (task, at)).ok());
+        let mut tools = Vec::new();
+        if let Some(spec) = first.filter(|_| !arm.mcp.is_empty()) {
+            let workspace = spec.workspace(&self.machine)?;
+            for (name, server) in &arm.mcp {
+                let offered = servers::tools(&workspace, server).map_err(|error| {
+                    error.within(format!("arm {}: MCP server {name}", arm.name))
+                })?;
+                tools.extend(offered.into_iter().map(|tool| (name.to_string(), tool)));
+            }
+        }
+        Ok(tools)
+    }
+
+    /// A cell's spec, or the remembered failure that keeps it from running.
+    pub fn spec<'a>(
+        &'a self,
+        plan: &'a Plan,
+        ready: &'a [Ready],
+        id: &'a CellId,
+        (task, arm): (usize, usize),
+    ) -> Result<CellSpec<'a>, &'a Error> {
+        let (prepared, stages) = ready[task].as_ref()?;
+        Ok(CellSpec {
+            id,
+            plan,
+            captured: &self.captured,
+            task,
+            arm,
+            agent: &self.agents[arm].agent,
+            site: &prepared.site,
+            prepared: &prepared.snapshot,
+            ignores: &prepared.ignores,
+            stage: stages[arm].as_ref()?,
+        })
+    }
+
+    /// Covers all that could make two runs of a task under an arm incomparable.
+    pub fn definition(&self, plan: &Plan, (task, arm): (usize, usize)) -> Digest {
+        let Captured { suite, tasks, arms, .. } = &self.captured;
+        let own = arms[arm].digest(&suite.arms[arm], self.agents[arm].version.as_deref());
+        let limits =
+            (plan.timeout_s, plan.max_budget_usd, plan.max_turns, suite.limits, &suite.prices);
+        let configuration = &tasks[task].configurations[&suite.arms[arm].name];
+        Digest::of_json(&(
+            plan.tasks[task].binding.digest(),
+            own,
+            configuration,
+            limits,
+            self.sites.digest(&suite.tasks[task]),
+        ))
+    }
+}
+
+/// A money cap cannot be held for a model with no price.
+pub(super) fn check_prices(captured: &Captured, prices: &Prices, cap: Option<f64>) -> Result<()> {
+    let models = captured.suite.arms.iter().flat_map(|arm| {
+        arm.steps.iter().filter_map(|step| step.model.as_ref().or(arm.model.as_ref()))
+    });
+    let models: std::collections::BTreeSet<&String> = models.filter(|_| cap.is_some()).collect();
+    Error::all(models.into_iter().filter_map(|model| prices.require(model).err()).collect())
+}
+
+/// Gives a row the fields that say which cell it is and what binds it.
+pub(super) fn identify(
+    row: Row,
+    captured: &Captured,
+    plan: &Plan,
+    (task, arm): (usize, usize),
+    run: u32,
+) -> Row {
+    let has_overlay = !captured.arms[arm].overlay.is_empty();
+    let (task, arm) = (&plan.tasks[task], &plan.arms[arm]);
+    let mut row = Row {
+        schema_version: SCHEMA_VERSION,
+        task: task.id.to_string(),
+        class: task.class.clone(),
+        arm: arm.name.to_string(),
+        run,
+        model: arm.model.clone(),
+        effort: arm.effort.clone(),
+        agent: Some(arm.agent.clone()),
+        agent_version: arm.agent_version.clone(),
+        task_base_sha: Some(task.binding.commit.clone()),
+        binding_digest: Some(task.binding.digest()),
+        arm_digest: Some(arm.digest),
+        candidate_overlay_digest: plan
+            .overlay
+            .as_ref()
+            .filter(|_| has_overlay)
+            .map(|overlay| overlay.digest),
+        ..row
+    };
+    row.other = crate::compat::row_aliases(&row).into_iter().collect();
+    row
+}
