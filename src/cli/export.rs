@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use crate::compat;
 use crate::domain::{Exit, Result};
 use crate::evidence::Sweep;
 use crate::export::{self, Selection};
 use crate::report::{Results, some};
+use crate::suite::Overrides;
 
 /// Write a sweep or a suite in another tool's format
 #[derive(clap::Args)]
@@ -41,6 +43,20 @@ enum Format {
         #[command(flatten)]
         selection: Selection,
     },
+    /// Write each task of a suite as a Harbor task
+    Harbor {
+        /// The suite file
+        #[arg(long, value_name = "FILE")]
+        tasks: PathBuf,
+        /// A new or empty folder
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        /// Also export the tasks marked `expensive`
+        #[arg(long)]
+        include_expensive: bool,
+        #[command(flatten)]
+        settings: export::harbor::Settings,
+    },
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -55,6 +71,13 @@ pub fn run(args: Args) -> Result<Exit> {
             super::stop_gracefully()?;
             let written = export::atif::write(&Sweep::open(&dir)?, &selection, &out)?;
             eprintln!("Wrote {} to {}.", some(written, "trajectory file"), out.display());
+        }
+        Format::Harbor { tasks, out, include_expensive, settings } => {
+            super::stop_gracefully()?;
+            let overrides = Overrides { include_expensive, ..Overrides::default() };
+            let loaded = compat::load_tasks(&tasks, &overrides, &compat::Flags::default())?;
+            let written = export::harbor::write(loaded, &settings, &out)?;
+            eprintln!("Wrote {} to {}.", some(written, "task"), out.display());
         }
     }
     Ok(Exit::Done)

@@ -2,6 +2,7 @@
 
 pub mod atif;
 pub mod csv;
+pub mod harbor;
 pub mod swe_bench;
 
 use std::fs;

@@ -1,1 +1,160 @@
-//! .
+//! `export`, held against the parsers of the tools that it writes for.
+
+use serde_json::{Value, json};
+
+use crate::report::{real_sweep, with_rows};
+use crate::support::{Outcome, World, tools};
+
+/// Runs Python in the environment that holds Harbor.
+fn python(world: &World, program: &str) -> String {
+    let mut python = world.program(tools::path("harbor/bin").join("python"));
+    python.env("HARBOR_TELEMETRY", "0").args(["-c", program]);
+    Outcome::of(&mut python).exits(0).stdout.trim().to_owned()
+}
+
+#[test]
+fn csv_keeps_unknowns_empty_and_formulas_as_text() {
+    let detail = "=HYPERLINK(\"x\"),\nnext \u{1b}[2J";
+    let world = with_rows([
+        json!({"run": 1, "error_kind": "infra-error", "error_detail": detail, "cost_usd": null}),
+        json!({"run": 0, "cost_usd": 0.25, "checks": {"tidy": true}}),
+    ]);
+    world.write("rows.csv", world.wfbench("export csv rows.jsonl").exits(0).stdout);
+    let read =
+        "import csv, json; print(json.dumps(list(csv.DictReader(open('rows.csv', newline='')))))";
+    let rows: Value = serde_json::from_str(&python(&world, read)).unwrap();
+
+    let fields =
+        |row: usize| ["resolved", "missing", "cost_usd", "check:tidy"].map(|name| &rows[row][name]);
+    assert_eq!(fields(0), ["true", "false", "0.25", "true"]);
+    assert_eq!(fields(1), ["false", "true", "", ""]);
+    assert_eq!(rows[1]["error_detail"], "'=HYPERLINK(\"x\"),\nnext \\u{1b}[2J");
+}
+
+#[test]
+fn swe_bench_predictions_hold_one_patch_that_applies_for_each_task() {
+    let world = real_sweep();
+    world.wfbench("export swe-bench out").exits(2).says("--arm: careful, hasty");
+    world.wfbench("export swe-bench out --arm careful --run 2").exits(2).says("last run is 1");
+
+    let printed = world.wfbench("export swe-bench out --arm careful --run 1").exits(0).stdout;
+    let lines: Vec<Value> =
+        printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(Vec::from_iter(lines.iter().map(|line| &line["instance_id"])), ["easy", "hard"]);
+    assert_eq!(lines[0]["model_name_or_path"], "careful");
+    world.write("easy.patch", lines[0]["model_patch"].as_str().unwrap());
+    let applied = world.sh("cd repo; git apply ../easy.patch; cat state.txt notes.txt");
+    assert_eq!(applied, "fixed\n<b id=evil>careful 1</b>");
+}
+
+#[test]
+fn harbor_accepts_the_trajectories_and_they_carry_the_metered_usage() {
+    let world = World::new();
+    world.wfbench("demo --out out").exits(0);
+    world.wfbench("export atif out --out atif").exits(0);
+    let totals = python(
+        &world,
+        r#"
+import pathlib
+from harbor.models.trajectories import Trajectory
+all = [Trajectory.model_validate_json(path.read_text()) for path in pathlib.Path("atif").glob("*/*/*.json")]
+for one in all:
+    assert one.steps[0].source == "user" and "No real model" in one.notes
+    assert any(step.tool_calls and step.observation.results[0].source_call_id for step in one.steps)
+print(len(all), sum(one.final_metrics.total_completion_tokens for one in all))
+"#,
+    );
+    let rows = world.rows("out");
+    let tokens: u64 = rows.iter().map(|row| row["output_tokens"].as_u64().unwrap()).sum();
+    assert_eq!(totals, format!("{} {tokens}", rows.len()));
+
+    world.wfbench("export atif out --out atif").exits(2).says("is not an empty folder");
+}
+
+/// Builds and grades an exported task as Harbor would, in bubblewrap for want of Docker. `work`
+/// stands for the agent.
+fn reward(world: &World, task: &str, work: &str) -> String {
+    let python = tools::path("python");
+    let python = python.display();
+    world.sh(&format!(
+        r#"bwrap --unshare-all --die-with-parent --ro-bind /usr /usr --ro-bind /etc /etc \
+            --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 \
+            --proc /proc --dev /dev --tmpfs /tmp --dir /logs --dir /workspace --chdir /workspace \
+            --ro-bind {python} {python} --ro-bind harbor/{task}/environment /opt/task \
+            --ro-bind harbor/{task}/tests /tests --ro-bind-try harbor/{task}/solution /solution \
+            --setenv PATH {python}/bin:/usr/bin:/opt/task sh -ec \
+            'sh /opt/task/build.sh >&2; {work}; /tests/test.sh >&2 || :; cat /logs/verifier/reward.txt'"#
+    ))
+}
+
+const SUITE: &str = r#"
+agent: {command: "true"}
+tasks:
+  - id: plain
+    class: "a \"quoted\" class"
+    repo: repo
+    prompt: Make the state fixed.
+    hide: [answers.txt]
+    sandbox_copy: [untracked.txt]
+    setup: echo "it's ready" > made.txt
+    verify: test -f made.txt && test -f untracked.txt
+    services: [{start: touch /tmp/up, ready: test -f /tmp/up}]
+    solution: fix.patch
+    oracle:
+      command: test -f /tmp/up && sh "$WFBENCH_ORACLE_ROOT/check.sh"
+      files: [{source: check.sh, target: check.sh}]
+  - id: listed
+    repo: repo
+    prompt: Make the state fixed.
+    solution: fix.patch
+    oracle:
+      command: wfbench guest test --help && pytest -q --junitxml=out.xml "$WFBENCH_ORACLE_ROOT" || true
+      files: [{source: test_state.py, target: test_state.py}]
+      junit: out.xml
+      must_pass: [test_state.test_fixed]
+"#;
+
+#[test]
+fn harbor_accepts_the_tasks_and_only_a_solved_one_earns_the_reward() {
+    let world = World::with_task();
+    world.write("repo/answers.txt", "fixed\n");
+    world.commit("repo", "Add the answers");
+    world.write("repo/untracked.txt", "data\n");
+    let test = "def test_fixed(): assert open('state.txt').read() == 'fixed\\n'\ndef test_other(): assert 0\n";
+    world.write("oracles/test_state.py", test);
+    world.write(
+        "fix.patch",
+        "--- a/state.txt\r\n+++ b/state.txt\r\n@@ -1 +1 @@\r\n-broken\r\n+fixed\r\n",
+    );
+    world.write("suite.yaml", SUITE);
+    world.wfbench("export harbor --tasks suite.yaml --out harbor").exits(0).says("Wrote 2 tasks");
+
+    let parsed = python(
+        &world,
+        r#"
+from harbor.models.task.task import Task
+assert Task.is_valid_dir("harbor/plain") and Task.is_valid_dir("harbor/listed")
+task = Task("harbor/plain")
+print(task.name, task.config.metadata["category"], task.instruction)
+"#,
+    );
+    assert_eq!(parsed, r#"plain a "quoted" class Make the state fixed."#);
+    assert_eq!(world.sh("ls -A harbor/plain/environment/workspace"), "state.txt");
+    for task in ["plain", "listed"] {
+        assert_eq!(reward(&world, task, "true"), "0", "{task}");
+        assert_eq!(reward(&world, task, "/solution/solve.sh"), "1", "{task}");
+    }
+}
+
+#[test]
+fn a_failed_export_leaves_no_task_behind() {
+    let world = World::with_task();
+    world.write("oracles/test_state.py", "");
+    world.write("repo/untracked.txt", "");
+    world.write("fix.patch", "--- a/state.txt\n+++ b/state.txt\n@@ -1 +1 @@\n-other\n+fixed\n");
+    world.write("suite.yaml", SUITE);
+
+    let outcome = world.wfbench("export harbor --tasks suite.yaml --out harbor");
+    assert_ne!(outcome.says("task plain").says("fix.patch").code, Some(0));
+    assert_eq!(world.sh("ls -A harbor"), "");
+}

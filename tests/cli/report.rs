@@ -3,6 +3,7 @@
 mod browser;
 mod explain;
 mod generated_docs;
+mod workflow;
 
 use serde_json::{Value, json};
 

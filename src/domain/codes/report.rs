@@ -7,9 +7,9 @@ codes! {
         fix: "`wfbench explain` with no code lists them all.",
     }
     NOTHING_TO_EXPORT = "nothing-to-export", BadInput {
-        meaning: "The input holds nothing that this format can carry.",
-        when: "The sweep has no finished cell that matches `--arm` and `--run`, or no task of the suite can be graded outside wfbench.",
-        fix: "The message lists what there is. `wfbench resume DIR` finishes a sweep.",
+        meaning: "This format cannot carry the input.",
+        when: "The sweep has no finished cell that matches `--arm` and `--run`, or the suite needs something that Harbor lacks.",
+        fix: "The message says what is lacking. `wfbench resume DIR` finishes a sweep.",
     }
     EXPORT_FOLDER_IN_USE = "export-folder-in-use", BadInput {
         meaning: "The folder that an export would fill already holds files.",
