@@ -7,7 +7,7 @@ use crate::report::model::{MissingCell, Report};
 use crate::report::table::{Table, excerpt};
 use crate::report::tally::{self, Medians, Rate, Tally};
 
-const MEDIANS: [&str; 5] = ["cost", "tokens in", "tokens out", "turns", "time"];
+const MEDIANS: [&str; 5] = ["median cost", "tokens in", "tokens out", "turns", "time"];
 
 fn medians(median: &Medians) -> [String; 5] {
     [
