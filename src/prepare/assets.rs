@@ -89,13 +89,13 @@ impl Assets {
     }
 
     /// Each takes the place of whatever the tree at `root` has at its path.
-    pub(super) fn link_into(&self, root: &Path) -> Result<()> {
+    pub fn put_into(&self, root: &Path, sharing: Sharing) -> Result<()> {
         self.0.iter().try_for_each(|(target, layer)| {
             disk::graft(
                 &layer.path,
                 &RelPath::literal(PAYLOAD),
                 &disk::make_room(root, target)?,
-                Sharing::Link,
+                sharing,
             )
         })
     }

@@ -141,7 +141,7 @@ impl Builder<'_> {
                 add_missing(&installed.root, &root)?;
                 home = installed.home;
             }
-            assets.link_into(&root)?;
+            assets.put_into(&root, Sharing::Link)?;
             match (&task.setup, &home) {
                 (Some(command), _) => self.run(
                     "setup",

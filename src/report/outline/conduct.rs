@@ -36,7 +36,9 @@ pub fn checks(report: &Report) -> Table {
 
 pub fn delivery(report: &Report) -> Table {
     by_arm(report, ["What reached the model", "cells in which", UNKNOWN], |arm| {
-        let carried = tally::rates(arm.graded.iter().flat_map(|row| &row.reached_model));
+        // An agent that asked no model anything says nothing about what would arrive.
+        let asked = arm.graded.iter().filter(|row| row.num_turns != Some(0));
+        let carried = tally::rates(asked.flat_map(|row| &row.reached_model));
         let mut rates: BTreeMap<_, _> = carried
             .into_iter()
             .map(|(name, rate)| (format!("a request carried {name}"), rate))
