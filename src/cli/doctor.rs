@@ -1,10 +1,217 @@
 //! `wfbench doctor`.
 
-use crate::domain::{Exit, Result};
+use std::fmt::Write;
+use std::path::Path;
+use std::process::Command;
 
+use serde::Serialize;
+
+use crate::agent::Agent;
+use crate::dialect::Dialect;
+use crate::domain::text::{printable, size};
+use crate::domain::{Error, Exit, Result, codes};
+use crate::sandbox::host::{Bubblewrap, Toolchains, install_command};
+use crate::store::Store;
+use crate::suite::{AgentSpec, Cli};
+use crate::workspace::Machine;
+
+/// With less room than this, one `setup` can fill the disk.
+const LITTLE_ROOM: u64 = 2 << 30;
+
+/// Check whether this machine can run a sweep, and say how to fix what is missing
+///
+/// Exits 2 if no sweep can run here. What only some suites need, such as an agent or a key, is
+/// marked `absent` and does not fail. Nothing is sent anywhere, and no key is tried.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Print a JSON list of {check, status, detail, fix}
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Ok,
+    /// Only some suites need it.
+    Absent,
+    /// Sweeps run, but less well.
+    Warning,
+    /// No sweep can run.
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    check: &'static str,
+    status: Status,
+    detail: String,
+    fix: Option<String>,
+}
+
+impl Finding {
+    fn ok(check: &'static str, detail: impl Into<String>) -> Self {
+        Self { check, status: Status::Ok, detail: detail.into(), fix: None }
+    }
+
+    fn lacking(
+        check: &'static str,
+        status: Status,
+        detail: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self { check, status, detail: detail.into(), fix: Some(fix.into()) }
+    }
+
+    fn of_error(check: &'static str, status: Status, error: Error) -> Self {
+        Self::lacking(check, status, error.message, error.hint.unwrap_or(error.code.fix.into()))
+    }
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let mut findings = vec![git(), cache(), bubblewrap()];
+    if findings[1..].iter().all(|finding| finding.status != Status::Failed) {
+        findings.push(sandbox());
+    }
+    findings.push(toolchains());
+    findings.extend(agents());
+    findings.extend(keys());
+
+    let fit = findings.iter().all(|finding| finding.status != Status::Failed);
+    super::print(if args.json { crate::report::json(&findings) } else { text(&findings, fit) })?;
+    Ok(if fit { Exit::Done } else { Exit::BadInput })
+}
+
+fn git() -> Finding {
+    match Command::new("git").arg("--version").output() {
+        Ok(said) if said.status.success() => {
+            Finding::ok("git", String::from_utf8_lossy(&said.stdout).trim())
+        }
+        _ => {
+            let fix = format!("run `{}`", install_command("git"));
+            Finding::lacking("git", Status::Failed, "no working `git` is on PATH", fix)
+        }
+    }
+}
+
+fn cache() -> Finding {
+    const MOVE_IT: &str = "set WFBENCH_CACHE_DIR to a folder of yours on a disk with room";
+    let store = match Store::open() {
+        Ok(store) => store,
+        Err(error) if error.is(&codes::DISK_FULL) => {
+            return Finding::of_error("cache", Status::Failed, error);
+        }
+        Err(error) => return Finding::of_error("cache", Status::Failed, error.hint(MOVE_IT)),
+    };
+    let place = store.root().display();
+    match rustix::fs::statvfs(store.root()).map(|disk| disk.f_bavail * disk.f_frsize) {
+        Ok(free @ ..LITTLE_ROOM) => {
+            let detail = format!("{place} has only {} free", size(free));
+            let fix = format!("run `wfbench cache prune`, or {MOVE_IT}");
+            Finding::lacking("cache", Status::Warning, detail, fix)
+        }
+        Ok(free) => Finding::ok("cache", format!("{place}, {} free", size(free))),
+        Err(_) => Finding::ok("cache", place.to_string()),
+    }
+}
+
+fn bubblewrap() -> Finding {
+    match Bubblewrap::find() {
+        Ok(found) => {
+            Finding::ok("bubblewrap", format!("{} at {}", found.version(), found.path.display()))
+        }
+        Err(error) => Finding::of_error("bubblewrap", Status::Failed, error),
+    }
+}
+
+/// Starts a real one, as a sweep would.
+fn sandbox() -> Finding {
+    let machine = match Machine::open(None) {
+        Ok(machine) => machine,
+        Err(error) => return Finding::of_error("sandbox", Status::Failed, error),
+    };
+    let Some(why) = &machine.no_layers else {
+        return Finding::ok("sandbox", "starts, with layers");
+    };
+    let fix = if machine.launcher.bubblewrap.has_layers {
+        "use Linux 5.11 or later, and set WFBENCH_SCRATCH_DIR to a folder on ext4, XFS or Btrfs"
+    } else {
+        "get 0.11 or later, as with `micromamba create -p ~/.bwrap -c conda-forge bubblewrap`, \
+         and set WFBENCH_BWRAP=~/.bwrap/bin/bwrap"
+    };
+    let detail = format!("starts, but each cell copies its tree for want of layers: {why}");
+    Finding::lacking("sandbox", Status::Warning, detail, fix)
+}
+
+fn toolchains() -> Finding {
+    let here = std::env::current_dir().unwrap_or_else(|_| Path::new("/").into());
+    let found = Toolchains::discover(&here).compilers();
+    if found.is_empty() {
+        let fix = "put the tools that your tests need on PATH, or name them in `sandbox.mounts`";
+        return Finding::lacking("toolchains", Status::Absent, "none is on PATH", fix);
+    }
+    let lines: Vec<String> = found.iter().map(|program| program.display().to_string()).collect();
+    Finding::ok("toolchains", lines.join("\n"))
+}
+
+fn agents() -> [Finding; 4] {
+    [
+        ("claude-code", Cli::ClaudeCode),
+        ("codex", Cli::Codex),
+        ("opencode", Cli::Opencode),
+        ("gemini", Cli::Gemini),
+    ]
+    .map(|(check, name)| match Agent::locate(&AgentSpec::Cli { name, path: None }) {
+        Ok(agent) => {
+            let command = agent.version_command().unwrap_or_default();
+            let program = command.into_iter().rfind(|word| word.starts_with('/'));
+            Finding::ok(check, program.unwrap_or_default())
+        }
+        Err(error) => Finding::of_error(check, Status::Absent, error),
+    })
+}
+
+fn keys() -> [Finding; 3] {
+    [
+        ("anthropic-key", Dialect::Anthropic),
+        ("openai-key", Dialect::OpenaiChat),
+        ("gemini-key", Dialect::Gemini),
+    ]
+    .map(|(check, dialect)| {
+        let names = dialect.key_variables();
+        let is_set = |name: &&&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        match names.iter().find(is_set) {
+            Some(name) => Finding::ok(check, format!("{name} is set")),
+            None => {
+                let (detail, fix) =
+                    (format!("{} is not set", names[0]), format!("run `export {}=…`", names[0]));
+                Finding::lacking(check, Status::Absent, detail, fix)
+            }
+        }
+    })
+}
+
+fn text(findings: &[Finding], fit: bool) -> String {
+    let mut text = String::new();
+    for Finding { check, status, detail, fix } in findings {
+        let status = match status {
+            Status::Ok => "ok",
+            Status::Absent => "absent",
+            Status::Warning => "warning",
+            Status::Failed => "FAILED",
+        };
+        let fix = fix.iter().map(|fix| format!("fix: {fix}"));
+        let mut margin = format!("{status:9}{check}");
+        for line in detail.lines().map(str::to_owned).chain(fix) {
+            let _ = writeln!(text, "{:24}{}", std::mem::take(&mut margin), printable(&line));
+        }
+    }
+    let verdict = if fit {
+        "This machine can run a sweep. `wfbench demo` needs no agent and no key."
+    } else {
+        "This machine cannot run a sweep until what FAILED is fixed."
+    };
+    format!(
+        "{text}\n{verdict}\nA hosted model needs its provider's API key: subscription logins are not supported.\n"
+    )
 }
