@@ -1,10 +1,69 @@
 //! `wfbench init`.
 
-use crate::domain::{Exit, Result};
+use std::fs;
+use std::path::{Path, PathBuf};
 
+use crate::agent::Agent;
+use crate::domain::text::printable;
+use crate::domain::{Error, Exit, IoContext, RelPath, Result, codes};
+use crate::evidence::write_atomically;
+use crate::git::Repo;
+use crate::mine::{SUITE_FILE, Starter, quote};
+
+/// Write a short, commented suite for the repository that you are in
+///
+/// It finds the installed agent, the instruction files and skills, the test command and the
+/// toolchain. `wfbench mine` then fills the suite with tasks, and keeps what you have edited.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The folder for the suite
+    #[arg(long, value_name = "DIR", default_value = "wfbench")]
+    out: PathBuf,
+}
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+pub fn run(Args { out }: Args) -> Result<Exit> {
+    let repo = Repo::open(Path::new(".")).map_err(|error| {
+        error.hint("run `wfbench init` inside the repository that the agent will work on")
+    })?;
+    let path = out.join(SUITE_FILE);
+    if path.symlink_metadata().is_ok() {
+        return Err(Error::new(&codes::SUITE_EXISTS, format!("{} already exists", path.display()))
+            .hint("edit it, or name another folder with --out"));
+    }
+    let starter = Starter::here(&repo)?;
+    fs::create_dir_all(&out).cannot("create", &out)?;
+    write_atomically(
+        &path,
+        starter.suite(&repo, &out.canonicalize().cannot("find", &out)?).as_bytes(),
+    )?;
+
+    let listed = |paths: &[RelPath]| match paths {
+        [] => "none".to_owned(),
+        paths => paths.iter().map(RelPath::to_string).collect::<Vec<_>>().join(", "),
+    };
+    let agent = match &starter.agent {
+        Agent::Builtin => "builtin, since no agent CLI is on PATH",
+        agent => agent.name(),
+    };
+    let project = &starter.project;
+    let toolchain = match starter.toolchain() {
+        Some(path) => path.display().to_string(),
+        None if project.tool.is_empty() => "not detected".into(),
+        None => format!("{} is not on PATH; install it first", project.tool),
+    };
+    let found = [
+        ("agent", agent),
+        ("instructions", &listed(&starter.instructions)),
+        ("skills", &listed(&starter.skills)),
+        ("tests", project.test.as_deref().unwrap_or("not detected")),
+        ("toolchain", &toolchain),
+    ];
+    let found = found.map(|(what, value)| format!("  {what:<13} {}\n", printable(value))).concat();
+    let test = if project.test.is_some() { "" } else { " --test 'YOUR TEST COMMAND'" };
+    super::print(format!(
+        "Wrote {}.\n{found}\nNext, turn the repository's history into tasks:\n  wfbench mine . --out {}{test}\n",
+        path.display(),
+        quote(&out.to_string_lossy()),
+    ))?;
+    Ok(Exit::Done)
 }

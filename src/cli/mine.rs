@@ -1,10 +1,97 @@
 //! `wfbench mine`.
 
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
 use crate::domain::{Exit, Result};
+use crate::mine::{self, Commands, Options};
+use crate::suite::pinned_model;
 
+/// Turn a repository's history into validated tasks
+///
+/// A task is a commit, or a merged branch, that changes both code and tests, where some tests fail
+/// on its parent and pass with it. The tasks go into DIR/suite.yaml, ready for `check` and `run`.
+/// Run the command again to resume or to add more: a suite that is there keeps its settings, and
+/// all your edits.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The git repository
+    repo: PathBuf,
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+    /// The folder for the suite, its oracles and its solutions
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+
+    #[command(flatten)]
+    commands: Commands,
+
+    /// Stop at this many tasks, newest first
+    #[arg(long, value_name = "N", default_value = "20")]
+    limit: NonZero<usize>,
+
+    /// Leave out commits from before this day, such as 2025-01-31
+    #[arg(long, value_name = "DATE", value_parser = date)]
+    since: Option<Timestamp>,
+
+    /// Take only commits that change code in this folder, and test the project that it belongs to
+    #[arg(long, value_name = "DIR")]
+    path: Option<PathBuf>,
+
+    /// Where the tests and their data are, in place of the usual places; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    test_paths: Vec<String>,
+
+    /// The branch, tag or commit whose history is mined
+    #[arg(long = "ref", value_name = "REV", default_value = "HEAD")]
+    rev: String,
+
+    /// Drop tasks whose prompts say too little, rather than flag them
+    #[arg(long, conflicts_with = "describe_with")]
+    drop_thin: bool,
+
+    /// Have this model write each problem statement. It is sent the commit, and costs money
+    #[arg(long, value_name = "MODEL")]
+    describe_with: Option<String>,
+
+    /// The endpoint for --describe-with, in place of the provider's
+    #[arg(long, value_name = "URL", requires = "describe_with")]
+    base_url: Option<String>,
+
+    /// How many commits to try at once [default: the number of cores, up to 8]
+    #[arg(long, value_name = "N")]
+    workers: Option<NonZero<usize>>,
+
+    /// The time allowed for each run of the tests
+    #[arg(long, value_name = "SECONDS", default_value = "600")]
+    timeout: NonZero<u64>,
+}
+
+fn date(text: &str) -> Result<Timestamp, &'static str> {
+    let midnight = |_| format!("{text}T00:00Z").parse();
+    text.parse().or_else(midnight).map_err(|_| "write it as 2025-01-31, or as 2025-01-31T12:00Z")
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    super::stop_gracefully()?;
+    let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    let model = args.describe_with.map(|model| pinned_model(&model)).transpose();
+    let options = Options {
+        repo: args.repo,
+        out: args.out,
+        rev: args.rev,
+        commands: args.commands,
+        limit: args.limit.get(),
+        since: args.since,
+        folder: args.path,
+        test_paths: args.test_paths,
+        drop_thin: args.drop_thin,
+        describe_with: model.map_err(|error| error.within("--describe-with"))?,
+        base_url: args.base_url,
+        workers: args.workers.map_or_else(cores, NonZero::get),
+        timeout: Duration::from_secs(args.timeout.get()),
+    };
+    mine::mine(&options, super::print).map(|()| Exit::Done)
 }

@@ -1,3 +1,29 @@
 //! Errors of `mine` and `init`.
 
-codes! {}
+codes! {
+    SUITE_EXISTS = "suite-exists", BadInput {
+        meaning: "`init` would overwrite a suite.",
+        when: "The folder already holds a `suite.yaml`.",
+        fix: "Edit that suite, add tasks to it with `wfbench mine`, or name another folder with `--out`.",
+    }
+    SUITE_NOT_EXTENDABLE = "suite-not-extendable", BadInput {
+        meaning: "`mine` cannot add tasks to the suite that is already in its folder.",
+        when: "The suite writes `tasks` on one line, or another `mine` is adding to it.",
+        fix: "Write `tasks` as a list with one `- id:` under another, wait for the other `mine`, or name another folder with `--out`.",
+    }
+    RUNNER_NOT_DETECTED = "runner-not-detected", BadInput {
+        meaning: "`mine` cannot tell how to run the repository's tests.",
+        when: "There is no Python, Node, Go or Cargo project at the top of the repository or at `--path`, or its toolchain is not on PATH.",
+        fix: "Give the command with `--test` (and `--setup`), point `--path` at the project, or install the toolchain.",
+    }
+    NOTHING_MINED = "nothing-mined", Failed {
+        meaning: "No commit could be made into a task.",
+        when: "Every commit was dropped. The table above the error counts the reasons, and `dropped.txt` has the output of each failed command.",
+        fix: "If setup or the tests fail, correct them with `--setup` and `--test`. If no commit changes a test, say where the tests are with `--test-paths`. In a shallow clone, fetch more history.",
+    }
+    DESCRIPTION_FAILED = "description-failed", Failed {
+        meaning: "The model named by `--describe-with` did not write a problem statement.",
+        when: "The provider answered with an error, or with no text. The tasks are safe, with their authors' words as prompts.",
+        fix: "Correct what the message names and run the same command again. Prompts that are already written are not paid for twice.",
+    }
+}

@@ -1,0 +1,116 @@
+//! Runs a candidate's tests, by the very code that will later grade an agent's patch.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::reason::{Reason, Sifted, Stop};
+use crate::check::{self, Status};
+use crate::domain::{Changes, Error, Result, codes};
+use crate::grade::Grader;
+use crate::grade::junit::Outcome;
+use crate::prepare::{Capture, Captured, Prepared, Sites};
+use crate::sandbox::Ending;
+use crate::suite::{Grading, Oracle, Suite};
+use crate::workspace::{Machine, Patch};
+
+pub struct Bench {
+    machine: Machine,
+    timeout: Duration,
+}
+
+/// A suite's only task, prepared.
+pub struct Trial<'a> {
+    machine: &'a Machine,
+    captured: Captured,
+    prepared: Prepared,
+    oracle: &'a Oracle,
+}
+
+/// One run of the tests. A command with no JUnit file counts as one test.
+pub struct Ran {
+    pub passed: BTreeSet<String>,
+    pub failed: BTreeSet<String>,
+    /// Its end.
+    pub output: String,
+}
+
+impl Bench {
+    pub fn new(timeout: Duration) -> Result<Self> {
+        Ok(Self { machine: Machine::open(None)?, timeout })
+    }
+
+    pub fn prepare<'a>(&'a self, suite: &'a Suite) -> Sifted<Trial<'a>> {
+        let (machine, task) = (&self.machine, &suite.tasks[0]);
+        let Grading::Oracle(oracle) = &task.grading else { unreachable!("a draft has an oracle") };
+        let (sites, captured) = self.capture(suite)?;
+        let prepared = Prepared::new(machine, &sites, &captured, 0).map_err(blame)?;
+        Ok(Trial { machine, captured, prepared, oracle })
+    }
+
+    /// What `wfbench check` does. It also makes the second run without the solution.
+    pub fn check(&self, suite: &Suite) -> Sifted<()> {
+        let (sites, captured) = self.capture(suite)?;
+        let finding = check::task(&self.machine, &sites, &captured, 0, 1)?;
+        let reason = match finding.status {
+            Status::Ok => return Ok(()),
+            Status::Leaked => Reason::Leaked,
+            Status::SolutionFails if suite.tasks[0].verify.is_some() => Reason::SolutionFails,
+            // The runs before this one said otherwise.
+            _ => Reason::Flaky,
+        };
+        Err(reason.because(finding.detail).into())
+    }
+
+    fn capture(&self, suite: &Suite) -> Sifted<(Sites, Captured)> {
+        let sites = Sites::new(&self.machine, suite, None, self.timeout)?;
+        let captured = Captured::new(&self.machine.store, suite, &Capture::default());
+        Ok((sites, captured.map_err(blame)?))
+    }
+}
+
+/// Tells what is wrong with one commit from what would be wrong with all.
+fn blame(error: Error) -> Stop {
+    if error.is(&codes::PREPARATION_FAILED) || error.is(&codes::GIT_FAILED) {
+        Reason::SetupFails.because(error.message).into()
+    } else {
+        error.into()
+    }
+}
+
+impl Trial<'_> {
+    pub fn hidden_tests(&self, patch: &[u8]) -> Sifted<Ran> {
+        let patch = Patch::parse(patch, &self.prepared.snapshot.root, self.machine.scratch())
+            .map_err(blame)?;
+        self.run(self.oracle, &self.captured.blobs.load(&self.captured.tasks[0].oracle)?, &patch)
+    }
+
+    /// The tests as they were before the commit.
+    pub fn own_tests(&self, command: &str) -> Sifted<Ran> {
+        let oracle = Oracle { command: command.to_owned(), ..self.oracle.clone() };
+        self.run(&oracle, &Changes::new(), &Patch::default())
+    }
+
+    fn run(&self, oracle: &Oracle, files: &Changes, patch: &Patch) -> Sifted<Ran> {
+        let Prepared { site, snapshot, .. } = &self.prepared;
+        let grader =
+            Grader { machine: self.machine, site, snapshot, task: &self.captured.suite.tasks[0] };
+        let run = grader.oracle(oracle, files, patch)?;
+        let output = run.finished.tail();
+        if run.finished.ending == Ending::TimedOut {
+            return Err(Reason::Timeout.because(output).into());
+        }
+        let whole = || {
+            let outcome = if run.failure.is_none() { Outcome::Passed } else { Outcome::Failed };
+            [("the test command".to_owned(), outcome)].into()
+        };
+        let tests = run.tests.unwrap_or_else(whole);
+        let named = |wanted| {
+            tests
+                .iter()
+                .filter(|(_, outcome)| **outcome == wanted)
+                .map(|(name, _)| name.clone())
+                .collect()
+        };
+        Ok(Ran { passed: named(Outcome::Passed), failed: named(Outcome::Failed), output })
+    }
+}

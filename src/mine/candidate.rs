@@ -1,0 +1,171 @@
+//! A commit that may become a task, and the reasons against it that need no sandbox.
+
+use std::collections::BTreeSet;
+
+use super::change::{Change, INLINE_TESTS};
+use super::draft::Draft;
+use super::history::Commit;
+use super::output::solution_name;
+use super::paths::{Role, Roles};
+use super::project::{Outline, extension, quote};
+use super::prompt::Prompt;
+use super::reason::{Reason, Sifted};
+use super::recipe::Commands;
+use crate::domain::{RelPath, Result};
+use crate::git::Repo;
+use crate::prepare::configuration;
+use crate::suite::Suite;
+
+/// A shorter line may be in two files by chance.
+const TELLING_LINE: usize = 40;
+
+/// What is being mined, and how.
+pub struct Source {
+    pub repo: Repo,
+    /// As the suite names the repository.
+    pub name: String,
+    pub folder: Option<RelPath>,
+    pub roles: Roles,
+    pub commands: Commands,
+}
+
+#[derive(Debug)]
+pub struct Candidate {
+    pub commit: Commit,
+    pub parent: String,
+    pub change: Change,
+    pub prompt: Prompt,
+    pub id: String,
+}
+
+/// What explains a failure of the tests.
+pub struct Circumstances {
+    /// One that the commit adds for its tests, or upgrades.
+    pub new_dependency: Option<String>,
+    pub parent_has_tests: bool,
+}
+
+impl Candidate {
+    pub fn new(source: &Source, commit: &Commit) -> Sifted<Self> {
+        let parent = commit.parent.clone().ok_or(Reason::NoParent)?;
+        let change = Change::read(
+            &source.repo,
+            (&parent, &commit.id),
+            &source.roles,
+            source.folder.as_ref(),
+        )?;
+        if commit.message.lines().any(|line| line.starts_with("Revert \"")) {
+            return Err(Reason::Revert.into());
+        }
+        let prompt = Prompt::new(&source.repo, commit, &parent, &change)?;
+        let id = format!("{}{}", slug(prompt.title()), commit.short_id());
+        Ok(Self { commit: commit.clone(), parent, change, prompt, id })
+    }
+
+    pub fn solution_patch(&self, source: &Source) -> Result<Vec<u8>> {
+        self.change.solution_patch(&source.repo, (&self.parent, &self.commit.id))
+    }
+
+    /// The task, before it is known which tests decide it.
+    pub fn draft(&self, source: &Source) -> Sifted<(Draft, Circumstances)> {
+        let Self { change, id, .. } = self;
+        let paths = |role| change.with(role).map(|file| file.path.clone());
+        let changed: Vec<RelPath> = paths(Role::Code).chain(paths(Role::Test)).collect();
+        let old = Outline::read(&source.repo, &self.parent)?;
+        let new = Outline::read(&source.repo, &self.commit.id)?;
+        let [mut before, after] = [&old, &new]
+            .map(|outline| source.commands.project(outline, source.folder.as_ref(), &changed));
+        if let Some(name) = after.dependencies.newly_required(&before.dependencies) {
+            return Err(Reason::NewDependency.because(name).into());
+        }
+        let circumstances = Circumstances {
+            new_dependency: after.dependencies.newly_declared(&before.dependencies).cloned(),
+            parent_has_tests: old.paths.iter().any(|path| source.roles.of(path) == Role::Test)
+                || change.spliced().any(|file| !file.inline_tests.before.is_empty()),
+        };
+        // The commit that brings a project's first tests also shows what runs them.
+        if before.test.is_none() {
+            before = after.clone();
+        }
+
+        let (kept, deleted): (Vec<_>, Vec<_>) =
+            change.with(Role::Test).partition(|file| file.after.is_some());
+        let is_program =
+            |path: &&RelPath| paths(Role::Code).any(|code| extension(&code) == extension(path));
+        let programs: Vec<&RelPath> =
+            kept.iter().map(|file| &file.path).filter(is_program).collect();
+        let recipe =
+            source.commands.recipe(before, after.test.as_ref().ok_or(Reason::NoRunner)?, &programs);
+
+        let mut prelude = Vec::new();
+        if !deleted.is_empty() {
+            let paths: Vec<String> =
+                deleted.iter().map(|file| quote(&file.path.to_string())).collect();
+            prelude.push(format!("rm -f -- {}", paths.join(" ")));
+        }
+        if change.spliced().next().is_some() {
+            prelude.push(format!("wfbench guest test splice-rust {INLINE_TESTS}"));
+        }
+        let draft = Draft {
+            id: id.clone(),
+            origin: format!("mined from {}", self.commit.id),
+            class: self.prompt.class(),
+            repo: source.name.clone(),
+            rev: self.parent.clone(),
+            prompt: self.prompt.text(),
+            recipe,
+            solution: Some(solution_name(id)),
+            prelude,
+            files: change.oracle().into_keys().collect(),
+            files_in: id.clone(),
+            // An agent must not pass by weakening an old test, or fail because one of its own
+            // shares a name with a hidden one.
+            protect: source.roles.patterns_in_use(old.paths.union(&new.paths)),
+            must_pass: Vec::new(),
+            must_pass_file: None,
+        };
+        Ok((draft, circumstances))
+    }
+
+    /// Drops a task whose commit wrote a line that an arm's configuration still holds: the design
+    /// of a fix in an `AGENTS.md`, say, or its code in a skill.
+    pub fn refuse_leaks(&self, source: &Source, suite: &Suite) -> Sifted<()> {
+        let telling = self
+            .change
+            .files
+            .iter()
+            .filter(|file| matches!(file.role, Role::Code | Role::Configuration));
+        let mut lines = BTreeSet::new();
+        for file in telling {
+            let added = file.text.additions.concat();
+            let is_new =
+                |line: &&str| line.len() >= TELLING_LINE && !file.text.before.contains(line);
+            lines.extend(added.lines().map(str::trim).filter(is_new).map(str::to_owned));
+        }
+        for arm in &suite.arms {
+            for (path, entry) in
+                configuration::changes(&arm.config, source.repo.root(), &self.parent)?
+            {
+                let text = entry
+                    .map(|entry| String::from_utf8_lossy(entry.bytes()).into_owned())
+                    .unwrap_or_default();
+                if let Some(line) = lines.iter().find(|line| text.contains(*line)) {
+                    return Err(Reason::Leaked.because(format!("{path} holds: {line}")).into());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first words of a title, each followed by a dash.
+fn slug(title: &str) -> String {
+    let mut slug = String::new();
+    for word in title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if slug.len() + word.len() > 36 {
+            break;
+        }
+        slug += &format!("{}-", word.to_ascii_lowercase());
+    }
+    slug
+}

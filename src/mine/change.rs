@@ -1,0 +1,276 @@
+//! What a commit changes, divided into the solution and the hidden tests.
+
+use std::collections::BTreeSet;
+
+use similar::{ChangeTag, DiffTag, TextDiff};
+
+use super::inline;
+use super::paths::{Role, Roles};
+use super::project::extension;
+use super::reason::{Reason, Sifted};
+use crate::domain::{Digest, Entry, FileSet, Hasher, RelPath, Result};
+use crate::git::{Mode, Repo, TreeEntry};
+
+/// Beyond these, a commit is a rewrite or a release, and no message describes it.
+const MAX_CODE_FILES: usize = 25;
+const MAX_CODE_LINES: usize = 1500;
+
+/// Where Rust's inline tests wait in the workspace until they are spliced in.
+pub const INLINE_TESTS: &str = ".wfbench/inline";
+
+/// Two versions of a text. A side that is absent or binary is empty.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub before: String,
+    pub after: String,
+    /// The added lines, in runs.
+    pub additions: Vec<String>,
+    /// Each added or removed line that is not blank, with its sign and without its spaces.
+    changed: Vec<String>,
+}
+
+impl Edit {
+    fn new(before: String, after: String) -> Self {
+        let diff = TextDiff::from_lines(&before, &after);
+        let (mut additions, mut changed) = (Vec::new(), Vec::new());
+        for op in diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal) {
+            let mut run = String::new();
+            for line in diff.iter_changes(op) {
+                run += if line.tag() == ChangeTag::Insert { line.value() } else { "" };
+                changed.push(format!("{}{}", line.tag(), squeeze(line.value())));
+            }
+            additions.push(run);
+        }
+        additions.retain(|run| !run.is_empty());
+        changed.retain(|line| line.len() > 1);
+        Self { before, after, additions, changed }
+    }
+
+    fn is_empty(&self) -> bool {
+        squeeze(&self.before) == squeeze(&self.after)
+    }
+}
+
+fn squeeze(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+#[derive(Clone, Debug)]
+pub struct File {
+    pub path: RelPath,
+    pub role: Role,
+    pub is_new: bool,
+    /// `None` if the commit deletes it.
+    pub after: Option<Entry>,
+    /// Without the inline tests.
+    pub text: Edit,
+    pub inline_tests: Edit,
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub files: Vec<File>,
+}
+
+impl Change {
+    /// Only code under `folder` makes a commit count.
+    pub fn read(
+        repo: &Repo,
+        (parent, commit): (&str, &str),
+        roles: &Roles,
+        folder: Option<&RelPath>,
+    ) -> Sifted<Self> {
+        let listing = repo.git(&["diff-tree", "-r", "-z", "--no-renames", parent, commit], b"")?;
+        let listing = String::from_utf8(listing).map_err(|_| Reason::Unsupported)?;
+        let (before, after) = parse_listing(&listing).ok_or(Reason::Unsupported)?;
+        let paths: BTreeSet<&RelPath> = before.iter().chain(&after).map(|e| &e.path).collect();
+        let in_scope = |path: &RelPath| folder.is_none_or(|folder| path.starts_with(folder));
+
+        // Most commits can be dismissed by their paths alone.
+        let code: Vec<_> = paths.iter().filter(|path| roles.of(path) == Role::Code).collect();
+        if !code.iter().any(|path| in_scope(path)) {
+            return Err(Reason::NoCode.into());
+        }
+        if !paths.iter().any(|path| roles.of(path) == Role::Test || extension(path) == "rs") {
+            return Err(Reason::NoTests.into());
+        }
+        if code.len() > MAX_CODE_FILES {
+            return Err(Reason::TooLarge.because(format!("{} files of code", code.len())).into());
+        }
+        let is_odd = |entry: &TreeEntry| match entry.mode {
+            Mode::Symlink => roles.of(&entry.path) == Role::Test,
+            mode => mode == Mode::Submodule,
+        };
+        if after.iter().any(is_odd) || before.iter().any(|entry| entry.mode == Mode::Submodule) {
+            return Err(Reason::Unsupported.into());
+        }
+
+        let (old, mut new) = (repo.files(&before)?, repo.files(&after)?);
+        let file =
+            |path: &RelPath| File::new(path, roles.of(path), old.get(path), new.remove(path));
+        let change = Self { files: paths.into_iter().map(file).collect() };
+        // A file that is not text has no lines to compare.
+        let differs = |file: &File| !file.text.is_empty() || file.text.after.is_empty();
+        if !change.with(Role::Code).any(|file| in_scope(&file.path) && differs(file)) {
+            return Err(Reason::NoCode.into());
+        }
+        let is_tested = |file: &File| match file.role {
+            Role::Test => file.after.is_some(),
+            _ => !file.inline_tests.is_empty(),
+        };
+        if !change.files.iter().any(is_tested) {
+            return Err(Reason::NoTests.into());
+        }
+        match change.sources().map(|file| file.text.changed.len()).sum() {
+            ..=MAX_CODE_LINES => Ok(change),
+            lines => Err(Reason::TooLarge.because(format!("{lines} lines of code")).into()),
+        }
+    }
+
+    pub fn with(&self, role: Role) -> impl Iterator<Item = &File> {
+        self.files.iter().filter(move |file| file.role == role)
+    }
+
+    /// Equal for a commit and its cherry-pick, as git's patch id is.
+    pub fn identity(&self) -> Digest {
+        let mut hasher = Hasher::new("code change");
+        for file in self.with(Role::Code) {
+            hasher.field(file.path.as_bytes()).field(file.text.changed.join("\n"));
+            if file.text.after.is_empty() {
+                hasher.field(file.after.as_ref().map_or(&[][..], Entry::bytes));
+            }
+        }
+        hasher.finish()
+    }
+
+    fn solution(&self) -> impl Iterator<Item = &File> {
+        self.files.iter().filter(|file| !matches!(file.role, Role::Test | Role::Configuration))
+    }
+
+    pub fn solution_patch(&self, repo: &Repo, (parent, commit): (&str, &str)) -> Result<Vec<u8>> {
+        let options = ["diff-tree", "-r", "--binary", "--no-renames", parent, commit, "--"];
+        let paths = self.solution().map(|file| format!(":(top,literal){}", file.path));
+        repo.git(&options.map(String::from).into_iter().chain(paths).collect::<Vec<_>>(), b"")
+    }
+
+    /// The hidden tests, by their paths in the workspace.
+    pub fn oracle(&self) -> FileSet {
+        let whole = self.with(Role::Test).filter_map(|f| Some((f.path.clone(), f.after.clone()?)));
+        let inline = self.spliced().map(|file| {
+            let path = RelPath::literal(INLINE_TESTS).concat(&file.path);
+            (path, Entry::file(&file.inline_tests.after))
+        });
+        whole.chain(inline).collect()
+    }
+
+    /// The files whose inline tests are replaced.
+    pub fn spliced(&self) -> impl Iterator<Item = &File> {
+        let has_tests = |tests: &Edit| !tests.before.is_empty() || !tests.after.is_empty();
+        self.files.iter().filter(move |file| file.after.is_some() && has_tests(&file.inline_tests))
+    }
+
+    /// All the lines that the code gains.
+    pub fn added_code(&self) -> String {
+        self.sources().flat_map(|file| &file.text.additions).map(String::as_str).collect()
+    }
+
+    pub fn added_tests(&self) -> String {
+        self.test_edits().flat_map(|edit| &edit.additions).map(String::as_str).collect()
+    }
+
+    /// The code that someone wrote.
+    pub fn sources(&self) -> impl Iterator<Item = &File> {
+        self.with(Role::Code).filter(|file| !is_lock(&file.path))
+    }
+
+    /// Each change to a test, whether it fills a file or not.
+    pub fn test_edits(&self) -> impl Iterator<Item = &Edit> {
+        let inline = self.spliced().map(|file| &file.inline_tests);
+        self.with(Role::Test).map(|file| &file.text).chain(inline)
+    }
+}
+
+impl File {
+    pub fn new(path: &RelPath, role: Role, before: Option<&Entry>, after: Option<Entry>) -> Self {
+        let is_rust = role == Role::Code && extension(path) == "rs";
+        let [(old, old_tests), (new, new_tests)] = [before, after.as_ref()].map(|entry| {
+            let text = entry.and_then(|entry| str::from_utf8(entry.bytes()).ok()).unwrap_or("");
+            match is_rust.then(|| inline::split(text)).flatten() {
+                Some(parts) => (parts.code, parts.tests),
+                None => (text.to_owned(), String::new()),
+            }
+        });
+        Self {
+            path: path.clone(),
+            role,
+            is_new: before.is_none(),
+            after,
+            text: Edit::new(old, new),
+            inline_tests: Edit::new(old_tests, new_tests),
+        }
+    }
+}
+
+fn is_lock(path: &RelPath) -> bool {
+    matches!(extension(path), "lock" | "sum") || path.to_string_lossy().contains("-lock.")
+}
+
+/// Reads `:<mode> <mode> <id> <id> <status>\0<path>\0` records into the entries of each side.
+fn parse_listing(listing: &str) -> Option<(Vec<TreeEntry>, Vec<TreeEntry>)> {
+    let (mut before, mut after) = (Vec::new(), Vec::new());
+    let mut fields = listing.split_terminator('\0');
+    while let Some(record) = fields.next() {
+        let path = RelPath::new(fields.next()?).ok().filter(|path| !path.touches_git())?;
+        let record: Vec<&str> = record.strip_prefix(':')?.split(' ').collect();
+        for (side, entries) in [&mut before, &mut after].into_iter().enumerate() {
+            let mode = match *record.get(side)? {
+                "000000" => continue,
+                "100755" => Mode::Executable,
+                "120000" => Mode::Symlink,
+                "160000" => Mode::Submodule,
+                _ => Mode::File,
+            };
+            entries.push(TreeEntry {
+                path: path.clone(),
+                mode,
+                id: record.get(side + 2)?.to_string(),
+            });
+        }
+    }
+    Some((before, after))
+}
+
+#[cfg(test)]
+impl Change {
+    /// From `(path, before, after)`.
+    pub fn of(files: &[(&'static str, &str, &str)]) -> Self {
+        let roles = Roles::new(&[]).unwrap();
+        let entry = |text: &str| (!text.is_empty()).then(|| Entry::file(text));
+        let file = |(path, before, after): &(&'static str, &str, &str)| {
+            let path = RelPath::literal(path);
+            File::new(&path, roles.of(&path), entry(before).as_ref(), entry(after))
+        };
+        Self { files: files.iter().map(file).collect() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cherry_pick_has_the_same_identity_wherever_it_lands() {
+        let identity = |before, after| Change::of(&[("a.py", before, after)]).identity();
+        assert_eq!(identity("x\nold\n", "x\nnew\n"), identity("y\nz\n  old\n", "y\nz\n  new\n"));
+        assert_ne!(identity("old\n", "new\n"), identity("new\n", "old\n"));
+    }
+
+    #[test]
+    fn a_rust_file_gives_the_oracle_its_tests_and_none_of_its_code() {
+        let after = "fn secret() {}\n#[test]\nfn t() {}\n";
+        let oracle = Change::of(&[("src/lib.rs", "fn old() {}", after)]).oracle();
+        let expected =
+            (RelPath::literal(".wfbench/inline/src/lib.rs"), Entry::file("#[test]\nfn t() {}\n"));
+        assert_eq!(oracle, FileSet::from([expected]));
+    }
+}

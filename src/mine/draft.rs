@@ -1,0 +1,153 @@
+//! A task as it is written into a suite.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::pattern;
+use super::recipe::Recipe;
+use crate::domain::RelPath;
+
+/// What YAML reads as this very text when it has no quotes.
+static PLAIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:[A-Za-z_/]|\.\.?/|\.[a-z]+/)(?:[\w./=+-]|:[\w:]| [\w./-])*$"));
+static KEYWORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern("(?i)^(y|n|yes|no|on|off|true|false|null)$"));
+
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub id: String,
+    /// A comment beside the id.
+    pub origin: String,
+    pub class: &'static str,
+    pub repo: String,
+    pub rev: String,
+    pub prompt: PromptText,
+    pub recipe: Recipe,
+    pub solution: Option<String>,
+    /// What the oracle does before it runs the tests.
+    pub prelude: Vec<String>,
+    /// Workspace paths. Their sources are at the same paths below `files_in`.
+    pub files: Vec<RelPath>,
+    pub files_in: String,
+    pub protect: Vec<String>,
+    pub must_pass: Vec<String>,
+    pub must_pass_file: Option<String>,
+}
+
+/// The `prompt` key of a task, and the comment that qualifies it.
+#[derive(Clone, Debug)]
+pub struct PromptText {
+    pub text: String,
+    pub note: Option<String>,
+}
+
+impl fmt::Display for PromptText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("  prompt: |")?;
+        self.note.iter().try_for_each(|note| write!(f, "  # {}", printable(note)))?;
+        writeln!(f)?;
+        self.text.trim().lines().map(printable).try_for_each(|line| match line.trim_end() {
+            "" => writeln!(f),
+            line => writeln!(f, "    {line}"),
+        })
+    }
+}
+
+/// An item of a list at the left margin.
+impl fmt::Display for Draft {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Recipe { shared_setup, setup, test, .. } = &self.recipe;
+        writeln!(f, "- id: {}  # {}", scalar(&self.id), self.origin)?;
+        for (key, value) in [("class", self.class), ("repo", &self.repo), ("ref", &self.rev)] {
+            key_value(f, 1, key, Some(value))?;
+        }
+        write!(f, "{}", self.prompt)?;
+        if let Some(shared) = shared_setup {
+            writeln!(f, "  shared_setup:")?;
+            key_value(f, 2, "command", Some(&shared.command))?;
+            short_list(f, "files", &shared.files)?;
+        }
+        key_value(f, 1, "setup", setup.as_deref())?;
+        key_value(f, 1, "solution", self.solution.as_deref())?;
+
+        writeln!(f, "  oracle:")?;
+        let steps = [&self.prelude[..], &[self.recipe.test_line()]].concat();
+        key_value(f, 2, "command", Some(&steps.join("; ")))?;
+        writeln!(f, "    into: workspace")?;
+        let placed = self.files.iter().map(|target| {
+            let source = format!("{}/{target}", self.files_in);
+            format!("{{source: {}, target: {}}}", scalar(&source), scalar(&target.to_string()))
+        });
+        long_list(f, "files", placed.collect())?;
+        short_list(f, "protect", &self.protect)?;
+        key_value(f, 2, "junit", test.junit.as_deref())?;
+        long_list(f, "must_pass", self.must_pass.iter().map(|name| scalar(name)).collect())?;
+        key_value(f, 2, "must_pass_file", self.must_pass_file.as_deref())
+    }
+}
+
+fn key_value(f: &mut fmt::Formatter, depth: usize, key: &str, value: Option<&str>) -> fmt::Result {
+    value.map_or(Ok(()), |value| writeln!(f, "{}{key}: {}", "  ".repeat(depth), scalar(value)))
+}
+
+fn short_list(f: &mut fmt::Formatter, key: &str, items: &[impl ToString]) -> fmt::Result {
+    let items: Vec<String> = items.iter().map(|item| scalar(&item.to_string())).collect();
+    if items.is_empty() { Ok(()) } else { writeln!(f, "    {key}: [{}]", items.join(", ")) }
+}
+
+fn long_list(f: &mut fmt::Formatter, key: &str, items: Vec<String>) -> fmt::Result {
+    if !items.is_empty() {
+        writeln!(f, "    {key}:")?;
+    }
+    items.iter().try_for_each(|item| writeln!(f, "      - {item}"))
+}
+
+/// `text` as a YAML string, in the lightest quotes that keep it exact.
+pub fn scalar(text: &str) -> String {
+    if PLAIN.is_match(text) && !KEYWORD.is_match(text) {
+        text.to_owned()
+    } else if !text.contains(is_unprintable) {
+        format!("'{}'", text.replace('\'', "''"))
+    } else {
+        let escape = |c: char| match c {
+            '"' | '\\' => format!("\\{c}"),
+            c if is_unprintable(c) => format!("\\u{:04x}", u32::from(c)),
+            c => c.to_string(),
+        };
+        format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    }
+}
+
+/// For comments and block text, which have no escapes.
+pub fn printable(line: &str) -> String {
+    line.replace(|c| c != '\t' && is_unprintable(c), " ")
+}
+
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::suite::Document;
+
+    proptest! {
+        #![proptest_config(crate::domain::seeded(256))]
+
+        #[test]
+        fn any_name_reads_back_as_it_was(name in "[a-c:# '\"\\\\,\\[{*&!|.\n\t\u{1}\u{2028}é-]{0,8}x?|null|no|1e3") {
+            let yaml = format!("a: {0}\nb: [{0}]\n", scalar(&name));
+            let document = Document::parse(&yaml, Path::new("s"), "/s".into()).unwrap();
+            let [alone, listed] = ["a", "b"].map(|key| document.root().peek(key).unwrap());
+            prop_assert_eq!(alone.as_str(), Some(name.as_str()));
+            prop_assert_eq!(listed.items()[0].as_str(), Some(name.as_str()));
+        }
+    }
+}

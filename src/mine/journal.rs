@@ -1,0 +1,91 @@
+//! `mining.jsonl`: the verdicts that took a sandbox to reach, so that mining can resume.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::reason::Dropped;
+use crate::domain::{Digest, Error, IoContext, Result, codes};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    version: u32,
+    #[serde(flatten)]
+    record: Record,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    /// The task with this id was added to the suite.
+    Added(String),
+    /// The suite was started afresh.
+    Emptied(()),
+    /// `trial` is the digest of all that the verdict depended on.
+    Dropped { trial: Digest, why: Dropped },
+}
+
+pub struct Journal {
+    path: PathBuf,
+    /// Locked for as long as it is open.
+    file: Mutex<File>,
+    pub added: HashSet<String>,
+    pub dropped: HashMap<Digest, Dropped>,
+}
+
+impl Journal {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join("mining.jsonl");
+        let mut file = OpenOptions::new()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&path)
+            .cannot("open", &path)?;
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            let message = format!("another `wfbench mine` is writing to {}", folder.display());
+            return Err(
+                Error::new(&codes::SUITE_NOT_EXTENDABLE, message).hint("wait for it to end")
+            );
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).cannot("read", &path)?;
+        if bytes.last().is_some_and(|last| *last != b'\n') {
+            file.write_all(b"\n").cannot("write", &path)?;
+        }
+        let (mut added, mut dropped) = (HashSet::new(), HashMap::new());
+        // A line that is torn, or from another version, only costs its verdict being reached again.
+        let lines = bytes
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice::<Line>(line).ok());
+        for line in lines.filter(|line| line.version == VERSION) {
+            match line.record {
+                Record::Added(id) => drop(added.insert(id)),
+                Record::Emptied(()) => added.clear(),
+                Record::Dropped { trial, why } => drop(dropped.insert(trial, why)),
+            }
+        }
+        Ok(Self { path, file: Mutex::new(file), added, dropped })
+    }
+
+    pub fn forget_tasks(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.added).is_empty() {
+            Ok(())
+        } else {
+            self.record(Record::Emptied(()))
+        }
+    }
+
+    pub fn record(&self, record: Record) -> Result<()> {
+        let line = serde_json::to_string(&Line { version: VERSION, record })
+            .cannot("write", &self.path)?;
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.write_all(format!("{line}\n").as_bytes()).cannot("write", &self.path)
+    }
+}

@@ -1,0 +1,151 @@
+//! The folder that mining fills: the suite, its oracles and solutions, and the journal.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::draft::{Draft, PromptText};
+use super::journal::{Journal, Record};
+use super::suite_text::SuiteText;
+use crate::disk;
+use crate::domain::{Entry, Error, FileSet, IoContext, Result, codes, text};
+use crate::evidence::write_atomically;
+use crate::suite::{self, Document, Overrides, Purpose, Suite};
+
+pub const SUITE_FILE: &str = "suite.yaml";
+
+pub struct Output {
+    /// The suite file, as the user would name it.
+    pub name: PathBuf,
+    pub folder: PathBuf,
+    /// The suite with its settings, and only a stand-in for a task.
+    pub settings: Suite,
+    /// The ids of the tasks that the suite had when it was opened.
+    pub present: BTreeSet<String>,
+    pub journal: Journal,
+    overrides: Overrides,
+    /// The file as it was, and the new tasks by their place in the history.
+    text: Mutex<(SuiteText, BTreeMap<usize, String>)>,
+}
+
+impl Output {
+    /// `settings` start the suite if `dir` has none. `example` is any task that loads.
+    pub fn open(dir: &Path, settings: &str, example: &Draft, overrides: Overrides) -> Result<Self> {
+        let (folder, name) = (dir.canonicalize().cannot("find", dir)?, dir.join(SUITE_FILE));
+        let mut journal = Journal::open(dir)?;
+        let source = if name.exists() { text::read(&name, 32 << 20)? } else { settings.to_owned() };
+        let text = SuiteText::parse(&source).ok_or_else(|| {
+            Error::new(
+                &codes::SUITE_NOT_EXTENDABLE,
+                format!("{}: `tasks` is not a block list", name.display()),
+            )
+            .hint("write one `- id:` under another, or name another folder with --out")
+        })?;
+        let parse = |source: &str| Document::parse(source, &name, folder.join(SUITE_FILE));
+        let whole = parse(&source)?;
+        let tasks =
+            whole.root().peek("tasks").filter(|_| !text.is_empty()).map(|tasks| tasks.items());
+        let present =
+            tasks.iter().flatten().filter_map(|task| Some(task.peek("id")?.as_str()?.to_owned()));
+        let present = present.collect();
+        // With the suite gone, nothing was removed from it on purpose.
+        if text.is_empty() {
+            journal.forget_tasks()?;
+        }
+        let settings = suite::read(
+            &parse(&text.with_only(&example.to_string()))?,
+            &overrides,
+            Purpose::TasksOnly,
+        )?;
+        let text = Mutex::new((text, BTreeMap::new()));
+        Ok(Self { name, folder, settings, present, journal, overrides, text })
+    }
+
+    /// The suite as it would be with `draft` for its only task, read as `run` will read it.
+    pub fn load(&self, draft: &Draft) -> Result<Suite> {
+        let source = self.text().0.with_only(&draft.to_string());
+        let document = Document::parse(&source, &self.name, self.folder.join(SUITE_FILE))?;
+        suite::read(&document, &self.overrides, Purpose::TasksOnly)
+    }
+
+    /// Writes the files that a task names.
+    pub fn stage(&self, id: &str, oracle: &FileSet, solution: &[u8]) -> Result<()> {
+        self.unstage(id)?;
+        let [files, _, patch] = self.places(id);
+        for (path, entry) in oracle {
+            put(&files.join(path), entry)?;
+        }
+        put(&patch, &Entry::file(solution))
+    }
+
+    /// Writes a list of tests, and returns its name below the oracles.
+    pub fn stage_list(&self, id: &str, tests: &[String]) -> Result<String> {
+        let [_, list, _] = self.places(id);
+        put(&list, &Entry::file(tests.join("\n") + "\n"))?;
+        Ok(list_name(id))
+    }
+
+    pub fn unstage(&self, id: &str) -> Result<()> {
+        self.places(id).iter().try_for_each(|path| disk::remove(path))
+    }
+
+    fn places(&self, id: &str) -> [PathBuf; 3] {
+        let oracles = &self.settings.oracle_root;
+        [oracles.join(id), oracles.join(list_name(id)), self.folder.join(solution_name(id))]
+    }
+
+    /// Adds a task to the suite file at once, so that an interruption loses nothing.
+    pub fn add(&self, place: usize, draft: &Draft) -> Result<()> {
+        let mut text = self.text();
+        text.1.insert(place, draft.to_string());
+        self.save(&text.0, &text.1)?;
+        self.journal.record(Record::Added(draft.id.clone()))
+    }
+
+    /// Whether the task's prompt is as mining wrote it.
+    pub fn has_prompt(&self, id: &str, prompt: &PromptText) -> bool {
+        self.settled().0.has_prompt(id, prompt)
+    }
+
+    pub fn replace_prompt(&self, id: &str, old: &PromptText, new: &PromptText) -> Result<()> {
+        let mut text = self.settled();
+        text.0.replace_prompt(id, old, new);
+        self.save(&text.0, &text.1)
+    }
+
+    /// The text, with the new tasks in their final places.
+    fn settled(&self) -> MutexGuard<'_, (SuiteText, BTreeMap<usize, String>)> {
+        let mut text = self.text();
+        for task in std::mem::take(&mut text.1).values() {
+            text.0.push(task);
+        }
+        text
+    }
+
+    fn text(&self) -> MutexGuard<'_, (SuiteText, BTreeMap<usize, String>)> {
+        self.text.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn save(&self, text: &SuiteText, new: &BTreeMap<usize, String>) -> Result<()> {
+        let mut text = text.clone();
+        new.values().for_each(|task| text.push(task));
+        write_atomically(&self.name, text.to_string().as_bytes())
+    }
+}
+
+pub fn solution_name(id: &str) -> String {
+    format!("solutions/{id}.patch")
+}
+
+fn list_name(id: &str) -> String {
+    format!("{id}.must-pass.txt")
+}
+
+fn put(path: &Path, entry: &Entry) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder).cannot("create", folder)?;
+    let executable = matches!(entry, Entry::File { executable: true, .. });
+    disk::create_file(path, executable)?.write_all(entry.bytes()).cannot("write", path)
+}

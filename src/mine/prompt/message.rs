@@ -1,0 +1,214 @@
+//! Makes what a commit's author wrote fit to be a prompt: nothing in it may lead to the fix.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::mine::change::{Change, Edit};
+use crate::mine::history::Commit;
+use crate::mine::paths::Role;
+use crate::mine::pattern;
+
+/// Whole lines that say nothing of the problem.
+static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?ix) ^\W* (
+            [a-z-]+-(by|id|on|url|to|with|session|revision) \s*: | (cc|refs?|pr|link|related|issue|bug|see\ also) \s*: \s* (\S+\s*){0,2}$
+            | Merge\ (pull\ request|branch|remote-tracking|tag) | Merged\ in\  | See\ merge\ request
+            | cherry.picked\ from | generated\ (with|by)\  | (fixup|squash)! | Conflicts:
+        )",
+    )
+});
+
+/// A branch's commits that only tidy up after the others.
+static CHORE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)\b(wip|typos?|fmt|rustfmt|clippy|lint\w*|review|feedback|suggestions?|changelog|readme|bump|rebase|ci|tests?|docs?|comments?|ruff|nits?|PR)\b|^update \S+$",
+    )
+});
+
+/// Patterns and their replacements, in order.
+static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+    // A link, a number in a tracker, or Sphinx's markup for one.
+    let reference = r"(?:<?(?:https?://|www\.)[^\s<>]*[^\s<>.,;:)]>?|(?:\b[\w.-]+/[\w.-]+)?\B#\d{1,7}\b|\b[\w.-]+/[\w.-]+#\d+|\b(?i:gh)-\d+|[:{](?:issue|pr|commit|user|ghuser|gh)[:}]`[^`]*`)";
+    let lead = r"(?i:\b(?:fix(?:es|ed)?|clos(?:e[sd]?|ing)|resolve[sd]?|addresses|refs?|see|related to|reported in|follow-?up to|issues?|PR|discussion|in|by|from):?\s+)";
+    [
+        (r"(?s)<!--.*?-->|```(?:diff|patch)\n.*?```|\ndiff --git .*".to_owned(), ""),
+        (r"\[([^\]]*)\]\((?:https?://|#)[^)]*\)".to_owned(), "$1"),
+        (r"`([^`<]+) <https?://[^>]*>`_+".to_owned(), "$1"),
+        // A reference that is the subject of a clause cannot simply go.
+        (
+            format!(r"\b(when|since|because|that|after) {reference}( [a-z])"),
+            "$1 an earlier change$2",
+        ),
+        (
+            format!(r"(^|[ \t(\[\n]){lead}*{reference}(?:(?:,| and|, and)?\s+{reference})*"),
+            "$1\x00",
+        ),
+        (r"[:{](?:py:)?[a-z]+[:}]`[~!]?([^`]+)`".to_owned(), "`$1`"),
+        (r"``([^`\n]+)``".to_owned(), "`$1`"),
+        // NUL marks where a reference stood, so that only the punctuation around it is tidied.
+        (r"[ \t]*[(\[]\x00[^)\]\n]{0,12}[)\]]".to_owned(), ""),
+        (r"(?m)^[ \t*-]*\x00[ \t.,:;\x00]*$\n?".to_owned(), ""),
+        (r"([.!?])\s*\x00[.,]?".to_owned(), "$1"),
+        (r"[,;]?[ \t]*\x00".to_owned(), ""),
+        (r"[ \t]+\n".to_owned(), "\n"),
+        (r"\n{3,}".to_owned(), "\n\n"),
+    ]
+    .into_iter()
+    .map(|(from, to)| (pattern(&from), to))
+    .collect()
+});
+
+static VERSION_NOTE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"\.\. (?:versionchanged|versionadded|deprecated)::.*\n((?:[ \t]+[^\s".].*\n)+)"#)
+});
+
+static HASH: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(^|[\s(])(?:commit )?([0-9a-f]{7,12}|[0-9a-f]{40})\b"#));
+
+/// The message, the messages of a merged branch, and the changelog entry. None is said twice.
+pub fn passages(commit: &Commit, change: &Change) -> Vec<String> {
+    let is_work = |message: &&String| !CHORE.is_match(message.lines().next().unwrap_or_default());
+    let mut texts = vec![commit.message.clone()];
+    match &commit.branch[..] {
+        [only] => texts.push(only.clone()),
+        several => texts.extend(several.iter().filter(is_work).take(8).cloned()),
+    }
+    texts.extend(change.with(Role::Changelog).flat_map(|file| entries(&file.text)));
+    texts.extend(change.sources().flat_map(|file| version_notes(&file.text)));
+
+    let mut passages: Vec<String> = Vec::new();
+    for text in texts.iter().map(|text| clean(&without_code(text, change))) {
+        if !text.is_empty() && !passages.iter().any(|said| repeats(&text, said)) {
+            passages.retain(|said| !gist(&text).starts_with(&gist(said)));
+            passages.push(text);
+        }
+    }
+    passages
+}
+
+/// Whether `text` adds next to nothing to `said`: one word in five, and two at most.
+fn repeats(text: &str, said: &str) -> bool {
+    let said = gist(said);
+    let words = text.split_whitespace().map(gist);
+    5 * words.clone().filter(|word| !said.contains(word)).count() <= words.count().min(10)
+}
+
+/// What a Sphinx docstring tells users about this version.
+fn version_notes(code: &Edit) -> Vec<String> {
+    let notes = code.additions.iter().flat_map(|run| VERSION_NOTE.captures_iter(run));
+    notes.map(|note| note[1].split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+}
+
+pub fn clean(text: &str) -> String {
+    let text =
+        text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !c.is_whitespace(), "");
+    let lines: Vec<&str> = text.lines().filter(|line| !NOISE.is_match(line)).collect();
+    let text = lines.join("\n");
+    // A word such as `defaced`, or a number, is no hash.
+    let text = HASH.replace_all(&text, |found: &Captures| {
+        let mixed = found[2].contains(char::is_numeric) && found[2].contains(char::is_alphabetic);
+        if mixed { format!("{}an earlier commit", &found[1]) } else { found[0].to_owned() }
+    });
+    let rewrite =
+        |text: String, (from, to): &(Regex, &str)| from.replace_all(&text, *to).into_owned();
+    REWRITES.iter().fold(text.into_owned(), rewrite).trim().to_owned()
+}
+
+/// Drops the lines that quote a statement of the fix.
+pub fn without_code(text: &str, change: &Change) -> String {
+    let added = change.added_code();
+    let quotes_fix = |line: &str| {
+        let line = line.trim().trim_start_matches('+').trim().trim_matches('`');
+        let is_statement = line.len() >= 20 && line.contains(['=', '(']) && !line.ends_with('.');
+        is_statement && added.lines().any(|code| code.trim() == line)
+    };
+    text.lines().filter(|line| !quotes_fix(line)).collect::<Vec<_>>().join("\n")
+}
+
+/// What a changelog gains, without its headings. A release's worth of entries is not about this
+/// change.
+fn entries(changelog: &Edit) -> Vec<String> {
+    let is_heading = |line: &str| {
+        let line = line.trim().to_lowercase();
+        let is_rule = !line.is_empty() && !line.contains(char::is_alphanumeric);
+        let opens = ["#", "version ", "unreleased", "released ", ".. "];
+        is_rule || opens.iter().any(|start| line.starts_with(start))
+    };
+    let is_bullet = |line: &str| line.starts_with(['-', '*', '+']);
+    let mut entries: Vec<String> = Vec::new();
+    for run in &changelog.additions {
+        let mut is_open = false;
+        for line in run.lines().filter(|line| !line.trim().is_empty()) {
+            match entries.last_mut() {
+                _ if is_heading(line) && !line.starts_with(' ') => is_open = false,
+                Some(entry) if is_open && !is_bullet(line) => {
+                    *entry += &format!("\n{}", line.trim())
+                }
+                // An indented line with no start is the edited middle of an older entry.
+                _ if line.starts_with(' ') && !is_bullet(line.trim_start()) => {}
+                _ => {
+                    entries.push(line.trim().trim_start_matches(['-', '*', '+']).trim().to_owned());
+                    is_open = true;
+                }
+            }
+        }
+    }
+    let before = gist(&changelog.before);
+    entries.retain(|entry| !before.contains(&gist(entry)));
+    if entries.len() > 8 { Vec::new() } else { entries }
+}
+
+/// The letters and digits alone, for telling whether two texts say the same.
+fn gist(text: &str) -> String {
+    text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_that_leads_to_the_fix_is_left() {
+        let cases = [
+            ("Keep the sign (#12)\n\nFixes #7, #8.\n\nSigned-off-by: A <a@b.c>", "Keep the sign"),
+            (
+                "Keep it. See https://x.test/pull/3.\n(cherry picked from commit 0a1b2c3)",
+                "Keep it.",
+            ),
+            ("Broken since 0a1b2c3d, closes owner/repo#4", "Broken since an earlier commit"),
+            ("Use [the spec](https://x.test/a) now", "Use the spec now"),
+            ("{func}`~a.b` and ``c`` work. {issue}`1` :pr:`2`", "`a.b` and `c` work."),
+            ("Fix\n\n```diff\n-a\n+b\n```\nChange-Id: I12", "Fix"),
+        ];
+        for (message, cleaned) in cases {
+            assert_eq!(clean(message), cleaned);
+        }
+    }
+
+    #[test]
+    fn what_only_looks_like_a_reference_stays() {
+        let message = "A defaced `#123` of 1234567 bytes fails f() on \"http://a.test/?q\".";
+        assert_eq!(clean(message), message);
+    }
+
+    #[test]
+    fn a_merge_is_described_by_its_title_its_branch_and_its_changelog_entry() {
+        let commit = Commit {
+            id: String::new(),
+            parent: None,
+            message: "Merge pull request #5 from a/b\n\nKeep the sign".into(),
+            branch: vec![
+                "Keep the sign\n\nIt was lost.\n\n    total = sign * abs(total)".into(),
+                "Fix typo".into(),
+            ],
+        };
+        let change = Change::of(&[
+            ("a.py", "", "total = sign * abs(total)\n"),
+            ("CHANGES.md", "- Old\n", "## 2.0\n\n- `-5m` is\n  negative. #5\n- Old\n"),
+        ]);
+        let expected = ["Keep the sign\n\nIt was lost.", "`-5m` is\nnegative."];
+        assert_eq!(passages(&commit, &change), expected);
+    }
+}

@@ -1,0 +1,197 @@
+//! The start of a suite: what is on this machine and in this repository, as commented settings.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::draft::{Draft, PromptText, printable, scalar};
+use super::project::{Outline, Project};
+use super::recipe::{Commands, Recipe};
+use super::runner::TestCommand;
+use crate::agent::Agent;
+use crate::domain::{RelPath, Result};
+use crate::git::Repo;
+use crate::prepare::configuration::is_configuration;
+use crate::sandbox::host;
+use crate::suite::{AgentSpec, Cli};
+
+/// `mine` knows the example task by this, and replaces it.
+pub const EXAMPLE_PROMPT: &str =
+    "Describe a bug or a feature here, or let `wfbench mine` replace this task.";
+
+const AGENTS: [(Cli, &str); 4] = [
+    (Cli::ClaudeCode, "claude-sonnet-4-6"),
+    (Cli::Codex, "gpt-5.5"),
+    (Cli::Gemini, "gemini-2.5-pro"),
+    (Cli::Opencode, "claude-sonnet-4-6"),
+];
+
+pub struct Starter {
+    pub agent: Agent,
+    pub model: &'static str,
+    /// The instruction files that some agent reads, at the top of the repository.
+    pub instructions: Vec<RelPath>,
+    /// Skill folders.
+    pub skills: Vec<RelPath>,
+    pub project: Project,
+    is_bare: bool,
+}
+
+impl Starter {
+    /// For the commit that is checked out.
+    pub fn here(repo: &Repo) -> Result<Self> {
+        let tip = repo
+            .commit("HEAD")
+            .map_err(|error| error.hint("a task is a commit, so make the first one"))?;
+        Self::survey(repo, &tip, None, &Commands::default())
+    }
+
+    pub fn survey(
+        repo: &Repo,
+        tip: &str,
+        folder: Option<&RelPath>,
+        commands: &Commands,
+    ) -> Result<Self> {
+        let outline = Outline::read(repo, tip)?;
+        let project = commands.project(&outline, folder, &[]);
+        let mut paths: BTreeSet<RelPath> = outline.paths;
+        if let Some(work_tree) = &repo.work_tree {
+            let untracked =
+                repo.git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"], b"")?;
+            paths.extend(
+                untracked
+                    .split(|byte| *byte == 0)
+                    .filter_map(|path| RelPath::from_bytes(path).ok()),
+            );
+            paths.retain(|path| is_configuration(path) && work_tree.join(path).exists());
+        }
+        paths.retain(is_configuration);
+        let is_instruction = |path: &&RelPath| {
+            path.iter().count() == 1 && path.extension().is_some_and(|end| end == "md")
+        };
+        let instructions: Vec<RelPath> = paths.iter().filter(is_instruction).cloned().collect();
+        let skills = paths.iter().filter(|path| path.ends_with("SKILL.md"));
+        let skills = skills.filter_map(|path| RelPath::new(path.parent()?).ok()).collect();
+
+        let locate = |(name, model)| {
+            Some((Agent::locate(&AgentSpec::Cli { name, path: None }).ok()?, model))
+        };
+        let installed: Vec<(Agent, &str)> = AGENTS.into_iter().filter_map(locate).collect();
+        let is_addressed = |(agent, _): &&(Agent, &str)| {
+            instructions.iter().any(|path| {
+                agent.instruction_files().first().is_some_and(|own| path.ends_with(own))
+            })
+        };
+        let chosen = installed.iter().find(is_addressed).or(installed.first()).cloned();
+        let (agent, model) = chosen.unwrap_or((Agent::Builtin, AGENTS[0].1));
+        Ok(Self { agent, model, instructions, skills, project, is_bare: repo.work_tree.is_none() })
+    }
+
+    /// Where the project's toolchain is installed, if it is.
+    pub fn toolchain(&self) -> Option<PathBuf> {
+        host::which(self.project.tool)
+    }
+
+    /// A whole suite, to be kept in `folder`.
+    pub fn suite(&self, repo: &Repo, folder: &Path) -> String {
+        let example = self.example(path_from(folder, repo.root())).to_string();
+        let tasks: String = example.lines().map(|line| format!("  {line}\n")).collect();
+        format!("{}tasks:\n{tasks}", self.settings())
+    }
+
+    /// Everything above the tasks.
+    pub fn settings(&self) -> String {
+        let Self { agent, model, .. } = self;
+        let agent = agent.name();
+        let config_from = if self.is_bare { "{rev: HEAD}" } else { "worktree" };
+        let found: Vec<String> = self
+            .instructions
+            .iter()
+            .chain(self.skills.iter().take(5))
+            .map(RelPath::to_string)
+            .collect();
+        let found =
+            if found.is_empty() { "none yet".to_owned() } else { printable(&found.join(", ")) };
+        let own_file = self.agent.instruction_files().first().copied().unwrap_or("AGENTS.md");
+        let candidate = match self.instructions.iter().chain(&self.skills).next() {
+            Some(path) => format!("without: {{files: {{{}: null}}}}", scalar(&path.to_string())),
+            None => format!("guided: {{files: {{{own_file}: guide.md}}}}"),
+        };
+        format!(
+            "# A wfbench suite. Paths start at this file's folder.
+version: 1
+agent: {agent}  # claude-code, codex, gemini, opencode or builtin
+model: {model}
+runs: 3  # of each task, in each arm
+
+# Every task starts from today's instructions and skills ({found}),
+# not from those of its own commit.
+config_from: {config_from}
+
+# `wfbench run --compare REV` needs no arms. For any other comparison, name them:
+# arms:
+#   baseline: {{}}
+#   {candidate}
+
+# If the tests need a database, each sandbox can start its own:
+# services: [{{start: redis-server, ready: redis-cli ping}}]
+
+limits: {{oracle_file: 4MiB, oracle_total: 64MiB}}
+
+"
+        )
+    }
+
+    /// A task that shows the form. It loads, and `check` finds that it already passes.
+    pub fn example(&self, repo: String) -> Draft {
+        let Project { shared_setup, setup, programs, test, .. } = self.project.clone();
+        // With no `must_pass`, the exit code has to decide.
+        let test = TestCommand { command: test.unwrap_or_else(|| "make test".into()), junit: None };
+        let recipe = Recipe { shared_setup, setup, programs, test };
+        Draft {
+            id: "example".into(),
+            origin:
+                "to make it real, put hidden tests in oracles/ and list them under oracle.files"
+                    .into(),
+            class: "bug",
+            repo,
+            rev: "HEAD".into(),
+            prompt: PromptText { text: EXAMPLE_PROMPT.into(), note: None },
+            recipe,
+            solution: None,
+            prelude: Vec::new(),
+            files: Vec::new(),
+            files_in: String::new(),
+            protect: Vec::new(),
+            must_pass: Vec::new(),
+            must_pass_file: None,
+        }
+    }
+}
+
+/// How a suite in `folder` names `repo`: relatively, unless they share only the root. Both paths
+/// are canonical.
+pub fn path_from(folder: &Path, repo: &Path) -> String {
+    let shared = folder.iter().zip(repo).take_while(|(one, other)| one == other).count();
+    let up = folder.iter().skip(shared).map(|_| "..".as_ref());
+    let path: PathBuf =
+        if shared < 2 { repo.into() } else { up.chain(repo.iter().skip(shared)).collect() };
+    if path.as_os_str().is_empty() { ".".into() } else { path.to_string_lossy().into_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repository_is_named_so_that_it_can_move_with_its_suite() {
+        let cases = [
+            ("/w/app/bench", "/w/app", ".."),
+            ("/w/out", "/w/app", "../app"),
+            ("/w", "/w", "."),
+            ("/tmp/out", "/w/app", "/w/app"),
+        ];
+        for (folder, repo, named) in cases {
+            assert_eq!(path_from(folder.as_ref(), repo.as_ref()), named);
+        }
+    }
+}

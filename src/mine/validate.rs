@@ -1,0 +1,137 @@
+//! Proves in a sandbox that a commit is a fair task, and finds the tests that decide it.
+
+use std::collections::BTreeSet;
+
+use super::bench::{Bench, Ran};
+use super::candidate::{Candidate, Circumstances, Source};
+use super::draft::Draft;
+use super::journal::Record;
+use super::output::Output;
+use super::reason::{Dropped, Reason, Sifted, Stop};
+use crate::domain::{Digest, FileSet};
+use crate::suite::{Limits, Suite};
+
+/// A longer list of tests goes in a file of its own, to keep the suite readable.
+const LISTED_TESTS: usize = 20;
+
+pub struct Validator<'a> {
+    pub source: &'a Source,
+    pub output: &'a Output,
+    pub bench: &'a Bench,
+    pub drop_thin: bool,
+}
+
+impl Validator<'_> {
+    /// On success, the task is in the suite.
+    pub fn validate(&self, place: usize, candidate: &Candidate) -> Sifted<()> {
+        let (output, id) = (self.output, &candidate.id);
+        if output.present.contains(id) {
+            return Ok(());
+        }
+        if output.journal.added.contains(id) {
+            return Err(Reason::Removed.into());
+        }
+        if self.drop_thin && candidate.prompt.is_thin() {
+            return Err(Reason::ThinPrompt.into());
+        }
+        let proven = self.prove_once(candidate);
+        if proven.is_err() {
+            output.unstage(id)?;
+        }
+        Ok(output.add(place, &proven?)?)
+    }
+
+    /// Does not repeat a trial that an earlier run has already failed.
+    fn prove_once(&self, candidate: &Candidate) -> Sifted<Draft> {
+        let (draft, circumstances) = candidate.draft(self.source)?;
+        let oracle = candidate.change.oracle();
+        fits(&oracle, &self.output.settings.limits)?;
+        candidate.refuse_leaks(self.source, &self.output.settings)?;
+        self.output.stage(&draft.id, &oracle, &candidate.solution_patch(self.source)?)?;
+        let suite = self.output.load(&draft)?;
+
+        let trial = Digest::of_json(&(&suite.tasks, &suite.sandbox, &suite.limits));
+        if let Some(why) = self.output.journal.dropped.get(&trial) {
+            return Err(why.clone().into());
+        }
+        match self.prove(candidate, &circumstances, draft, &suite) {
+            // A leak or a broken setup may have been mended by the next run.
+            Err(Stop::Dropped(mut why)) if why.reason > Reason::Timeout => {
+                let has_failures = why.reason <= Reason::AlreadyPassing && !why.detail.is_empty();
+                if let Some(name) = circumstances.new_dependency.filter(|_| has_failures) {
+                    why = Reason::NewDependency.because(format!("{name}\n{}", why.detail));
+                }
+                self.output.journal.record(Record::Dropped { trial, why: why.clone() })?;
+                Err(why.into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn prove(
+        &self,
+        candidate: &Candidate,
+        circumstances: &Circumstances,
+        mut draft: Draft,
+        suite: &Suite,
+    ) -> Sifted<Draft> {
+        let task = self.bench.prepare(suite)?;
+        let solution = candidate.solution_patch(self.source)?;
+        let after = task.hidden_tests(&solution)?;
+        let before = task.hidden_tests(b"")?;
+        // Where nothing at all passes, the commit may only have mended the build.
+        if before.passed.is_empty() && circumstances.parent_has_tests {
+            let own = task.own_tests(&draft.recipe.test_line())?;
+            if own.passed.is_empty() {
+                return Err(Reason::ParentBroken.because(own.output).into());
+            }
+        }
+        if after.passed.is_subset(&before.passed) {
+            return Err(no_difference(&before, after).into());
+        }
+        let again = task.hidden_tests(&solution)?;
+        let steady: BTreeSet<&String> = after.passed.intersection(&again.passed).collect();
+        let (old, new): (Vec<&String>, _) =
+            steady.into_iter().partition(|test| before.passed.contains(*test));
+        if new.is_empty() {
+            return Err(Reason::Flaky.because(again.output).into());
+        }
+
+        if draft.recipe.test.junit.is_some() {
+            // The tests that show the change come first.
+            draft.must_pass = new.iter().chain(&old).map(|test| (*test).clone()).collect();
+            if draft.must_pass.len() > LISTED_TESTS {
+                let rest = draft.must_pass.split_off(new.len().min(LISTED_TESTS));
+                draft.must_pass_file = Some(self.output.stage_list(&draft.id, &rest)?);
+            }
+        }
+        self.bench.check(&self.output.load(&draft)?)?;
+        Ok(draft)
+    }
+}
+
+/// Why no test passes with the change that did not pass without it.
+fn no_difference(before: &Ran, after: Ran) -> Dropped {
+    // A few tests that always fail here are usual, and are not the commit's fault.
+    let passes = !after.passed.is_empty() && after.failed.is_subset(&before.failed);
+    match after.failed.first() {
+        Some(test) if passes => Reason::AlreadyPassing.because(format!("{test} fails either way")),
+        None if passes => Reason::AlreadyPassing.because(""),
+        _ => Reason::SolutionFails.because(after.output),
+    }
+}
+
+fn fits(oracle: &FileSet, limits: &Limits) -> Sifted<()> {
+    let sizes = || oracle.values().map(|entry| entry.bytes().len() as u64);
+    let measures = [
+        ("oracle_file", sizes().max().unwrap_or(0), limits.oracle_file_bytes),
+        ("oracle_files", oracle.len() as u64, limits.oracle_files),
+        ("oracle_total", sizes().sum(), limits.oracle_total_bytes),
+    ];
+    match measures.iter().find(|(_, size, limit)| size > limit) {
+        Some((key, size, _)) => {
+            Err(Reason::TooLarge.because(format!("its tests need limits.{key} of {size}")).into())
+        }
+        None => Ok(()),
+    }
+}

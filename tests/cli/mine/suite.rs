@@ -1,0 +1,83 @@
+//! Mining again into the same folder.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use super::{History, SHELL_TESTS};
+
+#[test]
+fn mining_again_adds_tasks_and_keeps_every_edit() {
+    let history = History::shell();
+    for name in ["first", "second", "third", "fourth"] {
+        history.add_setting(name, &format!("Add {name}"));
+    }
+    history.mine(&format!("{SHELL_TESTS} --limit 2 --workers 2")).exits(0);
+    assert_eq!(history.tasks(), ["add-fourth", "add-third"]);
+
+    let suite = history.suite().replace("runs: 3", "runs: 7").replace("Add fourth", "My words");
+    let kept = &suite[..suite.find("  - id: add-third").unwrap()];
+    history.0.write("bench/suite.yaml", format!("{kept}# The end.\nx-mine: 1\n"));
+    history.mine(&format!("{SHELL_TESTS} --limit 3")).exits(0);
+    assert_eq!(history.tasks(), ["add-fourth", "add-second", "add-first"]);
+    assert_eq!(history.dropped(), ["removed Add third"]);
+    assert!(history.suite().starts_with(kept) && history.suite().ends_with("x-mine: 1\n"));
+}
+
+#[test]
+fn a_killed_run_resumes_without_repeating_a_trial() {
+    let history = History::shell();
+    history.0.write("repo/tests/slow.sh", "true\n");
+    history.add_setting("old", "Add old");
+    history.commit("Drop a test", &[("tests/slow.sh", "")]);
+    history.commit("Tidy", &[("lib.sh", "one=1 # tidy\n"), ("tests/two.sh", "true\n")]);
+    history.add_setting("new", "Add new");
+    // The tests see this folder, so the test can make them wait or fail without changing the task.
+    let switches = history.0.write("switches/pause", "").with_file_name("");
+    history.0.write(
+        "bench/suite.yaml",
+        format!("agent: builtin\nmodel: m\nsandbox: {{mounts: [{}]}}\n", switches.display()),
+    );
+    let test = format!(
+        "--test 'S={}; [ -e tests/slow.sh ] || [ -e $S/pause ] || exit 1; [ ! -e tests/slow.sh ] || [ ! -e $S/pause ] || sleep 60; \
+         for t in tests/*.sh; do sh -e $t || exit 1; done' --workers 1",
+        switches.display()
+    );
+
+    let mut command = history.0.command(&format!("mine repo --out bench {test}"));
+    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+    let journal =
+        || std::fs::read_to_string(history.0.path("bench/mining.jsonl")).unwrap_or_default();
+    while !journal().contains("already-passing") {
+        assert!(child.try_wait().unwrap().is_none(), "mining ended early");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    history.mine(&test).exits(2).says("another `wfbench mine`");
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(history.tasks(), ["add-new"]);
+
+    // From now on, the commits that were already tried would come out as broken.
+    std::fs::remove_file(switches.join("pause")).unwrap();
+    history.mine(&test).exits(0);
+    assert_eq!(history.tasks(), ["add-new", "add-old"]);
+    assert_eq!(history.dropped()[0], "already-passing Tidy");
+}
+
+#[test]
+fn a_long_list_of_tests_goes_in_a_file_that_grading_enforces() {
+    let report = r#"cases=$(for n in $(seq $(cat count)); do echo "<testcase name='t$n'/>"; done)
+        echo "<testsuite>$cases</testsuite>" > r.xml"#;
+    let history = History::new(&[("count", "30\n"), ("tests/report", report)]);
+    history.commit("Count further", &[("count", "31\n"), ("tests/note", "More.\n")]);
+    history.mine("--test 'sh tests/report' --junit r.xml").exits(0);
+    assert_eq!(history.must_pass(), [["t31"]]);
+    let agents = [("all", "echo 31 > count"), ("some", "echo 2 31 > count")];
+    assert_eq!(history.solved_by(&agents), ["all"]);
+}
+
+#[test]
+fn a_fault_in_the_suites_own_settings_is_reported_at_its_line() {
+    let history = History::shell();
+    history.0.write("bench/suite.yaml", "agent: builtin\nservcies: []\n");
+    history.mine(SHELL_TESTS).exits(2).says("bench/suite.yaml:2").says("services");
+}
