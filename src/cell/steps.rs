@@ -38,6 +38,7 @@ pub(super) struct Steps<'a> {
     readings: Vec<Vec<Reading>>,
     rows: Vec<StepRow>,
     bill: Bill,
+    charged_usd: f64,
     turns: u64,
     seen: BTreeSet<String>,
     skills_used: BTreeSet<String>,
@@ -67,6 +68,7 @@ impl<'a> Steps<'a> {
             readings: Vec::new(),
             rows: Vec::new(),
             bill: Bill::default(),
+            charged_usd: 0.0,
             turns: 0,
             seen: BTreeSet::new(),
             skills_used: BTreeSet::new(),
@@ -148,7 +150,7 @@ impl<'a> Steps<'a> {
             cell: spec.id.clone(),
             step: number,
             model: model.map(String::from),
-            max_usd: spec.plan.max_budget_usd.map(|usd| usd - self.bill.cost_usd.unwrap_or(0.0)),
+            max_usd: spec.plan.max_budget_usd.map(|usd| usd - self.charged_usd),
             max_turns: spec.plan.max_turns.map(|turns| turns.saturating_sub(self.turns)),
             allow_provider_tools: spec.arm().allow_provider_tools,
             watch: self.probes(),
@@ -334,6 +336,7 @@ impl<'a> Steps<'a> {
         metered: Metered,
     ) -> Result<Option<Failure>> {
         self.bill += metered.bill;
+        self.charged_usd += metered.charged_usd;
         self.turns += metered.turns;
         let by_events =
             self.readings.last().into_iter().flatten().flat_map(|reading| &reading.skills_used);

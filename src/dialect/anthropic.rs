@@ -1,13 +1,11 @@
 //! Anthropic's Messages API.
 
-use std::collections::HashSet;
-
 use serde_json::{Value, json};
 
 use super::failure::Complaint;
 use super::json::{each, forbid, only_types};
 use super::meter::count;
-use super::{Action, Api, Auth, Call, Cause, Report, Usage, Vendor};
+use super::{Action, Api, Auth, Cause, Report, Usage, Vendor};
 
 static VENDOR: Vendor = Vendor {
     origin: "https://api.anthropic.com",
@@ -35,19 +33,6 @@ impl Api for Messages {
         forbid(body, &["mcp_servers", "container", "plugins", "web_search_options"])?;
         each(body, "tools").try_for_each(|tool| only_types(tool, "tool", runs_in_the_client))?;
         each(body, "messages").chain(each(body, "system")).try_for_each(screen_block)
-    }
-
-    fn calls<'a>(&self, body: &'a Value) -> Vec<Call<'a>> {
-        let blocks = || each(body, "messages").flat_map(|message| each(message, "content"));
-        let failed: HashSet<_> = blocks()
-            .filter(|block| block["is_error"] == true)
-            .filter_map(|block| block["tool_use_id"].as_str())
-            .collect();
-        blocks()
-            .filter(|block| block["type"] == "tool_use")
-            .filter(|block| !block["id"].as_str().is_some_and(|id| failed.contains(id)))
-            .map(|block| (&block["name"], &block["input"]))
-            .collect()
     }
 
     fn observe(&self, event: &Value, report: &mut Report) {

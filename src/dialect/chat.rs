@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::json::{each, forbid, only_types, same_name};
-use super::{Action, Api, Call, Report, Vendor, openai};
+use super::{Action, Api, Report, Vendor, openai};
 
 pub struct ChatCompletions;
 
@@ -24,13 +24,6 @@ impl Api for ChatCompletions {
             forbid(tool, &["google_search", "url_context", "code_execution"])?;
         }
         each(body, "messages").try_for_each(openai::screen_part)
-    }
-
-    fn calls<'a>(&self, body: &'a Value) -> Vec<Call<'a>> {
-        each(body, "messages")
-            .flat_map(|message| each(message, "tool_calls"))
-            .map(|call| (&call["function"]["name"], &call["function"]["arguments"]))
-            .collect()
     }
 
     fn observe(&self, event: &Value, report: &mut Report) {

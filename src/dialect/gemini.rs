@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::failure::Complaint;
 use super::json::{each, forbid, same_name};
 use super::meter::{count, service_tier};
-use super::{Action, Api, Auth, Call, Cause, Report, Usage, Vendor};
+use super::{Action, Api, Auth, Cause, Report, Usage, Vendor};
 
 static VENDOR: Vendor = Vendor {
     origin: "https://generativelanguage.googleapis.com",
@@ -46,14 +46,6 @@ impl Api for Gemini {
         }
         each(body, "contents").chain(each(body, "systemInstruction")).try_for_each(screen_parts)?;
         each(body, "generateContentRequest").try_for_each(|counted| self.screen(counted))
-    }
-
-    fn calls<'a>(&self, body: &'a Value) -> Vec<Call<'a>> {
-        each(body, "contents")
-            .flat_map(|content| each(content, "parts"))
-            .flat_map(|part| each(part, "functionCall"))
-            .map(|call| (&call["name"], &call["args"]))
-            .collect()
     }
 
     fn observe(&self, event: &Value, report: &mut Report) {

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 
+use memchr::memmem::Finder;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
@@ -50,18 +51,14 @@ pub fn only_types(object: &Value, what: &str, allowed: fn(&str) -> bool) -> Resu
     refused.map_or(Ok(()), |kind| Err(format!("the {what} {kind}")))
 }
 
-/// Calls `visit` with every key and string.
-pub fn texts<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
+/// Whether any key or string holds `text`.
+pub fn mentions(value: &Value, text: &Finder) -> bool {
+    let holds = |string: &String| text.find(string.as_bytes()).is_some();
     match value {
-        Value::String(text) => visit(text),
-        Value::Array(items) => items.iter().for_each(|item| texts(item, visit)),
-        Value::Object(members) => {
-            for (key, member) in members {
-                visit(key);
-                texts(member, visit);
-            }
-        }
-        _ => {}
+        Value::String(string) => holds(string),
+        Value::Array(items) => items.iter().any(|item| mentions(item, text)),
+        Value::Object(members) => members.iter().any(|(key, it)| holds(key) || mentions(it, text)),
+        _ => false,
     }
 }
 

@@ -51,17 +51,11 @@ trait Api {
     /// Fails with the part of a request that would have the provider search, fetch or run anything.
     fn screen(&self, body: &Value) -> Result<(), String>;
 
-    /// The tool calls in the conversation so far, less those known to have failed.
-    fn calls<'a>(&self, body: &'a Value) -> Vec<Call<'a>>;
-
     /// Takes in one event of a stream, or the whole of a plain answer.
     fn observe(&self, event: &Value, report: &mut Report);
 
     fn error_body(&self, status: u16, message: &str) -> Value;
 }
-
-/// A tool's name and its input: an object, or the JSON text of one.
-type Call<'a> = (&'a Value, &'a Value);
 
 impl Dialect {
     pub const ALL: [Self; 4] =

@@ -1,7 +1,6 @@
 //! An agent's request: what it asks for, what it carries, and whether it may go on.
 
-use std::collections::BTreeSet;
-
+use memchr::memmem::Finder;
 use serde_json::Value;
 
 use super::json::{self, each};
@@ -59,31 +58,7 @@ impl Request {
 
     /// Whether any key or string holds `text`, however it was escaped.
     pub fn mentions(&self, text: &str) -> bool {
-        let mut found = false;
-        json::texts(&self.body, &mut |held| found = found || held.contains(text));
-        found
-    }
-
-    /// The skills that the conversation has loaded: by a skill tool, by reading a `SKILL.md`, or
-    /// by a prompt that named one, which the CLI then expanded.
-    pub fn skills(&self) -> BTreeSet<String> {
-        let mut skills = BTreeSet::new();
-        let mut add = |name: &str| {
-            if !name.is_empty() && name.len() <= 128 {
-                skills.insert(name.to_owned());
-            }
-        };
-        for (tool, input) in self.dialect.api().calls(&self.body) {
-            if matches!(tool.as_str(), Some("Skill" | "skill" | "activate_skill")) {
-                let decoded = input.as_str().and_then(|text| serde_json::from_str(text).ok());
-                let input: &Value = decoded.as_ref().unwrap_or(input);
-                add(input["skill"].as_str().or(input["name"].as_str()).unwrap_or_default());
-            } else if !writes(tool) {
-                json::texts(input, &mut |text| skill_files(text).for_each(&mut add));
-            }
-        }
-        json::texts(&self.body, &mut |text| add(expanded_skill(text).unwrap_or_default()));
-        skills
+        json::mentions(&self.body, &Finder::new(text))
     }
 }
 
@@ -95,26 +70,4 @@ fn screen_model(model: &str) -> Result<(), String> {
         return Err(format!("the model {model}"));
     }
     Ok(())
-}
-
-/// A tool that writes or delegates may well name a skill's file without loading it.
-fn writes(tool: &Value) -> bool {
-    let name = tool.as_str().unwrap_or_default().to_lowercase();
-    ["write", "edit", "patch", "replace", "agent", "task"].iter().any(|verb| name.contains(verb))
-}
-
-/// The folders of the `SKILL.md` paths in `text`.
-fn skill_files(text: &str) -> impl Iterator<Item = &str> {
-    let outside_name = |c: char| !(c.is_alphanumeric() || "._-".contains(c));
-    text.match_indices("/SKILL.md")
-        .filter_map(move |(at, _)| text[..at].rsplit(outside_name).next())
-}
-
-/// The skill whose body `text` is, as Claude Code and Codex introduce it.
-fn expanded_skill(text: &str) -> Option<&str> {
-    if let Some(rest) = text.strip_prefix("Base directory for this skill: ") {
-        return rest.lines().next()?.trim_end_matches('/').rsplit('/').next();
-    }
-    let named = text.strip_prefix("<skill>")?.trim_start().strip_prefix("<name>")?;
-    Some(named.split_once("</name>")?.0)
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::json::{each, forbid, only_types};
-use super::{Action, Api, Call, Failure, Report, Vendor, openai};
+use super::{Action, Api, Failure, Report, Vendor, openai};
 
 pub struct Responses;
 
@@ -26,17 +26,6 @@ impl Api for Responses {
         forbid(body, &openai::SEARCH_OPTIONS)?;
         screen_tools(body)?;
         each(body, "input").try_for_each(|item| screen_tools(item).and(openai::screen_part(item)))
-    }
-
-    fn calls<'a>(&self, body: &'a Value) -> Vec<Call<'a>> {
-        each(body, "input")
-            .filter(|item| item["type"].as_str().is_some_and(|kind| kind.ends_with("_call")))
-            .filter_map(|item| {
-                let input =
-                    ["arguments", "input", "action"].iter().find_map(|key| item.get(key))?;
-                Some((item.get("name").unwrap_or(&item["type"]), input))
-            })
-            .collect()
     }
 
     fn observe(&self, event: &Value, report: &mut Report) {

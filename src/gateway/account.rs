@@ -15,8 +15,6 @@ use crate::domain::usage::{Bill, PaidRequest};
 
 /// Requests in flight can pass a money cap, so under one a cell has few.
 const LANES_UNDER_A_CAP: usize = 8;
-/// The names are the agent's to invent.
-const MAX_SKILLS: usize = 1000;
 /// How long a provider may send nothing, while the agent lives and after.
 const SILENCE: Duration = Duration::from_secs(600);
 const SILENCE_WHEN_DRAINING: Duration = Duration::from_secs(20);
@@ -42,8 +40,6 @@ pub struct Account {
 #[derive(Default)]
 struct Books {
     metered: Metered,
-    /// The bill, with an estimate for each request whose cost is unknown.
-    charged_usd: f64,
     in_flight: u64,
     /// How many requests are waiting for a rate limit, and since when any has been.
     waiting: Option<(u32, Instant)>,
@@ -124,7 +120,9 @@ impl Account {
     pub fn check_money(&self) -> Result<(), Halt> {
         let mut books = self.books();
         match self.spec.max_usd {
-            Some(cap) if books.charged_usd >= cap - ROUNDING_USD => Err(books.stop(out_of_money())),
+            Some(cap) if books.metered.charged_usd >= cap - ROUNDING_USD => {
+                Err(books.stop(out_of_money()))
+            }
             _ if self.sweep.exhausted() => Err(books.stop(Halt::SweepBudget)),
             _ => books.metered.halt.clone().map_or(Ok(()), Err),
         }
@@ -155,16 +153,12 @@ impl Account {
         Ok(Ticket { account: Arc::clone(self), issued: Instant::now(), turn: false, _lane: lane })
     }
 
-    /// Notes the probes and skills that a request carries to the model.
+    /// Notes the probes that a request carries to the model.
     pub fn note(&self, request: &Request) {
         let seen = lock(&self.books).metered.seen.clone();
         let unseen = self.spec.watch.iter().filter(|probe| !seen.contains(&probe.label));
         let found: Vec<_> = unseen.filter(|probe| request.mentions(&probe.needle)).collect();
-        let skills = request.skills();
-        let metered = &mut lock(&self.books).metered;
-        metered.seen.extend(found.into_iter().map(|probe| probe.label.clone()));
-        let room = MAX_SKILLS.saturating_sub(metered.skills_called.len());
-        metered.skills_called.extend(skills.into_iter().take(room));
+        lock(&self.books).metered.seen.extend(found.into_iter().map(|probe| probe.label.clone()));
     }
 
     pub fn waited(&self) -> Duration {
@@ -216,8 +210,8 @@ impl Ticket {
         account.sweep.charge(charge_usd);
         let mut books = lock(&account.books);
         books.metered.bill += Bill::from(paid);
-        books.charged_usd += charge_usd;
-        if account.spec.max_usd.is_some_and(|cap| books.charged_usd > cap + ROUNDING_USD) {
+        books.metered.charged_usd += charge_usd;
+        if account.spec.max_usd.is_some_and(|cap| books.metered.charged_usd > cap + ROUNDING_USD) {
             books.stop(out_of_money());
         }
         drop(books);

@@ -62,11 +62,12 @@ pub enum Halt {
 #[derive(Clone, Debug, Default)]
 pub struct Metered {
     pub bill: Bill,
+    /// What counts against the caps: the bill, with an estimate for each unknown cost.
+    pub charged_usd: f64,
     /// The requests that the provider did not fail.
     pub turns: u64,
     /// The labels of the probes that a request carried.
     pub seen: BTreeSet<String>,
-    pub skills_called: BTreeSet<String>,
     /// For rate limits.
     pub waited: Duration,
     /// May be set although the agent ended by itself.

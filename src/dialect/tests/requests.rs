@@ -141,37 +141,3 @@ fn only_a_chat_stream_that_does_not_ask_for_usage_is_rewritten() {
     let mended = json!({"stream": "yes", "stream_options": {"include_usage": true}});
     assert_eq!(sent(CHAT, sly), Some(mended));
 }
-
-#[test]
-fn a_skill_counts_once_it_is_called_read_or_expanded() {
-    let skills = |path, body: Value| Vec::from_iter(read(path, body, false).unwrap().skills());
-    let call = |name, input| json!({"type": "tool_use", "id": "1", "name": name, "input": input});
-    let file = ".agents/skills/fix/SKILL.md";
-    let function = json!({"name": "skill", "arguments": r#"{"name": "fix"}"#});
-    let activate = json!({"name": "activate_skill", "args": {"name": "fix"}});
-    for (path, body) in [
-        (MESSAGES, saying(call("Skill", json!({"skill": "fix"})))),
-        (
-            MESSAGES,
-            saying(json!({"text": "Base directory for this skill: /workspace/s/fix\n\nDo"})),
-        ),
-        (
-            RESPONSES,
-            json!({"input": [{"type": "function_call", "name": "exec", "arguments": file}]}),
-        ),
-        (RESPONSES, json!({"input": "<skill>\n<name>fix</name>"})),
-        (CHAT, json!({"messages": [{"tool_calls": [{"function": function}]}]})),
-        (GEMINI, json!({"contents": [{"parts": [{"functionCall": activate}]}]})),
-    ] {
-        assert_eq!(skills(path, body.clone()), ["fix"], "{body}");
-    }
-    let failed =
-        [call("Skill", json!({"skill": "fix"})), json!({"tool_use_id": "1", "is_error": true})];
-    for body in [
-        json!({"system": format!("Skills: {file}")}),
-        saying(call("Write", json!({"content": file}))),
-        json!({"messages": [{"content": failed}]}),
-    ] {
-        assert!(skills(MESSAGES, body.clone()).is_empty(), "{body}");
-    }
-}

@@ -82,6 +82,17 @@ fn answers_without_usage_still_use_up_a_money_cap() {
 }
 
 #[test]
+fn an_unknown_cost_in_one_step_does_not_refill_the_cap_for_the_next() {
+    let world = world("ask; ask; fix", "arms: {twice: {steps: [{prompt: one}, {prompt: two}]}}");
+    let mock = Mock::start(|request| match request.index {
+        0 => Reply::raw(200, json!({"type": "message"})),
+        _ => Reply::text("Counted."),
+    });
+    run(&world, &mock, &format!("--max-budget-usd {}", 1.5 * USUAL_USD)).exits(0);
+    assert_eq!(mock.requests().len(), 3);
+}
+
+#[test]
 fn the_sweeps_money_cap_stops_it_and_holds_until_a_resume_raises_it() {
     let (world, mock) = (world("ask; ask; fix", ""), Mock::script([]));
     let resume =
