@@ -1,25 +1,24 @@
 //! A cell's spec becomes a row: the arm's steps, then the patch, then its grade.
 
 mod grading;
+mod harness;
 mod plan;
 pub mod servers;
 mod steps;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use crate::agent::Agent;
 use crate::domain::plan::{Backend, Plan};
 use crate::domain::row::{ArtifactKind, CellId, ErrorKind, Row};
-use crate::domain::usage::PaidRequest;
-use crate::domain::{Entry, Error, Result, codes};
+use crate::domain::{Entry, Result, codes};
 use crate::evidence::Redactor;
-use crate::gateway::{Gateway, Upstream};
 use crate::grade::Grader;
 use crate::prepare::{Captured, Stage, stops_sweep};
-use crate::suite::{Arm, Grading, Task};
+use crate::suite::{Arm, Env, Grading, Task};
 use crate::workspace::{Ignores, Machine, Patch, Site, Snapshot, Workspace};
 pub use grading::Submission;
+pub use harness::{Harness, Meter, Terms};
 use steps::Steps;
 
 /// What one cell is. All of it can be read from the sweep folder and the cache.
@@ -41,12 +40,9 @@ pub struct CellSpec<'a> {
 /// What a cell is run with, in the process that runs it.
 pub struct Runtime<'a> {
     pub machine: &'a Machine,
-    pub gateway: &'a Gateway,
-    pub upstream: &'a Upstream,
-    /// Told of each request as soon as it is paid for.
-    pub on_paid: Arc<dyn Fn(&PaidRequest) + Send + Sync>,
-    /// Why the sweep wants its agents stopped, if it does.
-    pub stopped: &'a (dyn Fn() -> Option<Error> + Sync),
+    pub harness: &'a dyn Harness,
+    /// What the arm's MCP servers take from the environment that the sweep was started in.
+    pub variables: &'a Env,
 }
 
 /// The fields of a row that an attempt measures, and its artifacts.
@@ -94,7 +90,7 @@ impl<'a> CellSpec<'a> {
         &self.captured.suite.tasks[self.task]
     }
 
-    fn arm(&self) -> &'a Arm {
+    pub fn arm(&self) -> &'a Arm {
         &self.captured.suite.arms[self.arm]
     }
 
@@ -124,7 +120,7 @@ pub fn run(runtime: &Runtime, spec: &CellSpec) -> Result<Outcome> {
     if let Some(fault) = steps.provider_fault.take().filter(|_| !outcome.row.resolved) {
         outcome.lose(ErrorKind::SessionError, fault);
     }
-    outcome.redact(&steps.redactor());
+    outcome.redact(&steps.redactor(&[]));
     Ok(outcome)
 }
 
@@ -176,7 +172,8 @@ fn take_patch(
     // A plan is an artifact of its own, and must not count in the size of the change.
     steps.plans.iter().for_each(|plan| patch.forget(plan));
 
-    let (redactor, mut saved) = (steps.redactor(), patch.clone());
+    let files: Vec<&[u8]> = patch.after.values().flatten().map(Entry::bytes).collect();
+    let (redactor, mut saved) = (steps.redactor(&files), patch.clone());
     for (path, entry) in &mut saved.after {
         let clean =
             |bytes: &[u8]| redactor.new_in(bytes, patch.before.get(path).map_or(&[], Entry::bytes));

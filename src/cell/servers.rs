@@ -7,14 +7,18 @@ use std::time::{Duration, Instant};
 
 use regex::{Captures, Regex};
 
-use super::CellSpec;
+use super::{CellSpec, Runtime};
 use crate::domain::{Error, Name, Result, cancel, codes};
 use crate::sandbox::{self, Ending, Mount, Running, Spec};
-use crate::suite::McpServer;
-use crate::workspace::{Machine, Workspace};
+use crate::suite::{Env, McpServer};
+use crate::workspace::Workspace;
 
 const SOCKETS: &str = "/run/wfbench/mcp";
 const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("the pattern is valid")
+});
 
 /// Dropping it ends the servers.
 #[derive(Default)]
@@ -31,7 +35,7 @@ pub(super) struct Servers {
 impl Servers {
     /// `gateway` mounts the socket, for the servers that may use the model.
     pub fn start(
-        machine: &Machine,
+        Runtime { machine, variables, .. }: &Runtime,
         cell: &CellSpec,
         workspace: &Workspace,
         token: &str,
@@ -48,6 +52,7 @@ impl Servers {
                 server,
                 &["serve", &socket, &tools],
                 token,
+                variables,
                 &mut servers.secrets,
             )?;
             spec.mounts.push(Mount::Writable { host: host.clone(), inside: inside.clone() });
@@ -80,7 +85,8 @@ impl Servers {
 pub fn tools(workspace: &Workspace, server: &McpServer) -> Result<Vec<String>> {
     let failed = |why: String| Error::new(&codes::MCP_SERVER_FAILED, why);
     let mut secrets = Vec::new();
-    let spec = sandbox_for(workspace, server, &["list"], "no-token-yet", &mut secrets)?;
+    let variables = variables([server]);
+    let spec = sandbox_for(workspace, server, &["list"], "no-token-yet", &variables, &mut secrets)?;
     let finished = workspace
         .run_until(&spec, &mut |elapsed| (elapsed > START_TIMEOUT).then_some(Ending::TimedOut))?;
     let offered: Vec<String> = serde_json::from_slice(&finished.stdout).map_err(|_| {
@@ -112,11 +118,12 @@ fn sandbox_for(
     server: &McpServer,
     role: &[&str],
     token: &str,
+    variables: &Env,
     secrets: &mut Vec<String>,
 ) -> Result<Spec> {
     let mut argv = guest(role);
     for word in [&server.command].into_iter().chain(&server.args) {
-        argv.push(expand(word, secrets)?);
+        argv.push(expand(word, variables, secrets)?);
     }
     let mut spec = workspace.spec(&workspace.home()?, argv)?;
     if let Some(tree) = workspace.tree.shared().filter(|_| !server.writable) {
@@ -146,25 +153,31 @@ fn sandbox_for(
         spec.job.env.extend(access.map(|(name, value)| (name.to_owned(), value.to_owned())));
     }
     for (name, value) in &server.env {
-        spec.job.env.insert(name.clone(), expand(value, secrets)?);
+        spec.job.env.insert(name.clone(), expand(value, variables, secrets)?);
     }
     Ok(spec)
 }
 
-/// Fills in `${NAME}` and `${NAME:-default}` from wfbench's own environment, as `.mcp.json` does.
-fn expand(text: &str, secrets: &mut Vec<String>) -> Result<String> {
-    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("the pattern is valid")
+/// The variables of wfbench's own environment that these servers name.
+pub fn variables<'a>(servers: impl IntoIterator<Item = &'a McpServer>) -> Env {
+    let texts = servers.into_iter().flat_map(|server| {
+        [&server.command].into_iter().chain(&server.args).chain(server.env.values())
     });
+    let named = texts.flat_map(|text| VARIABLE.captures_iter(text));
+    named.filter_map(|found| Some((found[1].to_owned(), std::env::var(&found[1]).ok()?))).collect()
+}
+
+/// Fills in `${NAME}` and `${NAME:-default}`, as `.mcp.json` does.
+fn expand(text: &str, variables: &Env, secrets: &mut Vec<String>) -> Result<String> {
     let mut unset = None;
     let expanded = VARIABLE.replace_all(text, |found: &Captures| {
-        match (std::env::var(&found[1]), found.get(2)) {
-            (Ok(value), _) => {
+        match (variables.get(&found[1]).cloned(), found.get(2)) {
+            (Some(value), _) => {
                 secrets.extend((!value.starts_with('/')).then(|| value.clone()));
                 value
             }
-            (Err(_), Some(default)) => default.as_str().to_owned(),
-            (Err(_), None) => unset.insert(found[1].to_owned()).clone(),
+            (None, Some(default)) => default.as_str().to_owned(),
+            (None, None) => unset.insert(found[1].to_owned()).clone(),
         }
     });
     match unset {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::plan::Planning;
 use super::servers::Servers;
-use super::{CellSpec, Outcome, Runtime};
+use super::{CellSpec, Meter, Outcome, Runtime, Terms};
 use crate::agent::{Reading, Turn};
 use crate::capture::{Dir, Kind, Subject};
 use crate::domain::row::{ArtifactKind, ErrorKind, SCHEMA_VERSION, StepRow};
@@ -14,7 +14,7 @@ use crate::domain::transcript::Event;
 use crate::domain::usage::Bill;
 use crate::domain::{Error, RelPath, Result, codes};
 use crate::evidence::Redactor;
-use crate::gateway::{Halt, Metered, Probe, Session, SessionSpec};
+use crate::gateway::{Halt, Metered, Probe};
 use crate::grade::{self, review};
 use crate::sandbox::{self, Ending, Finished, Mount};
 use crate::suite::{Grading, Step};
@@ -55,7 +55,7 @@ struct Setting<'a> {
     workspace: &'a Workspace<'a>,
     step: &'a Step,
     model: Option<&'a str>,
-    session: &'a Session,
+    session: &'a dyn Meter,
     mounts: Vec<Mount>,
 }
 
@@ -144,18 +144,14 @@ impl<'a> Steps<'a> {
         let (spec, number) = (self.spec, self.rows.len() as u32);
         let model = step.model.as_deref().or(spec.arm().model.as_deref());
         let socket = workspace.folder()?.join("gateway.sock");
-        let session = self.runtime.gateway.open(SessionSpec {
-            socket: socket.clone(),
-            upstream: self.runtime.upstream.clone(),
-            cell: spec.id.clone(),
+        let terms = Terms {
             step: number,
             model: model.map(String::from),
             max_usd: spec.plan.max_budget_usd.map(|usd| usd - self.charged_usd),
             max_turns: spec.plan.max_turns.map(|turns| turns.saturating_sub(self.turns)),
-            allow_provider_tools: spec.arm().allow_provider_tools,
             watch: self.probes(),
-            on_paid: self.runtime.on_paid.clone(),
-        })?;
+        };
+        let session = self.runtime.harness.open(&socket, terms)?;
         self.secrets.push(session.token().to_owned());
         let (agent, model_name) = (spec.agent.name().to_owned(), model.map(String::from));
         self.events.push(Event::Step {
@@ -175,9 +171,11 @@ impl<'a> Steps<'a> {
             }),
         );
         let mut elapsed = Duration::ZERO;
-        let talked = self
-            .converse(&Setting { workspace, step, model, session: &session, mounts }, &mut elapsed);
-        let metered = session.close();
+        let talked = self.converse(
+            &Setting { workspace, step, model, session: &*session, mounts },
+            &mut elapsed,
+        );
+        let metered = session.close()?;
         let duration_s = elapsed.saturating_sub(metered.waited).as_secs_f64();
         self.rows.push(StepRow {
             model: model_name,
@@ -193,7 +191,7 @@ impl<'a> Steps<'a> {
         let Setting { workspace, step, session, .. } = setting;
         let home = workspace.home()?;
         let servers = Servers::start(
-            self.runtime.machine,
+            self.runtime,
             self.spec,
             workspace,
             session.token(),
@@ -240,7 +238,7 @@ impl<'a> Steps<'a> {
                 readings.push(Reading { events: Vec::new(), ..reading.clone() })
             });
             if finished.ending == Ending::Stopped
-                && let Some(why) = (self.runtime.stopped)()
+                && let Some(why) = self.runtime.harness.stopped()
             {
                 self.halted = true;
                 return Err(why);
@@ -300,7 +298,7 @@ impl<'a> Steps<'a> {
         }
 
         setting.workspace.run_until(&sandbox, &mut |elapsed| {
-            if setting.session.halt().is_some() || (self.runtime.stopped)().is_some() {
+            if setting.session.is_halted() || self.runtime.harness.stopped().is_some() {
                 return Some(Ending::Stopped);
             }
             ((before + elapsed).saturating_sub(setting.session.waited()) > spec.site.timeout)
@@ -400,9 +398,10 @@ impl<'a> Steps<'a> {
         probes.collect()
     }
 
-    pub fn redactor(&self) -> Redactor {
+    /// `files` are those that it must clean before they are encoded.
+    pub fn redactor(&self, files: &[&[u8]]) -> Redactor {
         let own = self.secrets.iter().cloned().chain(self.spec.captured.suite.secrets());
-        Redactor::new(own.chain(self.runtime.gateway.secrets()))
+        Redactor::new(own.chain(self.runtime.harness.secrets(files)))
     }
 
     /// Writes what the steps measured into the row, and the transcript beside it.
@@ -428,7 +427,7 @@ impl<'a> Steps<'a> {
         };
         row.skills_used = self.skills_used.iter().cloned().collect();
 
-        let (redactor, mut transcript) = (self.redactor(), Vec::new());
+        let (redactor, mut transcript) = (self.redactor(&[]), Vec::new());
         for event in std::mem::take(&mut self.events) {
             if let Event::ToolCall { name, .. } = &event {
                 *row.tool_use_counts.entry(name.clone()).or_default() += 1;

@@ -28,7 +28,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 pub use prices::Prices;
-pub use session::{Halt, Metered, Probe, Session, SessionSpec};
+pub use session::{Halt, Metered, Probe, Session, SessionSpec, at_socket};
 pub use upstream::Upstream;
 
 use crate::domain::{IoContext, Result};

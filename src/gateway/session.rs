@@ -129,11 +129,14 @@ impl Drop for Session {
 }
 
 fn listen(path: &Path) -> io::Result<tokio::net::UnixListener> {
-    // An address holds 108 bytes, so the socket is named through a handle on its folder.
-    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-    let folder = File::open(folder)?;
-    let short = Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name);
-    let listener = UnixListener::bind(short)?;
+    let listener = at_socket(path, UnixListener::bind)?;
     listener.set_nonblocking(true)?;
     tokio::net::UnixListener::from_std(listener)
+}
+
+/// Binds or connects to a socket whose path may be longer than the 108 bytes of an address.
+pub fn at_socket<T>(path: &Path, act: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    let folder = File::open(folder)?;
+    act(Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))
 }

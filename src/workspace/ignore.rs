@@ -44,6 +44,10 @@ impl Ignores {
         Self { root: root.to_owned(), rules: Mutex::default() }
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     pub(super) fn cover(&self, new: &Found) -> Result<bool> {
         let is_folder = new.meta.kind == Kind::Folder;
         let name = new.name.to_string_lossy();

@@ -13,6 +13,8 @@ use crate::store::{Scratch, Store, TempDir};
 pub struct Machine {
     pub launcher: Launcher,
     pub backend: Backend,
+    /// The backend that was asked for.
+    pub wanted: Option<Backend>,
     /// Why the backend is `Copy`, if nobody asked for that.
     pub no_layers: Option<String>,
     _etc: TempDir,
@@ -25,8 +27,12 @@ impl Machine {
     /// Starts a sandbox to see that it can. Unless a backend is `wanted`, layers are used where
     /// they work.
     pub fn open(wanted: Option<Backend>) -> Result<Self> {
-        let scratch = std::env::var_os("WFBENCH_SCRATCH_DIR").filter(|path| !path.is_empty());
-        Self::at(Store::open()?, scratch.map(PathBuf::from), wanted)
+        Self::at(Store::open()?, Self::chosen_scratch(), wanted)
+    }
+
+    /// `WFBENCH_SCRATCH_DIR`.
+    pub fn chosen_scratch() -> Option<PathBuf> {
+        std::env::var_os("WFBENCH_SCRATCH_DIR").filter(|path| !path.is_empty()).map(PathBuf::from)
     }
 
     pub fn at(store: Store, scratch: Option<PathBuf>, wanted: Option<Backend>) -> Result<Self> {
@@ -37,7 +43,7 @@ impl Machine {
         let launcher = Launcher::new(&etc)?;
         let backend = wanted.unwrap_or(Backend::Layers);
         let mut machine =
-            Self { launcher, backend, no_layers: None, _etc: etc, own_scratch, store };
+            Self { launcher, backend, wanted, no_layers: None, _etc: etc, own_scratch, store };
 
         let why = match (backend, machine.launcher.bubblewrap.has_layers) {
             (Backend::Layers, false) => "this bubblewrap is too old to mount them".to_owned(),
