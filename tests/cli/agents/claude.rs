@@ -135,7 +135,7 @@ fn a_plugins_skill_and_hook_are_loaded() {
     let arms = "{kit: {plugins: [kit], steps: [{prompt: '{{prompt}}', skill: 'kit:mend'}]}}";
     run(&world, &CLAUDE, &mock, arms, "").exits(0);
 
-    assert_eq!(resolved(&world, "kit")["skills_used"], json!(["kit:mend"]));
+    assert_eq!(resolved(&world, "kit")["skills_used"], json!(["mend"]));
     let last = mock.requests().pop().unwrap();
     assert!(last.mentions(HOOK) && last.mentions(SKILL_BODY));
 }
