@@ -1,10 +1,58 @@
 //! `wfbench demo`.
 
-use crate::domain::{Exit, Result};
+use std::path::PathBuf;
 
+use super::flags::{conclude, results_folder};
+use crate::domain::{Digest, Entry, Exit, FileSet, RelPath, Result, rule};
+use crate::store::Store;
+use crate::suite::Overrides;
+use crate::sweep::{self, Request};
+use crate::{compat, disk, git};
+
+macro_rules! bundled {
+    ($($path:literal),* $(,)?) => {
+        [$(($path, include_str!(concat!("../../data/demo/", $path)))),*]
+    };
+}
+
+const EXAMPLE: [(&str, &str); 11] = bundled![
+    "suite.yaml",
+    "script.json",
+    "careful.md",
+    "repo/CLAUDE.md",
+    "repo/kit.sh",
+    "repo/test.sh",
+    "oracles/leap-century.sh",
+    "oracles/negative-duration.sh",
+    "oracles/plural-es.sh",
+    "oracles/slug-edges.sh",
+    "oracles/upper-initials.sh",
+];
+
+/// Run a whole sweep on a bundled example, with a scripted model; needs no key
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The sweep folder to make [default: results/demo-TIME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
 
-pub fn run(_args: Args) -> Result<Exit> {
-    todo!()
+pub fn run(args: Args) -> Result<Exit> {
+    let files: FileSet = EXAMPLE.iter().map(|(path, text)| (RelPath::literal(path), Entry::file(text))).collect();
+    let store = Store::open()?;
+    let example = store.layer("demo", Digest::of_files(&files), "the demo's example", |folder| {
+        files.iter().try_for_each(|(path, entry)| disk::put(folder, path, entry, (0, 0)))?;
+        let tracked = files.keys().filter_map(|path| RelPath::new(path.strip_prefix("repo").ok()?).ok());
+        git::seal(&folder.join("repo"), &tracked.collect::<Vec<_>>(), [])
+    })?;
+    let path = example.path.join("suite.yaml");
+    let suite = compat::load(&path, &Overrides::default(), &compat::Flags::default())?.suite;
+    eprintln!("Does one more sentence in CLAUDE.md help? The suite that asks is {}", path.display());
+
+    let [incumbent, candidate] = [0, 1].map(|at| suite.arms[at].name.to_string());
+    let mut request = Request::new(suite, args.out.unwrap_or_else(|| results_folder("demo")));
+    request.rule = Some(rule::Flags::default().rule(incumbent, vec![candidate], false)?);
+    request.settings.workers = 2;
+    super::stop_gracefully()?;
+    conclude(&sweep::start(&request)?)
 }

@@ -1,0 +1,5 @@
+set -ex
+. ./kit.sh
+[ "$(plural box)" = boxes ]
+[ "$(plural match)" = matches ]
+[ "$(plural cat)" = cats ]

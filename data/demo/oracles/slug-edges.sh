@@ -1,0 +1,4 @@
+set -ex
+. ./kit.sh
+[ "$(slug 'Hello!')" = hello ]
+[ "$(slug '(draft) Notes')" = draft-notes ]

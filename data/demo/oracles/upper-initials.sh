@@ -1,0 +1,3 @@
+set -ex
+. ./kit.sh
+[ "$(initials 'ada lovelace')" = AL ]
