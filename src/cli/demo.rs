@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::flags::{conclude, results_folder};
-use crate::domain::{Digest, Entry, Exit, FileSet, RelPath, Result, rule};
+use crate::domain::rule::Rule;
+use crate::domain::{Digest, Entry, Exit, FileSet, RelPath, Result};
 use crate::store::Store;
 use crate::suite::Overrides;
 use crate::sweep::{self, Request};
@@ -38,20 +39,26 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let files: FileSet = EXAMPLE.iter().map(|(path, text)| (RelPath::literal(path), Entry::file(text))).collect();
+    let files: FileSet =
+        EXAMPLE.iter().map(|(path, text)| (RelPath::literal(path), Entry::file(text))).collect();
     let store = Store::open()?;
-    let example = store.layer("demo", Digest::of_files(&files), "the demo's example", |folder| {
-        files.iter().try_for_each(|(path, entry)| disk::put(folder, path, entry, (0, 0)))?;
-        let tracked = files.keys().filter_map(|path| RelPath::new(path.strip_prefix("repo").ok()?).ok());
-        git::seal(&folder.join("repo"), &tracked.collect::<Vec<_>>(), [])
-    })?;
+    let example =
+        store.layer("demo", Digest::of_files(&files), "the demo's example", |folder| {
+            files.iter().try_for_each(|(path, entry)| disk::put(folder, path, entry, (0, 0)))?;
+            let tracked =
+                files.keys().filter_map(|path| RelPath::new(path.strip_prefix("repo").ok()?).ok());
+            git::seal(&folder.join("repo"), &tracked.collect::<Vec<_>>(), [])
+        })?;
     let path = example.path.join("suite.yaml");
     let suite = compat::load(&path, &Overrides::default(), &compat::Flags::default())?.suite;
-    eprintln!("Does one more sentence in CLAUDE.md help? The suite that asks is {}", path.display());
+    eprintln!(
+        "Does one more sentence in CLAUDE.md help? The suite that asks is {}",
+        path.display()
+    );
 
-    let [incumbent, candidate] = [0, 1].map(|at| suite.arms[at].name.to_string());
+    let rule = Rule::new(&suite.arms[0].name, [&suite.arms[1].name], false);
     let mut request = Request::new(suite, args.out.unwrap_or_else(|| results_folder("demo")));
-    request.rule = Some(rule::Flags::default().rule(incumbent, vec![candidate], false)?);
+    request.rule = Some(rule);
     request.settings.workers = 2;
     super::stop_gracefully()?;
     conclude(&sweep::start(&request)?)

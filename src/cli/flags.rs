@@ -1,13 +1,39 @@
 //! Flags and endings that several commands share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::compat;
-use crate::domain::plan::{Executor, Settings};
+use crate::domain::plan::{Backend, Executor, Settings};
 use crate::domain::{Error, Exit, Result, codes, shell_word};
 use crate::report::{self, Format};
 use crate::suite::{Overrides, Suite};
-use crate::sweep::Ended;
+use crate::sweep::{Ended, Request};
+
+/// What holds for every cell of a sweep.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Each cell")]
+pub struct CellFlags {
+    /// For each step and each grading command [default: 1800]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: Option<u64>,
+    /// End a cell as `budget-exceeded` once it has spent this much
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_budget_usd: Option<f64>,
+    /// End a cell as `budget-exceeded` after this many model requests
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_turns: Option<u64>,
+    /// How a cell gets its tree [default: layers, where they work]
+    #[arg(long, value_enum)]
+    workspace: Option<Backend>,
+}
+
+impl CellFlags {
+    pub fn apply(&self, request: &mut Request) {
+        request.timeout_s = self.timeout.unwrap_or(request.timeout_s);
+        (request.max_budget_usd, request.max_turns) = (self.max_budget_usd, self.max_turns);
+        request.backend = self.workspace;
+    }
+}
 
 /// All that `resume` may change.
 #[derive(Clone, clap::Args)]
@@ -92,4 +118,11 @@ pub fn conclude(ended: &Ended) -> Result<Exit> {
 pub fn every_task(path: &Path) -> Result<Suite> {
     let overrides = Overrides { include_expensive: true, ..Overrides::default() };
     Ok(compat::load_tasks(path, &overrides, &compat::Flags::default())?.suite)
+}
+
+/// The default for `--out`: a name that no earlier sweep has.
+pub fn results_folder(prefix: &str) -> PathBuf {
+    let name = format!("results/{prefix}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
+    let names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
+    names.map(PathBuf::from).find(|path| !path.exists()).expect("the names never end")
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::flags::{SettingsFlags, conclude};
-use crate::domain::{Exit, Result};
+use crate::domain::{Error, Exit, Result, codes};
 use crate::sweep;
 
 /// Finish an interrupted sweep, and try its missing cells again
@@ -19,6 +19,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
+    if args.dir.join("evolve.json").exists() {
+        let message = format!("{} holds the sweeps of `evolve`", args.dir.display());
+        return Err(Error::new(&codes::NOT_A_SWEEP, message)
+            .hint("repeat that command, with the same --out"));
+    }
     super::stop_gracefully()?;
     conclude(&sweep::resume(&args.dir, |settings| args.settings.apply(settings))?)
 }

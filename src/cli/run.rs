@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::flags::{SettingsFlags, conclude, dollars};
+use super::flags::{CellFlags, SettingsFlags, conclude, results_folder};
 use crate::compat;
-use crate::domain::plan::Backend;
 use crate::domain::{Exit, Result, rule};
 use crate::prepare::Overlay;
 use crate::prepare::binding::Lock;
@@ -32,18 +31,7 @@ pub struct Args {
     /// Take over an earlier sweep's cells, where all that defines them is equal
     #[arg(long, value_name = "DIR")]
     reuse_results: Option<PathBuf>,
-    /// For each step and each grading command [default: 1800]
-    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
-    timeout: Option<u64>,
-    /// End a cell as `budget-exceeded` once it has spent this much
-    #[arg(long, value_name = "USD", value_parser = dollars)]
-    max_budget_usd: Option<f64>,
-    /// End a cell as `budget-exceeded` after this many model requests
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    max_turns: Option<u64>,
-    /// How a cell gets its tree [default: layers, where they work]
-    #[arg(long, value_enum)]
-    workspace: Option<Backend>,
+
     /// Decides the order of the arms in each round [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -55,6 +43,8 @@ pub struct Args {
     proposer_model: Option<String>,
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    cells: CellFlags,
     #[command(flatten)]
     settings: SettingsFlags,
     #[command(flatten)]
@@ -83,9 +73,14 @@ fn request(args: &Args) -> Result<Request> {
     };
     let has_review =
         loaded.suite.tasks.iter().any(|task| matches!(task.grading, Grading::Review(_)));
-    let rule = (!candidates.is_empty())
+    let mut rule = (!candidates.is_empty())
         .then(|| args.rule.rule(incumbent.to_string(), candidates, has_review))
         .transpose()?;
+    if let Some(rule) = &mut rule {
+        let others = added.iter().filter(|arm| arm.incumbent != *incumbent);
+        rule.paired_with =
+            others.map(|arm| (arm.name.to_string(), arm.incumbent.to_string())).collect();
+    }
     let overlay = args.candidate_overlay.as_ref().map(|dir| {
         let candidates =
             added.iter().map(|arm| (arm.name.clone(), arm.incumbent.clone())).collect();
@@ -103,22 +98,20 @@ fn request(args: &Args) -> Result<Request> {
         );
     }
 
-    let now = jiff::Timestamp::now().strftime("results/wfbench-%Y%m%d-%H%M%S").to_string();
-    let defaults = Request::new(loaded.suite, args.out.clone().unwrap_or(now.into()));
+    let defaults =
+        Request::new(loaded.suite, args.out.clone().unwrap_or_else(|| results_folder("wfbench")));
     let mut request = Request {
         others: loaded.skipped,
         lock: args.pins.as_deref().map(Lock::read).transpose()?,
         overlay,
         rule,
-        timeout_s: args.timeout.or(loaded.timeout_s).unwrap_or(defaults.timeout_s),
-        max_budget_usd: args.max_budget_usd,
-        max_turns: args.max_turns,
-        backend: args.workspace,
+        timeout_s: loaded.timeout_s.unwrap_or(defaults.timeout_s),
         seed: args.seed.unwrap_or(defaults.seed),
         reuse: args.reuse_results.clone(),
         check_delivery: !args.no_delivery_check,
         ..defaults
     };
+    args.cells.apply(&mut request);
     args.settings.apply(&mut request.settings)?;
     Ok(request)
 }

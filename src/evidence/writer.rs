@@ -195,14 +195,8 @@ impl Writer {
         let _ = fs::remove_file(self.dir.join(RESERVE));
     }
 
-    /// Makes a cell's artifacts durable, then its row.
-    pub fn finish(
-        &self,
-        cell: &CellId,
-        row: &mut Row,
-        files: &BTreeMap<ArtifactKind, Vec<u8>>,
-    ) -> Result<()> {
-        row.artifacts = self.save(cell, files)?;
+    /// Makes a cell's row durable. Its artifacts must have been saved.
+    pub fn finish(&self, cell: &CellId, row: &Row) -> Result<()> {
         let mut line = serde_json::to_vec(row).expect("a row is JSON");
         line.push(b'\n');
         let (journal, results) = (self.dir.join(JOURNAL), self.dir.join(RESULTS));
@@ -220,7 +214,8 @@ impl Writer {
         synced.and_then(|file| file.sync_data()).cannot("write", journal)
     }
 
-    fn save(
+    /// Makes a cell's artifacts durable, in the place of an earlier attempt's.
+    pub fn save(
         &self,
         cell: &CellId,
         files: &BTreeMap<ArtifactKind, Vec<u8>>,

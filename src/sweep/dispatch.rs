@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use super::delivery::Delivery;
 use super::progress::Progress;
+use super::record::record;
 use super::schedule::{self, Slot};
-use super::trial::{Ready, Trial, identify};
+use super::trial::{Ready, Trial};
 use super::{dry_run, executor};
 use crate::cell::Outcome;
 use crate::domain::plan::{Plan, Settings, Status};
@@ -277,8 +278,13 @@ impl Crew<'_> {
             }
             (row.attempts, row.recorded_at) = (state.attempts, Some(jiff::Timestamp::now()));
             row.definition_digest = Some(self.trial.definition(self.plan, slot.at()));
-            let mut row = identify(row, &self.trial.captured, self.plan, slot.at(), slot.run);
-            return self.writer.finish(&id, &mut row, &outcome.files).map(|()| row);
+            return record(
+                self.writer,
+                &self.trial.captured,
+                self.plan,
+                slot,
+                Outcome { row, ..outcome },
+            );
         }
     }
 

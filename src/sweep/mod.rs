@@ -6,6 +6,7 @@ mod dry_run;
 mod executor;
 mod planning;
 mod progress;
+mod record;
 mod regrade;
 mod reuse;
 mod schedule;

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::record::record;
 use super::schedule::Slot;
-use super::trial::identify;
 use super::{Ended, Stored, close, planning, reuse};
 use crate::cell::{Outcome, Submission};
 use crate::domain::plan::{Plan, Settings, Status};
@@ -74,12 +74,7 @@ pub fn regrade(dir: &Path, suite: &Suite, out: &Path, workers: usize) -> Result<
             }
         }
         outcome.redact(&evidence::Redactor::new(suite.secrets()));
-        let id = Slot { task, arm, run: row.run }.id(&plan);
-        writer.finish(
-            &id,
-            &mut identify(outcome.row, &captured, &plan, (task, arm), row.run),
-            &outcome.files,
-        )
+        record(&writer, &captured, &plan, Slot { task, arm, run: row.run }, outcome).map(drop)
     });
     let status =
         if old.status == Status::Cancelled { Status::Unfinished } else { old.status.clone() };

@@ -7,8 +7,10 @@ use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::record::record;
 use super::schedule;
-use super::trial::{Trial, identify};
+use super::trial::Trial;
+use crate::cell::Outcome;
 use crate::domain::plan::Plan;
 use crate::domain::row::{ArtifactKind, Row};
 use crate::domain::{Error, Result, codes};
@@ -61,10 +63,12 @@ pub(super) fn take_over(
         let Some(rows) = offered.get_mut(&key).filter(|rows| !rows.is_empty()) else { continue };
         let old = rows.remove(rows.iter().position(|row| row.arm == *id.arm).unwrap_or(0));
         let row = Row { reused: true, lost_cost_usd: Some(0.0), ..old.clone() };
-        writer.finish(
-            &id,
-            &mut identify(row, &trial.captured, plan, slot.at(), slot.run),
-            &artifacts(earlier, old)?,
+        record(
+            writer,
+            &trial.captured,
+            plan,
+            slot,
+            Outcome { row, files: artifacts(earlier, old)? },
         )?;
         taken += 1;
     }

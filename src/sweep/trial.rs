@@ -7,7 +7,7 @@ use crate::agent::Agent;
 use crate::cell::{CellSpec, servers};
 use crate::check::Examiner;
 use crate::domain::plan::Plan;
-use crate::domain::row::{CellId, Row, SCHEMA_VERSION};
+use crate::domain::row::CellId;
 use crate::domain::{Digest, Error, Result, codes, in_parallel};
 use crate::evidence::{IndexBuild, Record, Writer};
 use crate::gateway::{Prices, Upstream};
@@ -264,38 +264,4 @@ pub(super) fn check_prices(captured: &Captured, prices: &Prices, cap: Option<f64
     });
     let models: std::collections::BTreeSet<&String> = models.filter(|_| cap.is_some()).collect();
     Error::all(models.into_iter().filter_map(|model| prices.require(model).err()).collect())
-}
-
-/// Gives a row the fields that say which cell it is and what binds it.
-pub(super) fn identify(
-    row: Row,
-    captured: &Captured,
-    plan: &Plan,
-    (task, arm): (usize, usize),
-    run: u32,
-) -> Row {
-    let has_overlay = !captured.arms[arm].overlay.is_empty();
-    let (task, arm) = (&plan.tasks[task], &plan.arms[arm]);
-    let mut row = Row {
-        schema_version: SCHEMA_VERSION,
-        task: task.id.to_string(),
-        class: task.class.clone(),
-        arm: arm.name.to_string(),
-        run,
-        model: arm.model.clone(),
-        effort: arm.effort.clone(),
-        agent: Some(arm.agent.clone()),
-        agent_version: arm.agent_version.clone(),
-        task_base_sha: Some(task.binding.commit.clone()),
-        binding_digest: Some(task.binding.digest()),
-        arm_digest: Some(arm.digest),
-        candidate_overlay_digest: plan
-            .overlay
-            .as_ref()
-            .filter(|_| has_overlay)
-            .map(|overlay| overlay.digest),
-        ..row
-    };
-    row.other = crate::compat::row_aliases(&row).into_iter().collect();
-    row
 }

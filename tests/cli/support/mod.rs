@@ -22,6 +22,23 @@ tasks:
       files: [{source: check.sh, target: check.sh}]
 "#;
 
+/// A shell command that solves `TASK`.
+pub const FIX: &str = "echo fixed > state.txt";
+
+/// The `arms` of a suite, each a `{command}` agent.
+pub fn arms(commands: &[(&str, &str)]) -> String {
+    let arm = |(name, command): &(&str, &str)| {
+        format!("  {name}: {{agent: {{command: {}}}}}\n", Value::from(*command))
+    };
+    format!("arms:\n{}", commands.iter().map(arm).collect::<String>())
+}
+
+/// A suite of `TASK`, with `more` of the task's own keys, under one `{command}` agent.
+pub fn suite_of(command: &str, more: &[&str]) -> String {
+    let more: String = more.iter().map(|line| format!("    {line}\n")).collect();
+    format!("agent: {{command: {}}}{TASK}{more}", Value::from(command))
+}
+
 pub struct World {
     dir: TempDir,
 }
