@@ -14,6 +14,7 @@ use crate::report::json;
 use crate::sandbox::WORKSPACE;
 use crate::store::Store;
 use crate::suite::{Env, Grading, Oracle, OraclePlace, Task};
+use crate::sweep::DEFAULT_TIMEOUT_S;
 use crate::workspace::Patch;
 
 const MUST_PASS: &str = include_str!("../../templates/harbor/must_pass.py");
@@ -26,9 +27,9 @@ pub struct Settings {
     #[arg(long, default_value = "python:3.12-bookworm", value_parser = image)]
     image: String,
     /// The time limit for the agent, the image's build and the tests
-    #[arg(long, value_name = "SECONDS", default_value_t = 3600)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    timeout: u32,
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT_S)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: u64,
 }
 
 fn image(name: &str) -> Result<String, &'static str> {
