@@ -17,14 +17,14 @@ use crate::report::figures::{count, ratio, seconds, some, usd};
 use crate::report::table::excerpt;
 use crate::report::{artifacts, tally};
 
-/// The text of all cells together, before it is deflated to about a third.
-const PAGE_BYTES: usize = 40 << 20;
+/// The text of all cells together, before it is deflated to less than half.
+const PAGE_BYTES: usize = 24 << 20;
 /// An interrupted sweep has seconds in which to write its reports.
 const HURRIED_PAGE_BYTES: usize = 4 << 20;
-/// The most and the least of one cell. Where the least is too much, some cells get nothing.
-const CELL_BYTES: (usize, usize) = (24 << 10, 1 << 20);
+/// The least and the most of one cell. Where the least is too much, some cells get nothing.
+const CELL_BYTES: (usize, usize) = (16 << 10, 1 << 20);
 /// How much may be read for each byte of the budget.
-const READ_FACTOR: u64 = 16;
+const READ_FACTOR: usize = 32;
 
 #[derive(Serialize)]
 struct View<'a> {
@@ -55,7 +55,7 @@ pub fn pack(sweep: Option<&Sweep>, cells: &[(&Row, bool)]) -> Vec<String> {
     let budget = if cancel::requested() { HURRIED_PAGE_BYTES } else { PAGE_BYTES };
     let pack = |(&(row, _), allowance)| {
         let json = serde_json::to_vec(&View::of(sweep, row, allowance)).expect("keys are strings");
-        BASE64_STANDARD.encode(miniz_oxide::deflate::compress_to_vec(&json, 2))
+        BASE64_STANDARD.encode(miniz_oxide::deflate::compress_to_vec(&json, 4))
     };
     cells.iter().zip(allowances(cells, budget)).map(pack).collect()
 }
@@ -68,7 +68,7 @@ fn allowances(cells: &[(&Row, bool)], mut room: usize) -> Vec<usize> {
     };
     let cap = fair_cap(cells.iter().map(|(row, _)| size(row)), room);
     let cap = cap.clamp(CELL_BYTES.0, CELL_BYTES.1);
-    let mut unread = room.saturating_mul(READ_FACTOR as usize);
+    let mut unread = room.saturating_mul(READ_FACTOR);
 
     let mut order: Vec<usize> = (0..cells.len()).collect();
     order.sort_by_key(|&at| (!cells[at].1, !cells[at].1 && cells[at].0.resolved));
