@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use crate::domain::text::{parse_size, printable, size};
 use crate::domain::{Exit, Result};
+use crate::report::{json, some};
 use crate::store::Store;
 use crate::store::inventory::{self, Keep, Listed, total_bytes};
 
@@ -70,7 +71,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let root = Store::location()?;
     super::print(match args.action.unwrap_or(Action::List { json: false }) {
         Action::Dir => format!("{}\n", root.display()),
-        Action::List { json: true } => crate::report::json(&inventory::list(&root)?),
+        Action::List { json: true } => json(&inventory::list(&root)?),
         Action::List { json: false } => {
             let layers = inventory::list(&root)?;
             format!("{}{} in {}\n", table(&layers), summary(&layers), root.display())
@@ -100,7 +101,7 @@ fn prune(root: &Path, flags: &Prune) -> Result<String> {
     Ok(format!(
         "{}Removed {} and freed {}. Kept {}{in_use}.\n",
         table(&pruned.removed),
-        count(pruned.removed.len() as u64, "layer"),
+        some(pruned.removed.len(), "layer"),
         size(pruned.freed_bytes),
         summary(&pruned.kept),
     ))
@@ -126,17 +127,15 @@ fn table(layers: &[Listed]) -> String {
 }
 
 fn summary(layers: &[Listed]) -> String {
-    format!("{} ({})", count(layers.len() as u64, "layer"), size(total_bytes(layers)))
-}
-
-fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    format!("{} ({})", some(layers.len(), "layer"), size(total_bytes(layers)))
 }
 
 fn ago(then: Timestamp) -> String {
     let seconds = (Timestamp::now().as_second() - then.as_second()).max(0).unsigned_abs();
     let unit = UNITS[1..4].iter().find(|(_, _, length)| seconds >= *length);
-    unit.map_or("just now".into(), |(_, name, length)| count(seconds / length, name) + " ago")
+    unit.map_or("just now".into(), |(_, name, length)| {
+        some((seconds / length) as usize, name) + " ago"
+    })
 }
 
 fn age(text: &str) -> Result<Duration, &'static str> {
