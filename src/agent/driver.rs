@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::install::Package;
 use super::reading::Parser;
-use super::{Launch, Turn, builtin, claude, codex, gemini, opencode, unsupported};
+use super::{Launch, Turn, builtin, claude, codex, command, gemini, opencode, unsupported};
 use crate::dialect::Dialect;
 use crate::domain::{Error, Result};
-use crate::suite::{Api, Arm, Cli};
+use crate::suite::{AgentSpec, Api, Arm, Cli};
 
 pub struct Driver {
     pub name: &'static str,
@@ -32,6 +32,14 @@ pub fn of(cli: Cli) -> &'static Driver {
         Cli::Codex => &codex::DRIVER,
         Cli::Opencode => &opencode::DRIVER,
         Cli::Gemini => &gemini::DRIVER,
+    }
+}
+
+pub fn named_by(spec: &AgentSpec) -> &'static Driver {
+    match spec {
+        AgentSpec::Cli { name, .. } => of(*name),
+        AgentSpec::Builtin => &builtin::DRIVER,
+        AgentSpec::Command(_) => &command::DRIVER,
     }
 }
 

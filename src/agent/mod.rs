@@ -9,7 +9,6 @@ mod gemini;
 mod install;
 mod opencode;
 mod reading;
-mod spec;
 #[cfg(test)]
 mod tests;
 
@@ -27,7 +26,6 @@ use driver::{Driver, Feature};
 use install::{Install, SearchPath};
 pub use reading::Reading;
 use reading::add;
-pub use spec::{name, skills_dir};
 
 /// An agent that was found on this machine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +63,16 @@ pub struct Launch {
     pub stdin: String,
     /// To be written below HOME first.
     pub home_files: FileSet,
+}
+
+/// Like `Agent::name`, for an agent that need not be installed.
+pub fn name(spec: &AgentSpec) -> &'static str {
+    driver::named_by(spec).name
+}
+
+/// Like `Agent::skills_dir`, for an agent that need not be installed.
+pub fn skills_dir(spec: &AgentSpec) -> RelPath {
+    RelPath::literal(driver::named_by(spec).skills_dir)
 }
 
 impl Agent {

@@ -8,8 +8,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::emit;
 use super::mcp::ServerSpec;
 use crate::agent::builtin::{INSTRUCTION_FILES, SKILL_FOLDERS};
+use crate::domain::text;
+use crate::domain::transcript::Event;
 
 const ROLE: &str = "You are a coding agent, working alone in the repository in the current folder. \
     Use the tools to do what is asked and to check your work. Then say briefly what you did.";
@@ -53,7 +56,8 @@ impl Project {
 }
 
 fn read(path: &Path) -> Option<String> {
-    crate::domain::text::read(path, 4 << 20).ok()
+    let content = path.exists().then(|| text::read(path, 4 << 20))?;
+    content.map_err(|error| emit(&Event::Error { text: error.message })).ok()
 }
 
 fn skills(root: &Path) -> BTreeMap<String, Skill> {
@@ -71,7 +75,7 @@ fn description(skill: &str) -> Option<String> {
     struct FrontMatter {
         description: String,
     }
-    let (front, _) = skill.strip_prefix("---")?.split_once("\n---")?;
+    let (front, _) = skill.trim_start().strip_prefix("---")?.split_once("\n---")?;
     let description = match serde_saphyr::from_str::<FrontMatter>(front) {
         Ok(front) => front.description,
         // People write `description: Use when: …`, which is not YAML, and other agents accept it.
@@ -82,7 +86,9 @@ fn description(skill: &str) -> Option<String> {
 
 /// The stdio servers in `.mcp.json`. Others could not be reached.
 fn servers(root: &Path) -> Option<BTreeMap<String, ServerSpec>> {
-    let file: Value = serde_json::from_str(&read(&root.join(".mcp.json"))?).ok()?;
+    let file = serde_json::from_str::<Value>(&read(&root.join(".mcp.json"))?);
+    let file =
+        file.map_err(|error| emit(&Event::Error { text: format!(".mcp.json: {error}") })).ok()?;
     let entries = file["mcpServers"].as_object()?.iter();
     let specs =
         entries.map(|(name, spec)| Some((name.clone(), ServerSpec::deserialize(spec).ok()?)));

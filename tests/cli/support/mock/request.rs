@@ -19,7 +19,6 @@ pub enum Dialect {
 pub struct Request {
     /// How many requests came before it.
     pub index: usize,
-    pub method: String,
     /// With its query.
     pub path: String,
     /// By lower-case name.
@@ -34,8 +33,7 @@ pub struct Request {
 impl Request {
     pub(super) fn read(stream: &mut impl BufRead) -> io::Result<Self> {
         let first = line(stream)?;
-        let mut words = first.split(' ').map(String::from);
-        let (method, path) = words.next().zip(words.next()).ok_or(io::ErrorKind::InvalidData)?;
+        let path = first.split(' ').nth(1).ok_or(io::ErrorKind::InvalidData)?.to_owned();
         let mut headers = BTreeMap::new();
         while let Some((name, value)) = line(stream)?.split_once(':') {
             headers.insert(name.to_lowercase(), value.trim().to_owned());
@@ -64,7 +62,7 @@ impl Request {
         let dialect = endings.iter().find(|(end, _)| bare.ends_with(end)).map(|(_, it)| *it);
         let body = serde_json::from_slice(&raw).unwrap_or_default();
         let raw = String::from_utf8_lossy(&raw).into_owned();
-        Ok(Self { index: 0, method, path, headers, raw, body, dialect })
+        Ok(Self { index: 0, path, headers, raw, body, dialect })
     }
 
     pub(super) fn counts_tokens(&self) -> bool {
