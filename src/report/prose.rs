@@ -94,7 +94,9 @@ pub fn footer(report: &Report) -> Vec<String> {
         let started = sweep.plan.created_at.strftime("%Y-%m-%d %H:%M UTC");
         format!(", started {started} with wfbench {}", sweep.plan.wfbench_version)
     });
-    vec![bill(&report.spend), format!("{}{}.", size(report), origin.unwrap_or_default())]
+    let made_up =
+        if report.scripted_model { " The scripted model's share is made up." } else { "" };
+    vec![bill(&report.spend) + made_up, format!("{}{}.", size(report), origin.unwrap_or_default())]
 }
 
 fn bill(spend: &Spend) -> String {

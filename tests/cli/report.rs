@@ -26,6 +26,7 @@ arms:
   hasty:
     agent: {command: 'echo "<b id=evil>hasty</b></script><img src=x onerror=document.title=1>" | tee notes.txt; [ $WFBENCH_TASK = hard ] || echo fixed > state.txt'}
   careful:
+    index: {command: ls > tags, keep: [tags]}
     agent: {command: 'echo "<b id=evil>careful $WFBENCH_RUN</b>" | tee notes.txt; echo fixed > state.txt'}
 tasks:
   - &task
@@ -87,6 +88,7 @@ fn a_sweep_opens_with_its_verdict_and_its_saved_reports_equal_fresh_ones() {
         ["Solve rate", "Tasks that flipped", "Arms"].map(|title| text.find(title).unwrap());
     assert!(places.is_sorted(), "{text}");
     assert_line(&text, "hard 0/2 2/2 +100 points");
+    assert!(text.split_once("Index builds").unwrap().1.lines().nth(2).unwrap().contains("careful"));
     assert_eq!(serde_json::from_str::<Value>(&world.read("out/promotion.json")).unwrap(), verdict);
 
     world.sh("mv out moved");
