@@ -84,7 +84,8 @@ impl Trial {
             self.sites.check(mount).map_err(|error| error.within(agent.name()))
         })?;
         let upstream = match self.captured.arms[at].script {
-            Some(script) => Upstream::scripted(&self.captured.blobs.get(script)?)?,
+            Some(script) => Upstream::scripted(&self.captured.blobs.get(script)?)
+                .map_err(|error| error.within(arm.script.clone().unwrap_or_default().display()))?,
             None => Upstream::provider(&arm.provider, agent.dialect(arm))?,
         };
         let known = self.agents.iter().find(|other| other.agent == agent).cloned();
