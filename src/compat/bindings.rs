@@ -70,7 +70,7 @@ fn pinned_commit(task: &Task, mut pin: Pin, oracle_root: &Path, limit: u64) -> R
     }
     let message =
         format!("task binding definition drifted for {}: {}", task.id, drifted.join(", "));
-    Err(Error::new(&codes::BAD_ARGUMENT, message).hint(PIN_AGAIN))
+    Err(Error::new(&codes::BINDING_DRIFT, message).hint(PIN_AGAIN))
 }
 
 /// A pin holds paths as they were written, and a task holds them tidied.
