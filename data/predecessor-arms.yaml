@@ -49,9 +49,9 @@ x-graph: &graph
         GITNEXUS_HOME: /tmp/gitnexus-home
         GITNEXUS_MCP_ALLOWED_REPOS: /workspace
         GITNEXUS_MCP_DEFAULT_REPO: /workspace
-      # All but `rename`, which writes.
-      tools: [list_repos, query, context, grep, read_file, check, impact, explain, pdg_query,
-              route_map, tool_map, shape_check, api_impact, trace, detect_changes]
+      # Not `rename`, which writes; nor `grep` and `read_file`, which release 1.6.12 lacks.
+      tools: [list_repos, query, context, check, impact, explain, pdg_query, route_map, tool_map,
+              shape_check, api_impact, trace, detect_changes]
 
 x-direct: &direct
   - prompt: |

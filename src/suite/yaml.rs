@@ -200,10 +200,14 @@ impl Builder {
 fn explain(error: &ScanError, source: &str) -> Located {
     let line = error.marker().line();
     let is_tabbed = |text: &str| text[..text.len() - text.trim_start().len()].contains('\t');
+    let has_no_break_space = |text: &str| text.contains('\u{a0}');
     let hint = match error.kind() {
         ErrorKind::RecursionLimitExceeded => return too_deep(line),
         _ if source.lines().nth(line.saturating_sub(1)).is_some_and(is_tabbed) => {
             return syntax(line, "a tab indents this line", "YAML indents with spaces only");
+        }
+        _ if source.lines().take(line).skip(line.saturating_sub(2)).any(has_no_break_space) => {
+            "this line or the one before holds a no-break space, as web pages do; retype its spaces"
         }
         ErrorKind::UnknownAnchor => {
             "define `&name` above `*name`; quote a glob that starts with `*`"

@@ -84,6 +84,7 @@ fn broken_yaml_is_told_its_line_and_cause() {
         ("model: m\nhide: [*.md]", "quote a glob"),
         ("model: m\n---\nruns: 2", "suite.yaml:3: a second YAML document"),
         ("model: &a [*a]", "an alias refers to itself"),
+        ("model:\u{a0}m\nruns: 2", "holds a no-break space"),
         ("# nothing\n", "the file is empty"),
         ("- a list", "expected a mapping, found a list"),
     ];
