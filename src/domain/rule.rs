@@ -28,6 +28,9 @@ pub struct Rule {
     /// The rows are judged after each round, and part of `alpha` is spent on each look.
     pub stop_early: bool,
     pub thresholds: Thresholds,
+    /// The verdict only picks what deserves a real test, and installs nothing.
+    #[serde(default)]
+    pub exploratory: bool,
 }
 
 impl Rule {
@@ -52,6 +55,7 @@ impl Rule {
                 min_improvement_pct: 5.0,
                 max_task_regression_pct: 20.0,
             },
+            exploratory: false,
         }
     }
 

@@ -39,7 +39,7 @@ pub fn judge(rule: &Rule, rows: &[Row], scope: Scope) -> Result<Vec<Verdict>> {
     });
     let judge_pair = |(incumbent, candidate)| {
         let pairing = Pairing::new([incumbent, candidate], rule, rows, scope)?;
-        Ok(verdict(rule, &pairing, !recorded))
+        Ok(verdict(rule, &pairing, rule.exploratory || !recorded))
     };
     rule.pairs().map(judge_pair).collect()
 }
@@ -78,9 +78,11 @@ fn verdict(rule: &Rule, pairing: &Pairing, exploratory: bool) -> Verdict {
         .flatten();
     ruling.reasons.extend(needs.as_ref().map(ToString::to_string));
     if exploratory {
-        ruling
-            .reasons
-            .push("This verdict is exploratory: no sweep fixed its rule beforehand.".into());
+        let why = match rule.exploratory {
+            true => "it only screens a proposal",
+            false => "no sweep fixed its rule beforehand",
+        };
+        ruling.reasons.push(format!("This verdict is exploratory: {why}."));
     }
 
     let [incumbent, candidate] = pairing.arms;
