@@ -204,7 +204,7 @@ pub struct Thresholds {
     pub max_task_regression_pct: f64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "rule")]
 #[command(next_help_heading = "Gate")]
 pub struct Flags {
@@ -234,6 +234,8 @@ pub struct Flags {
     /// For `thresholds`: the loss on one task that vetoes [default: 20]
     #[arg(long, value_name = "PERCENT", value_parser = percent, hide_short_help = true)]
     pub promotion_max_task_regression: Option<f64>,
+    #[arg(long, hide = true, value_name = "JSON")]
+    promotion_target_bases_json: Option<String>,
 }
 
 impl Flags {
@@ -245,6 +247,14 @@ impl Flags {
         review: bool,
     ) -> Result<Rule> {
         self.amend(Rule::new(incumbent, candidates, review))
+    }
+
+    /// For one overlay on one or more arms. `pairs` gives each candidate's incumbent.
+    pub fn paired_rule(&self, pairs: &BTreeMap<Name, Name>, review: bool) -> Result<Rule> {
+        let incumbent = pairs.values().next().map(Name::to_string).unwrap_or_default();
+        let others = pairs.iter().filter(|(_, own)| ***own != *incumbent);
+        let paired_with = others.map(|(arm, own)| (arm.to_string(), own.to_string())).collect();
+        self.amend(Rule { paired_with, ..Rule::new(incumbent, pairs.keys(), review) })
     }
 
     /// `rule`, with what these flags say in the place of what it says.
@@ -268,6 +278,11 @@ impl Flags {
         };
 
         let refuse = |message: String, hint| Error::new(&codes::BAD_ARGUMENT, message).hint(hint);
+        if self.promotion_target_bases_json.is_some() {
+            let message = "--promotion-target-bases-json is refused: a sweep records the digests \
+                           of the files that its overlay replaces, and `apply` checks them";
+            return Err(Error::new(&codes::FLAG_REFUSED, message).hint("leave it out"));
+        }
         let sets_test = self.stop_early || self.quality_margin.is_some() || self.alpha.is_some();
         if rule.policy == Policy::Thresholds && sets_test {
             let message = "--stop-early, --quality-margin and --alpha set a test, \

@@ -1,1 +1,303 @@
-//! Proposes, tests and confirms overlays.
+//! Proposes, screens and confirms overlays, one generation after another.
+//!
+//! All state is in the evolution's folder, and each step is skipped if its result is there, so
+//! starting and going on after a crash are the same thing.
+
+mod brief;
+mod charter;
+mod history;
+mod proposer;
+mod purse;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::domain::plan::Settings;
+use crate::domain::rule::{Policy, Rule};
+use crate::domain::{Digest, FileSet, IoContext, Name, Result, codes};
+use crate::evidence::{self, Sweep};
+use crate::gateway::Prices;
+use crate::prepare::binding::Lock;
+use crate::prepare::{Capture, Captured, Overlay};
+use crate::store::Store;
+use crate::suite::{Arm, Suite, Task};
+use crate::sweep::Request;
+use crate::verdict::{self, Conclusion, Decision};
+use brief::Lessons;
+use charter::Charter;
+use history::Generation;
+use proposer::Proposal;
+pub use proposer::arm as proposer;
+use purse::Purse;
+
+const PINS: &str = "pins.json";
+const BASELINE: &str = "baseline";
+/// In a generation's folder.
+const OVERLAY: &str = "overlay";
+const SCREEN: &str = "screen";
+const CONFIRM: &str = "confirm";
+
+/// An evolution to start or to go on with.
+pub struct Order {
+    /// Its arms are the incumbents.
+    pub suite: Suite,
+    /// Tasks of the suite that no sweep runs.
+    pub skipped: Vec<Task>,
+    /// For each arm that an overlay adds, its incumbent.
+    pub candidates: BTreeMap<Name, Name>,
+    pub rule: Rule,
+    pub out: PathBuf,
+    pub generations: u32,
+    pub held_out: Vec<Name>,
+    pub proposer: Arm,
+    pub initial_overlay: Option<PathBuf>,
+    pub seed_results: Option<PathBuf>,
+    /// The user's own advice to the proposer.
+    pub notes: Option<String>,
+    /// Its budgets are for all sweeps together.
+    pub settings: Settings,
+    /// Sets the limits of each cell.
+    pub limit: Box<dyn Fn(&mut Request)>,
+}
+
+pub struct Outcome {
+    pub history: String,
+    /// The sweep that confirmed an overlay, if one did; or why the evolution stopped short.
+    pub promoted: Result<Option<PathBuf>>,
+}
+
+/// An error means that this call spent nothing.
+pub fn evolve(order: &Order) -> Result<Outcome> {
+    let charter =
+        Charter::new(&order.suite, order.rule.clone(), order.generations, &order.held_out)?;
+    if order.rule.policy == Policy::Thresholds {
+        eprintln!("warning: `thresholds` makes no test for noise, so a promotion may be luck");
+    }
+    let evolution = Evolution::new(order, charter)?;
+    let _lock = evolution.charter.enact(&order.out)?;
+    evolution.furnish()?;
+
+    let mut past = Vec::new();
+    let promoted = evolution.run(&mut past);
+    let history = evolution.chronicle(
+        &past,
+        &match &promoted {
+            Ok(Some(sweep)) => {
+                let (number, sweep) = (past.len(), sweep.display());
+                format!("Generation {number} is promoted. Its evidence is in {sweep}.")
+            }
+            Ok(None) => "No proposal was promoted, and the incumbent stays.".into(),
+            Err(_) => format!("This evolution stopped in generation {}.", past.len() + 1),
+        },
+    );
+    Ok(Outcome { promoted: history.clone().and(promoted), history: history.unwrap_or_default() })
+}
+
+struct Evolution<'a> {
+    order: &'a Order,
+    charter: Charter,
+    purse: Purse<'a>,
+    training: Vec<Task>,
+    held_out: Vec<Task>,
+    /// The incumbent's.
+    configuration: FileSet,
+    pins: Lock,
+    initial_overlay: Option<FileSet>,
+    seed: Option<Lessons>,
+}
+
+impl<'a> Evolution<'a> {
+    /// Reads all that can be wrong with the order, before any of it is paid for.
+    fn new(order: &'a Order, charter: Charter) -> Result<Self> {
+        let Order { suite, out, .. } = order;
+        let (held_out, training): (Vec<_>, Vec<_>) =
+            suite.tasks.iter().cloned().partition(|task| charter.is_held_out(task));
+        if let (Some(_), Some(model)) = (order.settings.max_total_usd, &order.proposer.model) {
+            Prices::new(&suite.prices).require(model)?;
+        }
+        let read_overlay = |dir: &Path| Overlay::read(dir, &suite.overlay);
+        let read_seed = |path: &Path| Lessons::read(path, &order.rule, &training);
+        let seed = order.seed_results.as_deref().map(read_seed).transpose()?;
+        if seed.as_ref().is_some_and(Lessons::is_empty) {
+            eprintln!("warning: --seed-results has no cell of these arms on a training task");
+        }
+
+        let path = out.join(PINS);
+        let lock = path.exists().then(|| Lock::read(&path)).transpose()?;
+        let capture = Capture { others: &order.skipped, lock: lock.as_ref(), ..Capture::default() };
+        let captured = Captured::new(&Store::open()?, suite, &capture)?;
+        let first = suite.tasks.iter().position(|task| !charter.is_held_out(task)).unwrap_or(0);
+        let ids = suite.tasks.iter().map(|task| task.id.clone());
+        Ok(Self {
+            order,
+            purse: Purse::new(out, &order.settings),
+            configuration: brief::configuration(&captured, first)?,
+            pins: Lock::new(ids.zip(captured.bindings()), &path),
+            initial_overlay: order.initial_overlay.as_deref().map(read_overlay).transpose()?,
+            seed: seed.filter(|seed| !seed.is_empty()),
+            charter,
+            training,
+            held_out,
+        })
+    }
+
+    fn furnish(&self) -> Result<()> {
+        // Inside a repository, `config_from: worktree` would take the overlays for configuration.
+        evidence::write_atomically(&self.order.out.join(".gitignore"), b"*\n")?;
+        evidence::write_atomically(&self.pins.path, self.pins.to_json().as_bytes())
+    }
+
+    fn folder(&self, generation: u32) -> PathBuf {
+        self.order.out.join(format!("gen-{generation}"))
+    }
+
+    fn run(&self, past: &mut Vec<Generation>) -> Result<Option<PathBuf>> {
+        for number in 1..=self.charter.generations {
+            let dir = self.folder(number);
+            let generation = match Generation::read(&dir)? {
+                Some(generation) => generation,
+                None => {
+                    self.chronicle(past, &format!("Generation {number} is under way."))?;
+                    fs::create_dir_all(&dir).cannot("create", &dir)?;
+                    let generation = self.generation(number, past)?;
+                    generation.write(&dir)?;
+                    eprintln!("Generation {number} is {}.", generation.fate());
+                    generation
+                }
+            };
+            let promoted = generation.promoted;
+            past.push(generation);
+            if promoted {
+                return Ok(Some(dir.join(CONFIRM)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn generation(&self, number: u32, past: &[Generation]) -> Result<Generation> {
+        let (dir, mut generation) = (self.folder(number), Generation::new(number));
+        let Proposal { rationale, files } = self.propose(number, past)?;
+        generation.rationale = rationale;
+        let refuse = |generation, why| Ok(Generation { refusal: Some(why), ..generation });
+        let files = match files {
+            Ok(files) => files,
+            Err(why) => return refuse(generation, why),
+        };
+        proposer::write_files(&dir.join(OVERLAY), &files)?;
+        generation.files = files.keys().cloned().collect();
+        generation.overlay = Some(Digest::of_files(&files));
+        if let Some(twin) = past.iter().find(|earlier| earlier.overlay == generation.overlay) {
+            return refuse(generation, format!("it repeats generation {}", twin.number));
+        }
+
+        let candidates = self.order.candidates.clone();
+        let overlay = Overlay { dir: dir.join(OVERLAY), files, candidates };
+        let left = self.charter.rule.alpha - past.iter().map(|earlier| earlier.alpha).sum::<f64>();
+        for rule in [self.charter.screening_rule(), self.charter.confirming_rule(left, number)] {
+            let screens = rule.exploratory;
+            generation.alpha = if screens { 0.0 } else { rule.alpha };
+            let sweep = match self.test(number, &overlay, rule) {
+                Err(error)
+                    if error.is(&codes::OVERLAY_REFUSED)
+                        || error.is(&codes::CHANGE_NOT_DELIVERED) =>
+                {
+                    return refuse(generation, error.message);
+                }
+                sweep => sweep?,
+            };
+            let verdicts = verdict::of_sweep(&sweep.plan, &sweep.rows, &sweep.status)?;
+            let summaries: Vec<&str> = verdicts.iter().map(|verdict| &*verdict.summary).collect();
+            let stage =
+                if screens { &mut generation.screening } else { &mut generation.confirmation };
+            *stage = Some(summaries.join(" "));
+            if Conclusion::of(&verdicts).decision != Decision::Promote {
+                return Ok(generation);
+            }
+        }
+        Ok(Generation { promoted: true, ..generation })
+    }
+
+    fn propose(&self, number: u32, past: &[Generation]) -> Result<Proposal> {
+        let (order, dir) = (self.order, self.folder(number));
+        if let Some(files) = self.initial_overlay.clone().filter(|_| number == 1) {
+            // Once a sweep has captured it, an edit to the user's folder must not slip in.
+            let kept = dir.join(SCREEN).exists().then(|| dir.join(OVERLAY));
+            let files =
+                kept.map_or(Ok(files), |kept| Overlay::read(&kept, &order.suite.overlay))?;
+            return Ok(Proposal {
+                rationale: "Given by --initial-overlay.".into(),
+                files: Ok(files),
+            });
+        }
+        let mut files = brief::of_configuration(&self.configuration);
+        match (self.latest_screening(number), &self.seed) {
+            (None, Some(seed)) => seed.add_to(&mut files, &order.rule, &self.training)?,
+            (screening, _) => {
+                let sweep = screening.map_or_else(|| self.baseline(), Ok)?;
+                let lessons = Lessons::read(&sweep, &order.rule, &self.training)?;
+                lessons.add_to(&mut files, &order.rule, &self.training)?;
+            }
+        }
+        brief::add_earlier(&mut files, past, |number| self.folder(number))?;
+        order.notes.iter().for_each(|notes| brief::put(&mut files, "notes.txt", notes));
+
+        eprintln!("Generation {number}: asking for a proposal");
+        proposer::ask(order, &dir, &files, |suite, out| self.purse.run(self.request(suite, out)))
+    }
+
+    /// The last screening before this generation that ran any cell.
+    fn latest_screening(&self, generation: u32) -> Option<PathBuf> {
+        let sweeps = (1..generation).rev().map(|number| self.folder(number).join(SCREEN));
+        sweeps.into_iter().find(|sweep| evidence::read_plan(sweep).is_ok())
+    }
+
+    fn baseline(&self) -> Result<PathBuf> {
+        eprintln!("Running the incumbent on the training tasks, to learn from");
+        Ok(self.purse.run(self.on_tasks(false, self.order.out.join(BASELINE))?)?.dir)
+    }
+
+    /// An exploratory rule screens on the training tasks; another confirms on the held-out ones.
+    fn test(&self, number: u32, overlay: &Overlay, rule: Rule) -> Result<Sweep> {
+        let confirms = !rule.exploratory;
+        let (name, doing) = match confirms {
+            true => (CONFIRM, "confirming on the held-out tasks"),
+            false => (SCREEN, "screening on the training tasks"),
+        };
+        eprintln!("Generation {number}: {doing}");
+        let baseline = Some(self.order.out.join(BASELINE)).filter(|sweep| sweep.exists());
+        self.purse.run(Request {
+            overlay: Some(overlay.clone()),
+            rule: Some(rule),
+            // Screening promises no error rate, so the incumbent need not be paid for again.
+            reuse: self.latest_screening(number).or(baseline).filter(|_| !confirms),
+            ..self.on_tasks(confirms, self.folder(number).join(name))?
+        })
+    }
+
+    fn on_tasks(&self, held_out: bool, out: PathBuf) -> Result<Request> {
+        let (tasks, others) = if held_out {
+            (&self.held_out, &self.training)
+        } else {
+            (&self.training, &self.held_out)
+        };
+        Ok(Request {
+            others: [&others[..], &self.order.skipped].concat(),
+            lock: Some(Lock::read(&self.pins.path)?),
+            ..self.request(Suite { tasks: tasks.clone(), ..self.order.suite.clone() }, out)
+        })
+    }
+
+    fn request(&self, suite: Suite, out: PathBuf) -> Request {
+        let mut request = Request::new(suite, out);
+        (self.order.limit)(&mut request);
+        request
+    }
+
+    /// Writes `history.md`, and returns it.
+    fn chronicle(&self, past: &[Generation], ending: &str) -> Result<String> {
+        let page = history::render(&self.charter, past, ending, self.purse.spent(None)?.usd());
+        evidence::write_atomically(&self.order.out.join("history.md"), page.as_bytes())?;
+        Ok(page)
+    }
+}

@@ -1,0 +1,234 @@
+//! The files that a proposer is given. Only what is listed here reaches it: nothing of an oracle,
+//! of its output, or of a held-out task.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::OVERLAY;
+use super::history::Generation;
+use crate::agent;
+use crate::capture::{Dir, Subject};
+use crate::compat;
+use crate::domain::row::{ArtifactKind, Row};
+use crate::domain::rule::Rule;
+use crate::domain::{Digest, Entry, Error, FileSet, RelPath, Result, codes};
+use crate::evidence::{self, Redactor, Sweep};
+use crate::git::Repo;
+use crate::prepare::{Captured, configuration};
+use crate::suite::Task;
+
+const CELLS: usize = 12;
+/// Of those, the places that successes get however many failures there are.
+const SUCCESSES: usize = 4;
+const FILE_BYTES: usize = 128 << 10;
+const STRING_BYTES: usize = 4096;
+
+/// The artifacts that the agent itself made.
+const SHOWN: [ArtifactKind; 4] =
+    [ArtifactKind::Transcript, ArtifactKind::Patch, ArtifactKind::Plan, ArtifactKind::Review];
+
+/// The folder of the brief that holds the incumbent's configuration.
+pub const CONFIG: &str = "config";
+
+/// Earlier results to learn from.
+pub struct Lessons {
+    dir: PathBuf,
+    rows: Vec<Row>,
+}
+
+impl Lessons {
+    /// `path` is a sweep folder or a results file, ours or the predecessor's. Only the cells of the
+    /// rule's arms on these `tasks` are kept.
+    pub fn read(path: &Path, rule: &Rule, tasks: &[Task]) -> Result<Self> {
+        let dir = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+        let mut rows = match evidence::read_plan(dir) {
+            Ok(_) if path.is_dir() => Sweep::open(dir)?.rows,
+            _ if path.is_dir() => compat::read_rows(&dir.join("results.jsonl"))?,
+            _ => compat::read_rows(path)?,
+        };
+        rows.retain(|row| {
+            let ours = rule.pairs().any(|(one, other)| row.arm == one || row.arm == other);
+            ours && !row.is_missing() && tasks.iter().any(|task| *task.id == row.task)
+        });
+        Ok(Self { dir: Path::new(".").join(dir), rows })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// Failures, then the costliest successes, each spread over the tasks. A failure tells most on
+    /// a task that is sometimes solved, since the agent is then known to be able.
+    fn most_telling(&self, rule: &Rule) -> Vec<&Row> {
+        let mut rows: Vec<&Row> = self.rows.iter().collect();
+        let cost = |row: &Row| rule.metric.of(row).unwrap_or(0.0);
+        rows.sort_by(|a, b| {
+            let cell = |row: &Row| (row.task.clone(), row.arm.clone(), row.run);
+            cost(b).total_cmp(&cost(a)).then_with(|| cell(a).cmp(&cell(b)))
+        });
+        let (successes, mut failures): (Vec<&Row>, Vec<&Row>) =
+            rows.into_iter().partition(|row| row.resolved);
+        let solved: BTreeSet<_> = successes.iter().map(|row| &row.task).collect();
+        failures.sort_by_key(|row| !solved.contains(&row.task));
+        let failures = in_turns(failures).take(CELLS - successes.len().min(SUCCESSES));
+        failures.chain(in_turns(successes)).take(CELLS).collect()
+    }
+
+    pub fn add_to(&self, brief: &mut FileSet, rule: &Rule, tasks: &[Task]) -> Result<()> {
+        let dir = Dir::open(&self.dir, Subject::named("sweep file"))?;
+        let redactor = Redactor::new([]);
+        for (row, number) in self.most_telling(rule).into_iter().zip(1..) {
+            let prompt = tasks.iter().find(|task| *task.id == row.task).map(|task| &task.prompt);
+            // `error_detail` is left out because it can quote the oracle.
+            let cell = json!({
+                "task": row.task, "prompt": prompt, "arm": row.arm, "resolved": row.resolved,
+                "error_kind": row.error_kind, "cost_usd": row.cost_usd, "num_turns": row.num_turns,
+                "output_tokens": row.output_tokens, "duration_s": row.duration_s,
+                "skills_used": row.skills_used, "checks": row.checks, "review_score": row.review_score,
+            });
+            let mut add = |name: &str, text: String| {
+                put(brief, &format!("evidence/{number:02}/{name}"), &redactor.text(&text));
+            };
+            add("cell.json", format!("{cell:#}\n"));
+            for kind in SHOWN {
+                let Some(artifact) = row.artifacts.get(&kind) else { continue };
+                let bytes = dir.read(&artifact.path, artifact.bytes)?;
+                if Digest::of(&bytes) != artifact.sha256 {
+                    let path = self.dir.join(&artifact.path);
+                    let message = format!("{} was edited after the sweep wrote it", path.display());
+                    return Err(Error::new(&codes::FILE_DAMAGED, message));
+                }
+                let text = String::from_utf8_lossy(&bytes);
+                let is_transcript = kind == ArtifactKind::Transcript;
+                add(
+                    kind.file_name(),
+                    if is_transcript { abridge(&text) } else { text.into_owned() },
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first row of each task, then the second of each, and so on.
+fn in_turns(rows: Vec<&Row>) -> impl Iterator<Item = &Row> {
+    let mut seen = BTreeMap::<&str, usize>::new();
+    let turns = rows
+        .into_iter()
+        .map(|row| (*seen.entry(&row.task).and_modify(|n| *n += 1).or_default(), row));
+    let mut turns: Vec<_> = turns.collect();
+    turns.sort_by_key(|(turn, _)| *turn);
+    turns.into_iter().map(|(_, row)| row)
+}
+
+/// The first arm's configuration on one task, as its agent finds it.
+pub fn configuration(captured: &Captured, task: usize) -> Result<FileSet> {
+    let (arm, inputs) = (&captured.suite.arms[0], &captured.tasks[task]);
+    let repo = Repo::open(&captured.suite.tasks[task].repo)?;
+    let mut files = configuration::at(&repo, &inputs.commit, &arm.config.paths)?;
+    files.retain(|path, _| !path.is_under(&inputs.hidden));
+    let skills_dir = agent::skills_dir(&arm.agent);
+    for (path, entry) in captured.arm_changes(task, 0, &skills_dir)?.into_iter().flatten() {
+        files.retain(|old, _| !old.starts_with(&path));
+        files.extend(entry.map(|entry| (path, entry)));
+    }
+    Ok(files)
+}
+
+/// A brief that holds only this configuration.
+pub fn of_configuration(files: &FileSet) -> FileSet {
+    let folder = RelPath::literal(CONFIG);
+    files.iter().map(|(path, entry)| (folder.concat(path), entry.clone())).collect()
+}
+
+/// Adds each earlier proposal, with its fate. `folder` says where a generation is kept.
+pub fn add_earlier(
+    brief: &mut FileSet,
+    past: &[Generation],
+    folder: impl Fn(u32) -> PathBuf,
+) -> Result<()> {
+    for generation in past {
+        let Generation { number, rationale, refusal, screening, .. } = generation;
+        let detail = refusal.as_deref().or(screening.as_deref()).unwrap_or_default();
+        put(
+            brief,
+            &format!("earlier/{number}/fate.txt"),
+            &format!("{}\n{detail}\n", generation.fate()),
+        );
+        put(brief, &format!("earlier/{number}/proposal.md"), rationale);
+        for path in &generation.files {
+            let overlay = Dir::open(folder(*number).join(OVERLAY), Subject::named("overlay file"))?;
+            let text = String::from_utf8_lossy(&overlay.read(path, u64::MAX)?).into_owned();
+            put(brief, &format!("earlier/{number}/{CONFIG}/{path}"), &text);
+        }
+    }
+    Ok(())
+}
+
+pub fn put(brief: &mut FileSet, path: &str, text: &str) {
+    let path = RelPath::new(path).expect("the brief's own paths are relative");
+    brief.insert(path, Entry::file(shorten(text, FILE_BYTES)));
+}
+
+/// Shortens the long strings in a transcript, which are mostly tools' output.
+fn abridge(transcript: &str) -> String {
+    fn trim(value: &mut Value) {
+        match value {
+            Value::String(text) => *text = shorten(text, STRING_BYTES),
+            Value::Array(values) => values.iter_mut().for_each(trim),
+            Value::Object(fields) => fields.values_mut().for_each(trim),
+            _ => {}
+        }
+    }
+    let events = transcript.lines().filter_map(|line| serde_json::from_str(line).ok());
+    let line = |mut event: Value| {
+        trim(&mut event);
+        format!("{event}\n")
+    };
+    events.map(line).collect()
+}
+
+/// Keeps the start and the end, where the task and its outcome are.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let start = text.floor_char_boundary(limit / 3);
+    let end = text.ceil_char_boundary(text.len() - 2 * limit / 3);
+    format!("{}\n[{} bytes left out]\n{}", &text[..start], end - start, &text[end..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failures_on_solvable_tasks_come_first_and_costly_successes_keep_their_places() {
+        let row = |task: &str, resolved, run| Row {
+            task: task.into(),
+            resolved,
+            run,
+            cost_usd: Some(run.into()),
+            ..Row::default()
+        };
+        let runs = |task, resolved| (0..9).map(move |run| row(task, resolved, run));
+        let rows = runs("hard", false).chain(runs("mixed", false)).chain(runs("mixed", true));
+        let lessons = Lessons { dir: PathBuf::new(), rows: rows.collect() };
+        let chosen = lessons.most_telling(&Rule::new("a", ["b"], false));
+        let gist = |rows: &[&Row]| {
+            rows.iter().map(|r| format!("{} {}", r.task, r.run)).collect::<Vec<_>>()
+        };
+        assert_eq!(gist(&chosen[..3]), ["mixed 8", "hard 8", "mixed 7"]);
+        assert_eq!(gist(&chosen[8..]), ["mixed 8", "mixed 7", "mixed 6", "mixed 5"]);
+        assert!(chosen[8..].iter().all(|row| row.resolved));
+    }
+
+    #[test]
+    fn an_abridged_event_is_still_json() {
+        let event = json!({"type": "tool_result", "output": "é".repeat(9000)});
+        let short: Value = serde_json::from_str(&abridge(&event.to_string())).unwrap();
+        assert!(short["output"].as_str().unwrap().len() < STRING_BYTES + 50);
+    }
+}

@@ -1,0 +1,161 @@
+//! `evolve.json`: what an evolution fixes before any spend, so that going on cannot bend its odds.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::row::{Row, SCHEMA_VERSION};
+use crate::domain::rule::{Policy, Rule};
+use crate::domain::{Digest, Error, IoContext, Name, Result, codes, text};
+use crate::evidence::{self, Writer};
+use crate::suite::{Suite, Task};
+use crate::verdict::{self, Conclusion, Decision, Scope};
+
+const CHARTER: &str = "evolve.json";
+
+/// Screening only decides what is worth the price of a confirmation, so it errs toward hope.
+const SCREENING_ALPHA: f64 = 0.25;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Charter {
+    schema_version: u32,
+    pub generations: u32,
+    /// Its error rate is that of all generations together.
+    pub rule: Rule,
+    /// The tasks that the proposer never sees.
+    pub held_out: Vec<Name>,
+    suite: Digest,
+}
+
+fn refusal(message: impl Into<String>, hint: &str) -> Error {
+    Error::new(&codes::EVOLUTION_REFUSED, message).hint(hint)
+}
+
+impl Charter {
+    /// With no task `named`, half of them are held out.
+    pub fn new(suite: &Suite, rule: Rule, generations: u32, named: &[Name]) -> Result<Self> {
+        let mut ids: Vec<Name> = suite.tasks.iter().map(|task| task.id.clone()).collect();
+        if let Some(unknown) = named.iter().find(|id| !ids.contains(id)) {
+            let message = format!("--holdout: no selected task is called {unknown}");
+            return Err(Error::new(&codes::BAD_ARGUMENT, message));
+        }
+        if named.is_empty() {
+            // Mined suites are in order of date, and a hash keeps that out of the split.
+            ids.sort_by_key(|id| Digest::of(&**id));
+            ids.truncate(ids.len().div_ceil(2));
+        } else {
+            ids.retain(|id| named.contains(id));
+        }
+        ids.sort();
+        if ids.len() == suite.tasks.len() {
+            let why = "evolve needs at least one task to learn from and one to hold out";
+            return Err(refusal(why, "add tasks (`wfbench mine` finds them), or hold out fewer"));
+        }
+        if rule.policy == Policy::NoRegression {
+            let why = "the `no-regression` policy never shows that a proposal helps";
+            return Err(refusal(why, "leave --policy out"));
+        }
+        let digest = Digest::of_json(suite);
+        let charter = Self {
+            schema_version: SCHEMA_VERSION,
+            generations,
+            rule,
+            held_out: ids,
+            suite: digest,
+        };
+        charter.require_a_chance(suite)?;
+        Ok(charter)
+    }
+
+    /// Refuses a size at which even a candidate that turns every failure into a solve would lose.
+    fn require_a_chance(&self, suite: &Suite) -> Result<()> {
+        let stages = [
+            ("training", suite.tasks.len() - self.held_out.len(), self.screening_rule()),
+            ("held-out", self.held_out.len(), self.confirming_rule(self.rule.alpha, 1)),
+        ];
+        for (kind, tasks, rule) in stages {
+            let cells =
+                (0..tasks).flat_map(|task| (0..suite.runs.min(100)).map(move |run| (task, run)));
+            let rows = cells.flat_map(|(task, run)| {
+                ["old", "new"].map(|arm| Row {
+                    task: task.to_string(),
+                    arm: arm.into(),
+                    run,
+                    model: Some(String::new()),
+                    resolved: arm == "new",
+                    cost_usd: Some(1.0),
+                    ..Row::default()
+                })
+            });
+            let Rule { policy, alpha, quality_margin, thresholds, .. } = rule;
+            let rule = Rule {
+                policy,
+                alpha,
+                quality_margin,
+                thresholds,
+                ..Rule::new("old", ["new"], false)
+            };
+            let verdicts = verdict::judge(&rule, &rows.collect::<Vec<_>>(), Scope::default())?;
+            if Conclusion::of(&verdicts).decision != Decision::Promote {
+                let runs = suite.runs;
+                let why = format!(
+                    "{tasks} × {runs} {kind} cells could not promote even a perfect proposal"
+                );
+                return Err(refusal(
+                    why,
+                    "raise --runs, add tasks, or ask for fewer --generations",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_held_out(&self, task: &Task) -> bool {
+        self.held_out.contains(&task.id)
+    }
+
+    pub fn screening_rule(&self) -> Rule {
+        Rule { alpha: SCREENING_ALPHA, exploratory: true, ..self.rule.clone() }
+    }
+
+    /// Each generation from this one on may claim an equal share of the error rate that is `left`.
+    ///
+    /// A generation that is dropped at screening spends none: its share passes on. That is sound,
+    /// because screening has not seen the runs that will confirm.
+    pub fn confirming_rule(&self, left: f64, generation: u32) -> Rule {
+        Rule { alpha: left / f64::from(self.generations - generation + 1), ..self.rule.clone() }
+    }
+
+    /// Begins an evolution in `dir`, or takes up the one that is there. The result holds the lock.
+    pub fn enact(&self, dir: &Path) -> Result<File> {
+        let path = dir.join(CHARTER);
+        if !path.exists() {
+            let _ = fs::remove_file(dir.join(format!("{CHARTER}.partial")));
+            Writer::check_unused(dir)?;
+            fs::create_dir_all(dir).cannot("create", dir)?;
+            let json = serde_json::to_string_pretty(self).expect("a charter is JSON") + "\n";
+            evidence::write_atomically(&path, json.as_bytes())?;
+        }
+        let lock = File::options().append(true).open(&path).cannot("open", &path)?;
+        if lock.try_lock().is_err() {
+            let message = format!("another wfbench is writing {}", dir.display());
+            return Err(Error::new(&codes::SWEEP_LOCKED, message).hint("wait for it, or stop it"));
+        }
+        let place = path.display().to_string();
+        let first: Self = evidence::parse_versioned(&text::read(&path, 1 << 24)?, &place)?;
+        let differences = [
+            (first.generations != self.generations, "--generations"),
+            (first.rule != self.rule, "the gate's rule"),
+            (first.held_out != self.held_out, "the held-out tasks"),
+            (first.suite != self.suite, "the suite, or a flag that overrides it"),
+        ];
+        match differences.into_iter().find(|(differs, _)| *differs) {
+            None => Ok(lock),
+            Some((_, what)) => Err(refusal(
+                format!("{} began with other settings: {what}", dir.display()),
+                "repeat its first command (budgets and workers may change), or choose a new --out",
+            )),
+        }
+    }
+}

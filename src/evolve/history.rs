@@ -1,0 +1,101 @@
+//! What was tried, and why it was kept or dropped.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::charter::Charter;
+use crate::domain::row::SCHEMA_VERSION;
+use crate::domain::{Digest, RelPath, Result, text};
+use crate::evidence;
+
+const OUTCOME: &str = "outcome.json";
+
+/// A generation that has ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Generation {
+    pub schema_version: u32,
+    pub number: u32,
+    /// The proposer's own account. It is untrusted text.
+    pub rationale: String,
+    pub files: Vec<RelPath>,
+    pub overlay: Option<Digest>,
+    /// Why the proposal never ran, or could not be judged.
+    pub refusal: Option<String>,
+    pub screening: Option<String>,
+    pub confirmation: Option<String>,
+    /// The share of the error rate that its confirmation used up.
+    pub alpha: f64,
+    pub promoted: bool,
+}
+
+impl Generation {
+    pub fn new(number: u32) -> Self {
+        Self {
+            schema_version: SCHEMA_VERSION,
+            number,
+            rationale: String::new(),
+            files: Vec::new(),
+            overlay: None,
+            refusal: None,
+            screening: None,
+            confirmation: None,
+            alpha: 0.0,
+            promoted: false,
+        }
+    }
+
+    /// `None` if the generation in `dir` has not ended.
+    pub fn read(dir: &Path) -> Result<Option<Self>> {
+        let path = dir.join(OUTCOME);
+        let read =
+            || evidence::parse_versioned(&text::read(&path, 1 << 24)?, &path.display().to_string());
+        path.exists().then(read).transpose()
+    }
+
+    pub fn write(&self, dir: &Path) -> Result<()> {
+        let json = serde_json::to_string_pretty(self).expect("an outcome is JSON") + "\n";
+        evidence::write_atomically(&dir.join(OUTCOME), json.as_bytes())
+    }
+
+    /// It says nothing of the held-out tasks but yes or no, so a proposer may read it.
+    pub fn fate(&self) -> &'static str {
+        match self {
+            Self { promoted: true, .. } => "promoted",
+            Self { refusal: Some(_), .. } => "dropped, as no valid proposal",
+            Self { confirmation: Some(_), .. } => "dropped, as not confirmed on the held-out tasks",
+            _ => "dropped at screening",
+        }
+    }
+}
+
+/// Markdown that reads well in a terminal too. `ending` is its first sentence.
+pub fn render(charter: &Charter, past: &[Generation], ending: &str, spent: Option<f64>) -> String {
+    let held_out: Vec<&str> = charter.held_out.iter().map(|id| &**id).collect();
+    let spent = spent.map_or("not known".into(), |usd| format!("${usd:.2}"));
+    let mut page = format!(
+        "# Evolution\n\n{ending}\n\n- Held out: {}\n- Spent: {spent}\n",
+        held_out.join(", ")
+    );
+    for generation in past {
+        let _ = writeln!(page, "\n## Generation {}: {}\n", generation.number, generation.fate());
+        for (stage, summary) in
+            [("Screening", &generation.screening), ("Held out", &generation.confirmation)]
+        {
+            summary.iter().for_each(|summary| page += &format!("- {stage}. {summary}\n"));
+        }
+        let files = generation.files.iter().map(|path| format!("Changes {path}\n")).collect();
+        let blocks = [
+            ("Why it was refused", generation.refusal.clone().unwrap_or_default()),
+            ("The proposal", [files, generation.rationale.clone()].join("\n")),
+        ];
+        for (title, block) in blocks.iter().filter(|(_, block)| !block.trim().is_empty()) {
+            // An indented block is shown as it is, whatever markup the proposer wrote.
+            let lines = block.trim().lines().map(|line| format!("    {}\n", text::printable(line)));
+            let gap = if page.ends_with("\n\n") { "" } else { "\n" };
+            let _ = write!(page, "{gap}{title}:\n\n{}", lines.collect::<String>());
+        }
+    }
+    page
+}

@@ -1,0 +1,118 @@
+//! Runs an evolution's sweeps, all out of one budget of money and time.
+
+use std::path::Path;
+use std::time::Instant;
+
+use crate::disk;
+use crate::domain::plan::{Settings, Status};
+use crate::domain::{Error, IoContext, Result, cancel, codes};
+use crate::evidence::{self, History, Spend, Sweep};
+use crate::sweep::{self, Ended, Request};
+
+pub struct Purse<'a> {
+    /// The evolution's folder.
+    dir: &'a Path,
+    settings: &'a Settings,
+    began: Instant,
+}
+
+fn is_sweep(dir: &Path) -> bool {
+    !evidence::read_plan(dir).is_err_and(|error| error.is(&codes::NOT_A_SWEEP))
+}
+
+fn stopped(why: impl Into<String>) -> Error {
+    Error::new(&codes::EVOLUTION_STOPPED, why)
+}
+
+impl<'a> Purse<'a> {
+    pub fn new(dir: &'a Path, settings: &'a Settings) -> Self {
+        Self { dir, settings, began: Instant::now() }
+    }
+
+    /// What the sweeps' journals say that they paid, before a crash too.
+    pub fn spent(&self, except: Option<&Path>) -> Result<Spend> {
+        let (mut total, mut folders) = (Spend::default(), vec![(self.dir.to_owned(), 0)]);
+        while let Some((folder, depth)) = folders.pop() {
+            if is_sweep(&folder) && Some(&*folder) != except {
+                let spend = History::read(&folder)?.spend;
+                total.known_usd += spend.known_usd;
+                total.unpriced += spend.unpriced;
+            } else if depth < 2 {
+                let entries = folder.read_dir().cannot("read", &folder)?.flatten();
+                let paths = entries.map(|entry| entry.path()).filter(|path| path.is_dir());
+                // An overlay is the proposer's, and could hold a file that poses as a plan.
+                folders.extend(
+                    paths
+                        .filter(|path| !path.ends_with(super::OVERLAY))
+                        .map(|path| (path, depth + 1)),
+                );
+            }
+        }
+        Ok(total)
+    }
+
+    /// Starts the sweep, finishes it or only reads it. The result has no gap.
+    pub fn run(&self, mut request: Request) -> Result<Sweep> {
+        cancel::check()?;
+        let is_whole = |sweep: &Sweep| match sweep.status {
+            Status::StoppedEarly { .. } => true,
+            Status::Complete => !sweep.rows.iter().any(|row| row.is_missing()),
+            _ => false,
+        };
+        let begun = is_sweep(&request.out).then(|| Sweep::open(&request.out)).transpose()?;
+        let Ended { sweep, stopped_by } = match begun {
+            Some(sweep) if is_whole(&sweep) => return Ok(sweep),
+            Some(_) => {
+                let left = self.left_for(&request.out)?;
+                sweep::resume(&request.out, |settings| {
+                    *settings = left;
+                    Ok(())
+                })?
+            }
+            None => {
+                // A sweep that was killed before it had a plan has spent nothing.
+                disk::remove(&request.out)?;
+                request.settings = self.left_for(&request.out)?;
+                sweep::start(&request)?
+            }
+        };
+        match stopped_by {
+            Some(error) if error.is(&codes::SWEEP_BUDGET_SPENT) => {
+                Err(self.left_for(&sweep.dir).err().unwrap_or(error))
+            }
+            Some(error) => Err(error),
+            None if is_whole(&sweep) => Ok(sweep),
+            None => {
+                let cause = sweep
+                    .rows
+                    .iter()
+                    .filter(|row| row.is_missing())
+                    .find_map(|row| row.error_detail.as_deref());
+                Err(stopped(format!(
+                    "{} has missing cells: {}",
+                    sweep.dir.display(),
+                    cause.unwrap_or_default()
+                )))
+            }
+        }
+    }
+
+    /// The settings, with budgets cut to what the other sweeps have left of them.
+    fn left_for(&self, sweep: &Path) -> Result<Settings> {
+        let mut left = self.settings.clone();
+        if let Some(usd) = &mut left.max_total_usd {
+            if self.spent(None)?.known_usd >= *usd {
+                return Err(stopped(format!(
+                    "the evolution has spent its --max-total-usd of {usd}"
+                )));
+            }
+            *usd -= self.spent(Some(sweep))?.known_usd;
+        }
+        if let Some(seconds) = &mut left.max_runtime_seconds {
+            let rest = seconds.checked_sub(self.began.elapsed().as_secs()).filter(|&rest| rest > 0);
+            let why = || stopped(format!("the evolution has run for its limit of {seconds} s"));
+            *seconds = rest.ok_or_else(why)?;
+        }
+        Ok(left)
+    }
+}
