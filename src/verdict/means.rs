@@ -80,7 +80,10 @@ impl<'a> Ratio<'a> {
                 doubt += part * part / (cells.len() - 1) as f64;
             }
         }
-        self.around(variance.sqrt() * t_of(z, (variance * variance / doubt).max(1.0)))
+        // That count assumes normal amounts. Two thirds of it keeps the coverage when, as is usual,
+        // failures and solves cost very differently.
+        let freedom = (variance * variance / doubt * 2.0 / 3.0).max(1.0);
+        self.around(variance.sqrt() * t_of(z, freedom))
     }
 
     /// The jackknife over tasks (Tukey 1958). A few tasks are often most of the bill, so the
