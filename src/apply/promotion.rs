@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::domain::plan::PlannedOverlay;
 use crate::domain::rule::Policy;
 use crate::domain::{Error, FileSet, Result, codes};
-use crate::evidence::{self, StoredChanges, Sweep};
+use crate::evidence::{self, Blobs, Sweep};
 use crate::prepare::Captured;
 use crate::verdict::{self, Decision};
 
@@ -38,7 +38,7 @@ impl Promotion {
         let captured: Captured = evidence::read_inputs(dir, &sweep.plan)?;
         let overlay_of = |arm: &str| {
             let stored = &captured.arms[captured.arm_index(arm)?].overlay;
-            (*stored != StoredChanges::default()).then_some(stored)
+            (!stored.is_empty()).then_some(stored)
         };
         let mut verdicts = verdict::of_sweep(&sweep.plan, &sweep.rows, &sweep.status)?;
         verdicts.retain(|verdict| overlay_of(&verdict.candidate.arm).is_some());
@@ -55,7 +55,10 @@ impl Promotion {
         let stored = verdicts.first().and_then(|verdict| overlay_of(&verdict.candidate.arm));
         let stored =
             stored.ok_or_else(|| refusal("its rule does not judge the overlay", RUN_AGAIN))?;
-        let files = stored.load(dir)?.into_iter().filter_map(|(path, entry)| Some((path, entry?)));
+        let files = Blobs::read(dir)?
+            .load(stored)?
+            .into_iter()
+            .filter_map(|(path, entry)| Some((path, entry?)));
         let summaries: Vec<&str> = verdicts.iter().map(|verdict| &*verdict.summary).collect();
         Ok(Self { files: files.collect(), overlay, summary: summaries.join("\n") })
     }

@@ -65,6 +65,30 @@ pub struct Args {
     predecessor: compat::Flags,
 }
 
+#[derive(Clone, clap::Args)]
+struct CellFlags {
+    /// For each step and each grading command [default: 1800]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: Option<u64>,
+    /// End a cell, or a proposer, once it has spent this much
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_budget_usd: Option<f64>,
+    /// End a cell, or a proposer, after this many model requests
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_turns: Option<u64>,
+    /// How a cell gets its tree [default: layers, where they work]
+    #[arg(long, value_enum)]
+    workspace: Option<Backend>,
+}
+
+impl CellFlags {
+    fn apply(&self, request: &mut crate::sweep::Request) {
+        request.timeout_s = self.timeout.unwrap_or(request.timeout_s);
+        (request.max_budget_usd, request.max_turns) = (self.max_budget_usd, self.max_turns);
+        request.backend = self.workspace;
+    }
+}
+
 pub fn run(args: Args) -> Result<Exit> {
     let order = order(&args)?;
     super::stop_gracefully()?;

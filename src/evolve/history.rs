@@ -92,7 +92,10 @@ pub fn render(charter: &Charter, past: &[Generation], ending: &str, spent: Optio
         ];
         for (title, block) in blocks.iter().filter(|(_, block)| !block.trim().is_empty()) {
             // An indented block is shown as it is, whatever markup the proposer wrote.
-            let lines = block.trim().lines().map(|line| format!("    {}\n", text::printable(line)));
+            let lines = block
+                .trim()
+                .lines()
+                .map(|line| format!("    {}", text::printable(line)).trim_end().to_owned() + "\n");
             let gap = if page.ends_with("\n\n") { "" } else { "\n" };
             let _ = write!(page, "{gap}{title}:\n\n{}", lines.collect::<String>());
         }

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::disk;
 use crate::domain::plan::Settings;
 use crate::domain::rule::{Policy, Rule};
 use crate::domain::{Digest, FileSet, IoContext, Name, Result, codes};
@@ -35,8 +36,13 @@ const PINS: &str = "pins.json";
 const BASELINE: &str = "baseline";
 /// In a generation's folder.
 const OVERLAY: &str = "overlay";
+const PROPOSE: &str = "propose";
 const SCREEN: &str = "screen";
 const CONFIRM: &str = "confirm";
+
+fn folder(evolution: &Path, generation: u32) -> PathBuf {
+    evolution.join(format!("gen-{generation}"))
+}
 
 /// An evolution to start or to go on with.
 pub struct Order {
@@ -75,11 +81,18 @@ pub fn evolve(order: &Order) -> Result<Outcome> {
         eprintln!("warning: `thresholds` makes no test for noise, so a promotion may be luck");
     }
     let evolution = Evolution::new(order, charter)?;
+    let is_new = !order.out.exists();
     let _lock = evolution.charter.enact(&order.out)?;
     evolution.furnish()?;
 
     let mut past = Vec::new();
     let promoted = evolution.run(&mut past);
+    if let Some(error) =
+        promoted.as_ref().err().filter(|_| is_new && evolution.purse.sweeps().count() == 0)
+    {
+        // An empty evolution must not bind the corrected command to this one's settings.
+        return disk::remove(&order.out).and(Err(error.clone()));
+    }
     let history = evolution.chronicle(
         &past,
         &match &promoted {
@@ -149,7 +162,7 @@ impl<'a> Evolution<'a> {
     }
 
     fn folder(&self, generation: u32) -> PathBuf {
-        self.order.out.join(format!("gen-{generation}"))
+        folder(&self.order.out, generation)
     }
 
     fn run(&self, past: &mut Vec<Generation>) -> Result<Option<PathBuf>> {
@@ -184,7 +197,9 @@ impl<'a> Evolution<'a> {
             Ok(files) => files,
             Err(why) => return refuse(generation, why),
         };
-        proposer::write_files(&dir.join(OVERLAY), &files)?;
+        if !purse::is_sweep(&dir.join(SCREEN)) {
+            proposer::write_files(&dir.join(OVERLAY), &files)?;
+        }
         generation.files = files.keys().cloned().collect();
         generation.overlay = Some(Digest::of_files(&files));
         if let Some(twin) = past.iter().find(|earlier| earlier.overlay == generation.overlay) {
@@ -198,6 +213,14 @@ impl<'a> Evolution<'a> {
             let screens = rule.exploratory;
             generation.alpha = if screens { 0.0 } else { rule.alpha };
             let sweep = match self.test(number, &overlay, rule) {
+                // The user's own mistake should not cost a generation.
+                Err(error)
+                    if error.is(&codes::OVERLAY_REFUSED)
+                        && screens
+                        && self.given(number).is_some() =>
+                {
+                    return Err(error.within("--initial-overlay"));
+                }
                 Err(error)
                     if error.is(&codes::OVERLAY_REFUSED)
                         || error.is(&codes::CHANGE_NOT_DELIVERED) =>
@@ -218,11 +241,15 @@ impl<'a> Evolution<'a> {
         Ok(Generation { promoted: true, ..generation })
     }
 
+    fn given(&self, generation: u32) -> Option<&FileSet> {
+        self.initial_overlay.as_ref().filter(|_| generation == 1)
+    }
+
     fn propose(&self, number: u32, past: &[Generation]) -> Result<Proposal> {
         let (order, dir) = (self.order, self.folder(number));
-        if let Some(files) = self.initial_overlay.clone().filter(|_| number == 1) {
+        if let Some(files) = self.given(number).cloned() {
             // Once a sweep has captured it, an edit to the user's folder must not slip in.
-            let kept = dir.join(SCREEN).exists().then(|| dir.join(OVERLAY));
+            let kept = purse::is_sweep(&dir.join(SCREEN)).then(|| dir.join(OVERLAY));
             let files =
                 kept.map_or(Ok(files), |kept| Overlay::read(&kept, &order.suite.overlay))?;
             return Ok(Proposal {
@@ -249,7 +276,7 @@ impl<'a> Evolution<'a> {
     /// The last screening before this generation that ran any cell.
     fn latest_screening(&self, generation: u32) -> Option<PathBuf> {
         let sweeps = (1..generation).rev().map(|number| self.folder(number).join(SCREEN));
-        sweeps.into_iter().find(|sweep| evidence::read_plan(sweep).is_ok())
+        sweeps.into_iter().find(|sweep| purse::is_sweep(sweep))
     }
 
     fn baseline(&self) -> Result<PathBuf> {
@@ -265,7 +292,7 @@ impl<'a> Evolution<'a> {
             false => (SCREEN, "screening on the training tasks"),
         };
         eprintln!("Generation {number}: {doing}");
-        let baseline = Some(self.order.out.join(BASELINE)).filter(|sweep| sweep.exists());
+        let baseline = Some(self.order.out.join(BASELINE)).filter(|sweep| purse::is_sweep(sweep));
         self.purse.run(Request {
             overlay: Some(overlay.clone()),
             rule: Some(rule),

@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::Order;
 use super::brief::{self, CONFIG};
+use super::purse::is_sweep;
+use super::{Order, PROPOSE};
 use crate::agent::{self, Agent};
 use crate::capture::{Dir, Subject};
-use crate::domain::row::ArtifactKind;
+use crate::domain::row::{ArtifactKind, ErrorKind};
 use crate::domain::rule::Quality;
 use crate::domain::{Error, FileSet, Name, RelPath, Result, codes};
 use crate::evidence::Sweep;
@@ -62,8 +63,8 @@ pub(super) fn ask(
     brief: &FileSet,
     run: impl FnOnce(Suite, PathBuf) -> Result<Sweep>,
 ) -> Result<Proposal> {
-    let (repo, out) = (disk::real_path(&dir.join("brief")), dir.join("propose"));
-    if !out.join("sweep.json").exists() {
+    let (repo, out) = (disk::real_path(&dir.join("brief")), dir.join(PROPOSE));
+    if !is_sweep(&out) {
         write_files(&repo, brief)?;
         git::seal(&repo, brief.keys(), [])?;
     }
@@ -75,11 +76,15 @@ pub(super) fn ask(
     let patch =
         row.filter(|row| row.resolved).and_then(|row| row.artifacts.get(&ArtifactKind::Patch));
     let Some(patch) = patch else {
-        let kind = row.and_then(|row| row.error_kind).map(|kind| format!(" ({kind})"));
-        return failure(format!(
-            "the proposer did not finish a {RATIONALE}{}",
-            kind.unwrap_or_default()
-        ));
+        let cause = row.and_then(|row| Some((row.error_kind?, row.error_detail.as_deref())));
+        return failure(match cause {
+            Some((ErrorKind::OracleFailed, _)) | None => {
+                format!("the proposer wrote no {RATIONALE}")
+            }
+            Some((kind, detail)) => {
+                format!("the proposer failed ({kind}): {}", detail.unwrap_or_default())
+            }
+        });
     };
     match read(order, &repo, &sweep.artifact(patch)?) {
         Err(error) if stops_sweep(&error) => Err(error),

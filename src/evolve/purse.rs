@@ -1,11 +1,12 @@
 //! Runs an evolution's sweeps, all out of one budget of money and time.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use super::{BASELINE, CONFIRM, PROPOSE, SCREEN, folder};
 use crate::disk;
 use crate::domain::plan::{Settings, Status};
-use crate::domain::{Error, IoContext, Result, cancel, codes};
+use crate::domain::{Error, Result, cancel, codes};
 use crate::evidence::{self, History, Spend, Sweep};
 use crate::sweep::{self, Ended, Request};
 
@@ -16,7 +17,7 @@ pub struct Purse<'a> {
     began: Instant,
 }
 
-fn is_sweep(dir: &Path) -> bool {
+pub fn is_sweep(dir: &Path) -> bool {
     !evidence::read_plan(dir).is_err_and(|error| error.is(&codes::NOT_A_SWEEP))
 }
 
@@ -29,24 +30,22 @@ impl<'a> Purse<'a> {
         Self { dir, settings, began: Instant::now() }
     }
 
-    /// What the sweeps' journals say that they paid, before a crash too.
+    /// The sweeps that have begun.
+    pub fn sweeps(&self) -> impl Iterator<Item = PathBuf> {
+        let generations =
+            (1..).map(|number| folder(self.dir, number)).take_while(|dir| dir.exists());
+        let sweeps =
+            generations.flat_map(|dir| [PROPOSE, SCREEN, CONFIRM].map(|name| dir.join(name)));
+        sweeps.chain([self.dir.join(BASELINE)]).filter(|sweep| is_sweep(sweep))
+    }
+
+    /// What their journals say that they paid, before a crash too.
     pub fn spent(&self, except: Option<&Path>) -> Result<Spend> {
-        let (mut total, mut folders) = (Spend::default(), vec![(self.dir.to_owned(), 0)]);
-        while let Some((folder, depth)) = folders.pop() {
-            if is_sweep(&folder) && Some(&*folder) != except {
-                let spend = History::read(&folder)?.spend;
-                total.known_usd += spend.known_usd;
-                total.unpriced += spend.unpriced;
-            } else if depth < 2 {
-                let entries = folder.read_dir().cannot("read", &folder)?.flatten();
-                let paths = entries.map(|entry| entry.path()).filter(|path| path.is_dir());
-                // An overlay is the proposer's, and could hold a file that poses as a plan.
-                folders.extend(
-                    paths
-                        .filter(|path| !path.ends_with(super::OVERLAY))
-                        .map(|path| (path, depth + 1)),
-                );
-            }
+        let mut total = Spend::default();
+        for sweep in self.sweeps().filter(|sweep| Some(&**sweep) != except) {
+            let spend = History::read(&sweep)?.spend;
+            total.known_usd += spend.known_usd;
+            total.unpriced += spend.unpriced;
         }
         Ok(total)
     }

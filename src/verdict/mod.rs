@@ -13,7 +13,7 @@ mod rates;
 mod tested;
 mod thresholds;
 
-pub use model::{Conclusion, Decision, Difference, Interval, Unit, Verdict};
+pub use model::{Conclusion, Decision, Difference, Interval, Verdict};
 pub use power::detectable;
 
 use crate::domain::Result;

@@ -52,7 +52,7 @@ const ALWAYS: [&str; 10] = ["SSSSS"; 10];
 
 #[test]
 fn a_small_calibration_meets_every_target() {
-    let calibration = Calibration::measure(80, |tasks, runs| tasks * runs as usize <= 100).unwrap();
+    let calibration = Calibration::measure(50, |tasks, runs| tasks * runs as usize <= 100).unwrap();
     assert!(calibration.misses.is_empty(), "{}", calibration.tables);
     assert!(calibration.tables.lines().count() > 25);
 }

@@ -58,7 +58,35 @@ fn a_planted_improvement_is_found_confirmed_and_applied() {
     assert_eq!(world.read("repo/CLAUDE.md"), "Be brief.\nFix everything.\n");
     let history = world.read("out/history.md");
     assert!(outcome.stdout.starts_with(&history));
-    insta::assert_snapshot!(history, @"");
+    insta::assert_snapshot!(history, @"
+    # Evolution
+
+    Generation 2 is promoted. Its evidence is in out/gen-2/confirm.
+
+    - Held out: unseen-1, unseen-2
+    - Spent: $0.00
+
+    ## Generation 1: dropped at screening
+
+    - Screening. No verdict (exploratory): neither baseline nor candidate solved anything.
+
+    The proposal:
+
+        Changes CLAUDE.md
+
+        Idea 1.
+
+    ## Generation 2: promoted
+
+    - Screening. Promote candidate over baseline (exploratory): it raises the solve rate from 0% to 100%.
+    - Held out. Promote candidate over baseline: it raises the solve rate from 0% to 100%.
+
+    The proposal:
+
+        Changes CLAUDE.md
+
+        Idea 2.
+    ");
 
     let confirmed = world.rows("out/gen-2/confirm");
     assert!(confirmed.iter().all(|row| row["task"].as_str().unwrap().starts_with("unseen")));
@@ -178,6 +206,7 @@ fn one_budget_covers_every_sweep_and_the_proposer() {
 #[test]
 fn an_evolution_that_could_prove_nothing_is_refused_before_any_spend() {
     let world = world(OBEDIENT);
+    world.write("same/CLAUDE.md", "Be brief.\n");
     for (flags, cause) in [
         ("--runs 1", "could not promote even a perfect proposal"),
         ("--holdout seen-1 seen-2", "at least one task to learn from"),
@@ -185,6 +214,7 @@ fn an_evolution_that_could_prove_nothing_is_refused_before_any_spend() {
         ("--policy no-regression", "never shows that a proposal helps"),
         ("--initial-overlay absent", "absent"),
         ("--proposer-model latest", "--proposer-model"),
+        ("--initial-overlay same", "changes nothing"),
     ] {
         world.wfbench(&format!("{EVOLVE} {flags}")).exits(2).says(cause);
         assert!(!world.path("out").exists(), "{flags}");

@@ -101,8 +101,8 @@ fn a_kill_at_any_stage_leaves_all_old_or_all_new_after_recovery() {
             if !killed("install", repo.path(), stage, atomic) {
                 break;
             }
-            // Recovery is killed too, after each change that it makes.
-            while killed("recover", repo.path(), 0, atomic) {}
+            // Recovery is killed too, a little later each time.
+            assert!((0..20).any(|stage| !killed("recover", repo.path(), stage, atomic)));
             outcomes.push(tree(repo.path()));
         }
         assert!(outcomes.len() >= 16, "{} stages", outcomes.len());
