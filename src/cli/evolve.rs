@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::flags::{SettingsFlags, dollars};
-use crate::domain::plan::{Backend, Settings};
+use super::flags::{CellFlags, SettingsFlags, results_folder};
+use crate::domain::plan::Settings;
 use crate::domain::{Exit, IoContext, Name, Result, rule, shell_word, text};
 use crate::evolve::{self, Order, Outcome};
 use crate::suite::{self, Grading, Overrides};
@@ -65,30 +65,6 @@ pub struct Args {
     predecessor: compat::Flags,
 }
 
-#[derive(Clone, clap::Args)]
-struct CellFlags {
-    /// For each step and each grading command [default: 1800]
-    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
-    timeout: Option<u64>,
-    /// End a cell, or a proposer, once it has spent this much
-    #[arg(long, value_name = "USD", value_parser = dollars)]
-    max_budget_usd: Option<f64>,
-    /// End a cell, or a proposer, after this many model requests
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    max_turns: Option<u64>,
-    /// How a cell gets its tree [default: layers, where they work]
-    #[arg(long, value_enum)]
-    workspace: Option<Backend>,
-}
-
-impl CellFlags {
-    fn apply(&self, request: &mut crate::sweep::Request) {
-        request.timeout_s = self.timeout.unwrap_or(request.timeout_s);
-        (request.max_budget_usd, request.max_turns) = (self.max_budget_usd, self.max_turns);
-        request.backend = self.workspace;
-    }
-}
-
 pub fn run(args: Args) -> Result<Exit> {
     let order = order(&args)?;
     super::stop_gracefully()?;
@@ -125,7 +101,6 @@ fn order(args: &Args) -> Result<Order> {
     }
     let model = args.proposer_model.as_deref().map(suite::pinned_model).transpose();
     let model = model.map_err(|error| error.within("--proposer-model"))?;
-    let now = jiff::Timestamp::now().strftime("results/wfevolve-%Y%m%d-%H%M%S").to_string();
     let (cell, timeout_s) = (args.cell.clone(), loaded.timeout_s);
     Ok(Order {
         rule: args.rule.paired_rule(&candidates, review)?,
@@ -133,7 +108,7 @@ fn order(args: &Args) -> Result<Order> {
         suite,
         skipped: loaded.skipped,
         candidates,
-        out: args.out.clone().unwrap_or(now.into()),
+        out: args.out.clone().unwrap_or_else(|| results_folder("wfevolve")),
         generations: args.generations,
         held_out: args.holdout.clone(),
         initial_overlay: args.initial_overlay.clone(),

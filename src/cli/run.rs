@@ -1,5 +1,6 @@
 //! `wfbench run`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::flags::{CellFlags, SettingsFlags, conclude, results_folder};
@@ -65,25 +66,19 @@ pub fn run(args: Args) -> Result<Exit> {
 fn request(args: &Args) -> Result<Request> {
     let loaded = compat::load(&args.tasks, &args.overrides, &args.predecessor)?;
     let added = loaded.candidates(args.candidate_overlay.is_some())?;
-    let arms = &loaded.suite.arms;
-    // With an overlay, the question is about the overlay.
-    let (incumbent, candidates): (_, Vec<String>) = match added.first() {
-        Some(first) => (&first.incumbent, added.iter().map(|arm| arm.name.to_string()).collect()),
-        None => (&arms[0].name, arms[1..].iter().map(|arm| arm.name.to_string()).collect()),
-    };
+    let candidates: BTreeMap<_, _> =
+        added.into_iter().map(|arm| (arm.name, arm.incumbent)).collect();
     let has_review =
         loaded.suite.tasks.iter().any(|task| matches!(task.grading, Grading::Review(_)));
-    let mut rule = (!candidates.is_empty())
-        .then(|| args.rule.rule(incumbent.to_string(), candidates, has_review))
-        .transpose()?;
-    if let Some(rule) = &mut rule {
-        let others = added.iter().filter(|arm| arm.incumbent != *incumbent);
-        rule.paired_with =
-            others.map(|arm| (arm.name.to_string(), arm.incumbent.to_string())).collect();
-    }
+    // With an overlay, the question is about the overlay.
+    let rule = match &loaded.suite.arms[..] {
+        _ if !candidates.is_empty() => Some(args.rule.paired_rule(&candidates, has_review)?),
+        [first, others @ ..] if !others.is_empty() => {
+            Some(args.rule.rule(&first.name, others.iter().map(|arm| &arm.name), has_review)?)
+        }
+        _ => None,
+    };
     let overlay = args.candidate_overlay.as_ref().map(|dir| {
-        let candidates =
-            added.iter().map(|arm| (arm.name.clone(), arm.incumbent.clone())).collect();
         Ok(Overlay {
             dir: dir.clone(),
             files: Overlay::read(dir, &loaded.suite.overlay)?,
