@@ -9,16 +9,20 @@ use regex::Regex;
 #[test]
 fn a_module_uses_only_those_listed_before_it() {
     let main = fs::read_to_string("src/main.rs").unwrap();
-    let order: Vec<&str> = main.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
+    let order: Vec<&str> =
+        main.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
     assert!(order.len() > 20);
     let path = Regex::new(r"\bcrate::(\{[^;]*|\w+)").unwrap();
     let mut upward = Vec::new();
     for (at, module) in order.iter().enumerate() {
-        let files = ignore::Walk::new(format!("src/{module}")).map(|file| file.unwrap().into_path());
+        let files =
+            ignore::Walk::new(format!("src/{module}")).map(|file| file.unwrap().into_path());
         for file in files.filter(|file| file.extension().is_some_and(|ending| ending == "rs")) {
             let source = fs::read_to_string(&file).unwrap();
             for used in path.captures_iter(&source) {
-                let firsts = used[1].split(['{', ',']).filter_map(|name| name.trim().split([':', '}']).next());
+                let firsts = used[1]
+                    .split(['{', ','])
+                    .filter_map(|name| name.trim().split([':', '}']).next());
                 let later = firsts.filter(|name| order[at + 1..].contains(name));
                 upward.extend(later.map(|name| format!("{} uses {name}", file.display())));
             }

@@ -34,7 +34,10 @@ fn main() -> io::Result<()> {
     if solved != runs as usize {
         return Err(io::Error::other(String::from_utf8_lossy(&output.stderr)));
     }
-    println!("{runs} cells on {WORKERS} workers: {took:.1} s, against an ideal {ideal} s: {:.2}", took / ideal);
+    println!(
+        "{runs} cells on {WORKERS} workers: {took:.1} s, against an ideal {ideal} s: {:.2}",
+        took / ideal
+    );
     Ok(())
 }
 

@@ -1,17 +1,19 @@
 //! A cell's spec becomes a row: the arm's steps, then the patch, then its grade.
 
+mod conversation;
 mod grading;
 mod harness;
 mod plan;
 pub mod servers;
 mod steps;
+mod tally;
 
 use std::collections::BTreeMap;
 
 use crate::agent::Agent;
 use crate::domain::plan::{Backend, Plan};
 use crate::domain::row::{ArtifactKind, CellId, ErrorKind, Row};
-use crate::domain::{Entry, Result, codes};
+use crate::domain::{Entry, RelPath, Result, codes};
 use crate::evidence::Redactor;
 use crate::grade::Grader;
 use crate::prepare::{Captured, Stage, stops_sweep};
@@ -44,6 +46,9 @@ pub struct Runtime<'a> {
     /// What the arm's MCP servers take from the environment that the sweep was started in.
     pub variables: &'a Env,
 }
+
+/// How a step went wrong.
+type Failure = (ErrorKind, String);
 
 /// The fields of a row that an attempt measures, and its artifacts.
 #[derive(Default)]
@@ -131,9 +136,7 @@ fn attempt(
     outcome: &mut Outcome,
 ) -> Result<()> {
     let workspace = spec.workspace(runtime.machine)?;
-    let ran = steps.run(&workspace, outcome);
-    steps.record(outcome);
-    ran?;
+    steps.run(&workspace, outcome)?;
     if outcome.row.is_missing() {
         return Ok(());
     }
@@ -147,7 +150,7 @@ fn attempt(
     };
     drop(workspace);
     let mut plan_dirs = spec.arm().steps.iter().flat_map(|step| &step.plan_dir);
-    let is_work = |path: &crate::domain::RelPath| !path.is_under(plan_dirs.clone());
+    let is_work = |path: &RelPath| !path.is_under(plan_dirs.clone());
     if matches!(spec.task().grading, Grading::Oracle(_)) && !patch.after.keys().any(is_work) {
         let but = if plan_dirs.next().is_some() { " but its plan" } else { "" };
         outcome.fail(ErrorKind::NoWorkProduced, format!("the agent changed nothing{but}"));

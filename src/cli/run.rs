@@ -60,7 +60,17 @@ pub fn run(args: Args) -> Result<Exit> {
         return super::print(sweep::dry_run(&request)?).map(|()| Exit::Done);
     }
     super::stop_gracefully()?;
-    conclude(&sweep::start(&request)?)
+    match sweep::start(&request) {
+        Ok(ended) => conclude(&ended),
+        // Even a failed write is an unfit machine here, since nothing was spent.
+        Err(error)
+            if error.code.exit == Exit::Failed && !request.out.join("sweep.json").exists() =>
+        {
+            super::complain(&error);
+            Ok(Exit::BadInput)
+        }
+        Err(error) => Err(error),
+    }
 }
 
 fn request(args: &Args) -> Result<Request> {

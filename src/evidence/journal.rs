@@ -28,7 +28,9 @@ pub enum Record {
         plan: Digest,
         settings: Settings,
     },
-    /// An attempt began. It replaces a missing row, if the cell had one.
+    /// The missing cells are to be tried again, and lose their rows.
+    MissingReopened,
+    /// An attempt began.
     Started(CellId),
     Paid {
         cell: CellId,
@@ -217,11 +219,11 @@ impl History {
                 self.plan.get_or_insert(*plan);
                 self.settings = settings.clone();
             }
-            Record::Started(cell) => {
-                let state = self.cells.entry(cell.clone()).or_default();
-                state.attempts += 1;
-                state.row = None;
-            }
+            Record::MissingReopened => self
+                .cells
+                .values_mut()
+                .for_each(|state| state.row = state.row.filter(|row| !row.missing)),
+            Record::Started(cell) => self.cells.entry(cell.clone()).or_default().attempts += 1,
             Record::Paid { cell, request } => {
                 self.cells.entry(cell.clone()).or_default().spend.add(request);
                 self.spend.add(request);

@@ -169,14 +169,17 @@ impl Writer {
     /// error is still returned so that the sweep stops.
     pub fn record(&self, record: &Record) -> Result<()> {
         let mut state = self.state();
-        let replaces_row =
-            matches!(record, Record::Started(cell) if state.history.cell(cell).row.is_some());
+
         let outcome = self.append(&mut state, record);
         if outcome.as_ref().is_err_and(|error| error.is(&codes::DISK_FULL)) {
             self.release_reserve();
             self.append(&mut state, record)?;
         }
-        if replaces_row { outcome.and_then(|()| self.rewrite_results(&state)) } else { outcome }
+        if *record == Record::MissingReopened {
+            outcome.and_then(|()| self.rewrite_results(&state))
+        } else {
+            outcome
+        }
     }
 
     fn append(&self, state: &mut State, record: &Record) -> Result<()> {

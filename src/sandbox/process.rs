@@ -33,7 +33,7 @@ pub struct Finished {
     pub ending: Ending,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
-    /// From the start of the command, so without its services' start.
+    /// From the start of the command, so without its services' start or the sandbox's teardown.
     pub elapsed: Duration,
 }
 
@@ -90,7 +90,7 @@ impl Running {
 
     /// Waits until every process inside is dead. An error means that the command never started.
     pub fn wait(mut self, output_limit: u64, stop: Stop) -> Result<Finished> {
-        let mut started: Option<Instant> = None;
+        let (mut started, mut ended_at) = (None::<Instant>, None);
         let ending = loop {
             let open = self.pump();
             cancel::check()?;
@@ -98,7 +98,10 @@ impl Running {
             for line in self.reports.bytes.split_inclusive(|byte| *byte == b'\n') {
                 match serde_json::from_slice(line) {
                     Ok(Report::Started) => drop(started.get_or_insert_with(Instant::now)),
-                    Ok(Report::Ended(ending)) => ended = Some(ending),
+                    Ok(Report::Ended(ending)) => {
+                        ended_at.get_or_insert_with(Instant::now);
+                        ended = Some(ending);
+                    }
                     Ok(Report::Failed(why)) => return Err(Error::new(&codes::CANNOT_START, why)),
                     Err(_) => {}
                 }
@@ -118,7 +121,9 @@ impl Running {
                 break Some(ending);
             }
         };
-        let elapsed = started.map(|started| started.elapsed()).unwrap_or_default();
+        let elapsed = started
+            .map(|started| ended_at.unwrap_or_else(Instant::now) - started)
+            .unwrap_or_default();
         self.end();
         let (stdout, stderr) =
             (std::mem::take(&mut self.stdout.bytes), std::mem::take(&mut self.stderr.bytes));

@@ -46,9 +46,13 @@ pub(super) fn run(
     let gateway = Gateway::start(trial.prices.clone(), settings.max_total_usd, spent)?;
     let crew = Crew { trial, plan, settings, gateway, writer, ready, halt: Arc::default() };
 
-    let has_result = |slot: &Slot| {
-        writer.history(|history| history.cell(&slot.id(plan)).row.is_some_and(|row| !row.missing))
-    };
+    if writer.history(|history| {
+        history.cells.values().any(|cell| cell.row.is_some_and(|row| row.missing))
+    }) {
+        writer.record(&Record::MissingReopened)?;
+    }
+    let has_result =
+        |slot: &Slot| writer.history(|history| history.cell(&slot.id(plan)).row.is_some());
     let slots = schedule::order(plan.seed, plan.tasks.len(), plan.arms.len(), plan.runs);
     let waiting: Vec<Slot> = slots.filter(|slot| !has_result(slot)).collect();
     let mut delivery = Delivery::new(trial, ready);

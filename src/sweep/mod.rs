@@ -146,7 +146,7 @@ pub fn resume(dir: &Path, change: impl FnOnce(&mut Settings) -> Result<()>) -> R
         (history.settings.clone(), history.status.clone(), is_whole)
     });
     change(&mut settings)?;
-    if matches!(status, Status::StoppedEarly { .. }) || status == Status::Complete && is_whole {
+    if is_whole && matches!(status, Status::Complete | Status::StoppedEarly { .. }) {
         eprintln!("This sweep has nothing left to run.");
         writer.resume(&settings)?;
         return close(&writer, Ok(status));

@@ -48,6 +48,14 @@ impl Trial {
                 "note: each cell gets a copy of its tree, which is slower than a layer: {why}"
             );
         }
+        let scripted = captured.arms.iter().filter(|arm| arm.script.is_some()).count();
+        if (1..captured.arms.len()).contains(&scripted) {
+            return Err(Error::new(
+                &codes::BAD_ARGUMENT,
+                "some arms have a `script` and some a real model, so they cannot be compared",
+            )
+            .hint("give every arm a script, or none"));
+        }
         let sites =
             Sites::new(&machine, &captured.suite, Some(out), Duration::from_secs(timeout_s))?;
         let prices = Prices::new(&captured.suite.prices);

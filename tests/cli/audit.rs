@@ -116,7 +116,7 @@ fn reuse_takes_an_unchanged_arms_cells_with_its_failures_and_nothing_else() {
 #[test]
 fn no_key_or_token_is_saved_and_resume_still_has_them() {
     let world = World::with_task();
-    let leak = r#"echo "token=$ANTHROPIC_API_KEY. $DEPLOY_TOKEN sk-ant-api03-made-up" | tee leak; echo fixed > state.txt"#;
+    let leak = r#"echo "token=$WFBENCH_GATEWAY_TOKEN. $DEPLOY_TOKEN sk-ant-api03-made-up" | tee leak; echo fixed > state.txt"#;
     let mock =
         Mock::start(move |request| match (request.turn(), request.mentions("sk-ant-api03")) {
             (0, _) => Reply::call("shell", json!({"command": leak})),

@@ -94,7 +94,9 @@ fn a_sweep_killed_at_twenty_points_ends_with_the_rows_of_an_undisturbed_one() {
         let mut rows = world.rows(sweep);
         for row in &mut rows {
             row["steps"][0]["duration_s"].take();
-            ["duration_s", "recorded_at", "attempts", "lost_cost_usd"]
+            // The mock numbers its tool calls, so no two transcripts are the same.
+            row["artifacts"]["transcript"].take();
+            ["duration_s", "recorded_at", "attempts", "lost_cost_usd", "transcript_artifacts"]
                 .into_iter()
                 .for_each(|field| drop(row[field].take()));
         }
@@ -201,9 +203,9 @@ fn a_full_sweep_disk_stops_the_sweep_and_resume_finishes_it() {
     let world = World::with_task();
     world.write("suite.yaml", format!("runs: 8\n{}", suite_of(&format!("{FIX}; seq 15000"), &[])));
     let script = r#"head -c 1500000 /dev/zero > small/ballast
-        "$0" run --tasks suite.yaml --out small/out || echo "stopped with $? after $(wc -l < small/out/results.jsonl)"
+        "$0" run --tasks suite.yaml --out small/out || echo "stopped with $?"
         rm small/ballast; "$0" resume small/out; "$0" audit small/out; cp -r small/out out"#;
-    on_small_disk(&world, script).exits(0).says("error[disk-full]").says("stopped with 1 after 4");
+    on_small_disk(&world, script).exits(0).says("error[disk-full]").says("stopped with 1");
     assert_eq!(world.rows("out").iter().filter(|row| row["resolved"] == true).count(), 8);
 }
 

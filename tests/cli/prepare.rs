@@ -6,7 +6,7 @@ use crate::support::{FIX, Outcome, TASK, World, arms, suite_of};
 fn look(world: &World, suite: &str, out: &str, script: &str) -> String {
     let text = world
         .read(suite)
-        .replace("AGENT", &serde_json::json!(format!("set -e; {script}")).to_string());
+        .replace("SCRIPT", &serde_json::json!(format!("set -e; {script}")).to_string());
     let kept = world.read(suite);
     world.write(suite, text);
     world.wfbench(&format!("run --tasks {suite} --out {out}")).exits(0);
@@ -20,7 +20,7 @@ fn look(world: &World, suite: &str, out: &str, script: &str) -> String {
 }
 
 fn looking(more: &str) -> String {
-    format!("agent: {{command: AGENT}}{TASK}{more}")
+    format!("agent: {{command: SCRIPT}}{TASK}{more}")
 }
 
 /// Prints the files, and fails unless the repository is one clean commit with no other object.

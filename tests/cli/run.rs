@@ -8,13 +8,13 @@ use crate::support::{FIX, Outcome, TASK, World, arms, suite_of};
 #[test]
 fn the_demo_runs_a_whole_sweep_and_says_that_no_model_took_part() {
     let world = World::new();
-    world.wfbench("demo --out out").exits(0).says("no real model");
+    world.wfbench("demo --out out").exits(0).says("No real model took part");
     let rows = world.rows("out");
     let solved =
         |arm: &str| rows.iter().filter(|row| row["arm"] == arm && row["resolved"] == true).count();
     assert_eq!((rows.len(), solved("baseline"), solved("careful")), (50, 13, 23));
     assert!(rows.iter().all(|row| row["cost_usd"].as_f64().unwrap() > 0.0));
-    assert!(world.read("out/report.md").contains("no real model"));
+    assert!(world.read("out/report.md").contains("No real model took part"));
     world.wfbench("audit out").exits(0);
 }
 
@@ -149,9 +149,9 @@ fn a_dry_run_shows_the_cells_the_differences_and_the_cost_and_runs_nothing() {
     .exits(0);
     let bill: f64 = world.rows("out").iter().map(|row| row["cost_usd"].as_f64().unwrap()).sum();
     world
-        .wfbench("run --tasks suite.yaml --dry-run --runs 300")
+        .wfbench("run --tasks suite.yaml --dry-run --runs 30")
         .exits(0)
-        .says(&format!("Estimate: ${:.2}", bill * 100.0));
+        .says(&format!("Estimate: ${:.2}", bill * 10.0));
 }
 
 #[test]
