@@ -54,6 +54,7 @@ impl Bench {
         let reason = match finding.status {
             Status::Ok => return Ok(()),
             Status::Leaked => Reason::Leaked,
+            Status::GraderBroken => Reason::SetupFails,
             Status::SolutionFails if suite.tasks[0].verify.is_some() => Reason::SolutionFails,
             // The runs before this one said otherwise.
             _ => Reason::Flaky,

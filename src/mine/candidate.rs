@@ -42,7 +42,8 @@ pub struct Candidate {
 pub struct Circumstances {
     /// One that the commit adds for its tests, or upgrades.
     pub new_dependency: Option<String>,
-    pub parent_has_tests: bool,
+    /// The command that runs the tests of the parent, if it has any.
+    pub own_tests: Option<String>,
 }
 
 impl Candidate {
@@ -78,11 +79,7 @@ impl Candidate {
         if let Some(name) = after.dependencies.newly_required(&before.dependencies) {
             return Err(Reason::NewDependency.because(name).into());
         }
-        let circumstances = Circumstances {
-            new_dependency: after.dependencies.newly_declared(&before.dependencies).cloned(),
-            parent_has_tests: old.paths.iter().any(|path| source.roles.of(path) == Role::Test)
-                || change.spliced().any(|file| !file.inline_tests.before.is_empty()),
-        };
+        let new_dependency = after.dependencies.newly_declared(&before.dependencies).cloned();
         // The commit that brings a project's first tests also shows what runs them.
         if before.test.is_none() {
             before = after.clone();
@@ -92,10 +89,15 @@ impl Candidate {
             change.with(Role::Test).partition(|file| file.after.is_some());
         let is_program =
             |path: &&RelPath| paths(Role::Code).any(|code| extension(&code) == extension(path));
-        let programs: Vec<&RelPath> =
+        let mut programs: Vec<&RelPath> =
             kept.iter().map(|file| &file.path).filter(is_program).collect();
-        let recipe =
-            source.commands.recipe(before, after.test.as_ref().ok_or(Reason::NoRunner)?, &programs);
+        let test = after.test.as_ref().ok_or(Reason::NoRunner)?;
+        let recipe = source.commands.recipe(before.clone(), test, &programs);
+        programs.retain(|path| old.paths.contains(*path));
+        let had_tests = old.paths.iter().any(|path| source.roles.of(path) == Role::Test)
+            || change.spliced().any(|file| !file.inline_tests.before.is_empty());
+        let own_tests =
+            had_tests.then(|| source.commands.recipe(before, test, &programs).test_line());
 
         let mut prelude = Vec::new();
         if !deleted.is_empty() {
@@ -124,7 +126,7 @@ impl Candidate {
             must_pass: Vec::new(),
             must_pass_file: None,
         };
-        Ok((draft, circumstances))
+        Ok((draft, Circumstances { new_dependency, own_tests }))
     }
 
     /// Drops a task whose commit wrote a line that an arm's configuration still holds: the design

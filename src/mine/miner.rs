@@ -1,29 +1,23 @@
-//! Drives mining: hands commits to workers until there are enough tasks, then gives an account.
+//! One run of `mine`, from its options to its account.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::bench::Bench;
-use super::candidate::{Candidate, Source};
+use super::candidate::Source;
 use super::describe::Describer;
-use super::history::{Commit, History};
+use super::history::History;
 use super::output::Output;
 use super::paths::Roles;
-use super::reason::{Reason, Sifted, Stop};
+use super::queue::sift;
 use super::recipe::Commands;
 use super::starter::{Starter, path_from};
-use super::summary::{Fate, Fates, counted};
+use super::summary::{Fates, account, counted, nothing_mined};
 use super::validate::Validator;
-use crate::domain::text::printable;
-use crate::domain::{Digest, Error, IoContext, RelPath, Result, cancel, codes};
+use crate::domain::{Error, IoContext, RelPath, Result, codes};
 use crate::evidence::write_atomically;
 use crate::git::Repo;
 use crate::suite::Overrides;
-
-/// After this many commits in a row that cannot be built or tested, older ones will fare no better.
-const HOPELESS_STREAK: usize = 8;
 
 pub struct Options {
     pub repo: PathBuf,
@@ -64,20 +58,8 @@ pub fn mine(options: &Options, print: impl Fn(String) -> Result<()>) -> Result<(
     let bench = Bench::new(options.timeout)?;
     let validator =
         Validator { source: &source, output: &output, bench: &bench, drop_thin: options.drop_thin };
-    let queue = Queue::new(History::new(&source.repo, &tip, options.since)?);
-    let miner = Miner {
-        validator,
-        limit: options.limit,
-        queue: Mutex::new(queue),
-        changed: Condvar::new(),
-    };
-    std::thread::scope(|scope| {
-        for _ in 0..options.workers.min(options.limit) {
-            scope.spawn(|| miner.work());
-        }
-    });
-    let Queue { fates, failure, .. } =
-        miner.queue.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let history = History::new(&source.repo, &tip, options.since)?;
+    let (fates, failure) = sift(history, validator, options.limit, options.workers);
     let listing = options.out.join("dropped.txt");
     write_atomically(&listing, fates.listing().as_bytes())?;
     failure.map_or(Ok(()), Err).map_err(|error| match error.hint {
@@ -95,10 +77,14 @@ pub fn mine(options: &Options, print: impl Fn(String) -> Result<()>) -> Result<(
     }
     described?;
     let suite = super::quote(&output.name.to_string_lossy());
-    print(format!(
-        "\nNext, edit your agent's instructions or skills, and see whether that helps:\n  \
-         wfbench run --tasks {suite} --compare HEAD\n"
-    ))
+    print(if source.repo.work_tree.is_some() {
+        format!(
+            "\nNext, edit your agent's instructions or skills, and see whether that helps:\n  \
+             wfbench run --tasks {suite} --compare HEAD\n"
+        )
+    } else {
+        format!("\nNext, name the arms in the suite, then:\n  wfbench run --tasks {suite}\n")
+    })
 }
 
 /// The folder that mining is confined to: `--path`, from the folder that was named as the
@@ -137,119 +123,6 @@ fn require_runner(starter: &Starter, options: &Options) -> Result<()> {
     Ok(())
 }
 
-struct Miner<'a> {
-    validator: Validator<'a>,
-    limit: usize,
-    queue: Mutex<Queue<'a>>,
-    changed: Condvar,
-}
-
-struct Queue<'a> {
-    history: History<'a>,
-    /// The newest commit that makes each change.
-    changes: HashMap<Digest, String>,
-    fates: Fates,
-    taken: usize,
-    running: usize,
-    kept: usize,
-    streak: usize,
-    failure: Option<Error>,
-}
-
-impl<'a> Queue<'a> {
-    fn new(history: History<'a>) -> Self {
-        let (changes, fates) = Default::default();
-        Self { history, changes, fates, taken: 0, running: 0, kept: 0, streak: 0, failure: None }
-    }
-
-    /// The next commit that is worth a sandbox, and its place in the history.
-    fn next(&mut self, source: &Source) -> Result<Option<(usize, Candidate)>> {
-        while let Some(commit) = self.history.next()? {
-            cancel::check()?;
-            self.taken += 1;
-            match self.screen(source, &commit) {
-                Ok(candidate) => return Ok(Some((self.taken, candidate))),
-                Err(Stop::Failed(error)) => return Err(error),
-                Err(Stop::Dropped(why)) => {
-                    self.fates.0.insert(self.taken, Fate::Dropped(commit, why))
-                }
-            };
-        }
-        Ok(None)
-    }
-
-    fn screen(&mut self, source: &Source, commit: &Commit) -> Sifted<Candidate> {
-        let candidate = Candidate::new(source, commit)?;
-        let first =
-            self.changes.entry(candidate.change.identity()).or_insert_with(|| commit.id.clone());
-        if *first != commit.id {
-            return Err(Reason::Duplicate.because(format!("the same change as {first:.7}")).into());
-        }
-        Ok(candidate)
-    }
-}
-
-impl<'a> Miner<'a> {
-    fn work(&self) {
-        while let Some((place, candidate)) = self.take() {
-            let verdict = self.validator.validate(place, &candidate);
-            self.settle(place, candidate, verdict);
-            self.changed.notify_all();
-        }
-    }
-
-    fn queue(&self) -> MutexGuard<'_, Queue<'a>> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// No more is started than could be needed, so the tasks are always the newest valid ones,
-    /// however many workers there are.
-    fn take(&self) -> Option<(usize, Candidate)> {
-        let is_enough = |queue: &mut Queue| queue.kept + queue.running >= self.limit;
-        let waited =
-            self.changed.wait_while(self.queue(), |queue| queue.running > 0 && is_enough(queue));
-        let mut queue = waited.unwrap_or_else(PoisonError::into_inner);
-        if is_enough(&mut queue) || queue.failure.is_some() || queue.streak >= HOPELESS_STREAK {
-            return None;
-        }
-        let next = queue.next(self.validator.source).unwrap_or_else(|error| {
-            queue.failure = Some(error);
-            None
-        });
-        queue.running += usize::from(next.is_some());
-        next
-    }
-
-    fn settle(&self, place: usize, candidate: Candidate, verdict: Sifted<()>) {
-        let mut queue = self.queue();
-        queue.running -= 1;
-        let label =
-            format!("{} {:.60}", candidate.commit.short_id(), printable(candidate.prompt.title()));
-        let (word, fate) = match verdict {
-            Err(Stop::Failed(error)) => {
-                queue.failure.get_or_insert(error.within(candidate.commit.short_id()));
-                return;
-            }
-            Ok(()) => {
-                queue.kept += 1;
-                queue.streak = 0;
-                ("task".to_owned(), Fate::Task(Box::new(candidate)))
-            }
-            Err(Stop::Dropped(why)) => {
-                queue.streak += usize::from(why.reason.is_environmental());
-                (why.reason.to_string(), Fate::Dropped(candidate.commit, why))
-            }
-        };
-        eprintln!("[{:>2}/{}] {word:<16} {label}", queue.kept, self.limit);
-        if queue.streak == HOPELESS_STREAK && queue.running == 0 {
-            eprintln!(
-                "warning: stopping here: the last {HOPELESS_STREAK} commits could not be set up or tested"
-            );
-        }
-        queue.fates.0.insert(place, fate);
-    }
-}
-
 /// Restates each prompt that is still as mining wrote it.
 fn describe(describer: &mut Describer, fates: &Fates, output: &Output) -> Result<()> {
     let outcome = fates.tasks().try_for_each(|task| {
@@ -270,46 +143,4 @@ fn describe(describer: &mut Describer, fates: &Fates, output: &Output) -> Result
         counted(describer.bill.requests as usize, "request")
     );
     outcome
-}
-
-fn account(fates: &Fates, output: &Output, listing: &Path, took: Duration) -> String {
-    let (tasks, commits) = (fates.tasks().count(), fates.0.len());
-    let mut account = format!(
-        "Mined {} from {} in {} s",
-        counted(tasks, "task"),
-        counted(commits, "commit"),
-        took.as_secs()
-    );
-    account +=
-        &if tasks == 0 { ".\n".to_owned() } else { format!(": {}\n", output.name.display()) };
-    if commits > tasks {
-        account += &format!("\nDropped, as listed in {}:\n{}", listing.display(), fates.table());
-    }
-    let is_thin = |task: &&Candidate| {
-        task.prompt.is_thin() && output.has_prompt(&task.id, &task.prompt.text())
-    };
-    let thin: String =
-        fates.tasks().filter(is_thin).map(|task| format!("  {}\n", task.id)).collect();
-    if !thin.is_empty() {
-        account +=
-            "\nThese prompts are thin. Add to them, or run again with --describe-with MODEL:\n";
-        account += &thin;
-    }
-    account
-}
-
-fn nothing_mined(fates: &Fates, listing: &Path) -> Error {
-    let error = |message| Error::new(&codes::NOTHING_MINED, message);
-    match fates.dropped().find(|(_, why)| why.reason.is_environmental()) {
-        Some((commit, why)) => {
-            let (id, detail) = (commit.short_id(), printable(&why.detail));
-            error(format!(
-                "no commit became a task; {id}, for one, {}:\n{detail}",
-                why.reason.meaning()
-            ))
-            .hint("give the right commands with --setup and --test")
-        }
-        None => error(format!("no commit became a task; {} says why", listing.display()))
-            .hint("check --since, --path and --test-paths; in a shallow clone, fetch more history"),
-    }
 }

@@ -17,6 +17,7 @@ mod output;
 mod paths;
 mod project;
 mod prompt;
+mod queue;
 mod reason;
 mod recipe;
 mod runner;

@@ -57,6 +57,11 @@ impl Reason {
         matches!(self, Self::SetupFails | Self::ParentBroken | Self::Timeout)
     }
 
+    /// Whether the tests ran and decided it. Any other cause may be mended before the next run.
+    pub fn is_verdict_of_tests(self) -> bool {
+        matches!(self, Self::SolutionFails | Self::AlreadyPassing | Self::Flaky)
+    }
+
     pub fn because(self, detail: impl Into<String>) -> Dropped {
         Dropped { reason: self, detail: detail.into() }
     }

@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::path::Path;
+use std::time::Duration;
 
 use super::candidate::Candidate;
 use super::history::Commit;
+use super::output::Output;
 use super::reason::{Dropped, Reason};
+use crate::domain::text::printable;
+use crate::domain::{Error, codes};
 
 pub enum Fate {
     Task(Box<Candidate>),
@@ -24,7 +29,7 @@ impl Fates {
         })
     }
 
-    pub fn dropped(&self) -> impl Iterator<Item = (&Commit, &Dropped)> {
+    fn dropped(&self) -> impl Iterator<Item = (&Commit, &Dropped)> {
         self.0.values().filter_map(|fate| match fate {
             Fate::Task(_) => None,
             Fate::Dropped(commit, why) => Some((commit, why)),
@@ -32,7 +37,7 @@ impl Fates {
     }
 
     /// How many commits were dropped for each reason.
-    pub fn table(&self) -> String {
+    fn table(&self) -> String {
         let mut counts: BTreeMap<Reason, usize> = BTreeMap::new();
         for (_, why) in self.dropped() {
             *counts.entry(why.reason).or_default() += 1;
@@ -51,10 +56,52 @@ impl Fates {
                 writeln!(listing, "{}  {:<16} {}", commit.short_id(), why.reason, commit.subject());
             listing.extend(why.detail.lines().map(|line| format!("    {line}\n")));
         }
-        crate::domain::text::printable(&listing).into_owned()
+        printable(&listing).into_owned()
     }
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn account(fates: &Fates, output: &Output, listing: &Path, took: Duration) -> String {
+    let (tasks, commits) = (fates.tasks().count(), fates.0.len());
+    let mut account = format!(
+        "Mined {} from {} in {} s",
+        counted(tasks, "task"),
+        counted(commits, "commit"),
+        took.as_secs()
+    );
+    account +=
+        &if tasks == 0 { ".\n".to_owned() } else { format!(": {}\n", output.name.display()) };
+    if commits > tasks {
+        account += &format!("\nDropped, as listed in {}:\n{}", listing.display(), fates.table());
+    }
+    let is_thin = |task: &&Candidate| {
+        task.prompt.is_thin() && output.has_prompt(&task.id, &task.prompt.text())
+    };
+    let thin: String =
+        fates.tasks().filter(is_thin).map(|task| format!("  {}\n", task.id)).collect();
+    if !thin.is_empty() {
+        account +=
+            "\nThese prompts are thin. Add to them, or run again with --describe-with MODEL:\n";
+        account += &thin;
+    }
+    account
+}
+
+pub fn nothing_mined(fates: &Fates, listing: &Path) -> Error {
+    let error = |message| Error::new(&codes::NOTHING_MINED, message);
+    match fates.dropped().find(|(_, why)| why.reason.is_environmental()) {
+        Some((commit, why)) => {
+            let (id, detail) = (commit.short_id(), printable(&why.detail));
+            error(format!(
+                "no commit became a task; {id}, for one, {}:\n{detail}",
+                why.reason.meaning()
+            ))
+            .hint("give the right commands with --setup and --test")
+        }
+        None => error(format!("no commit became a task; {} says why", listing.display()))
+            .hint("check --since, --path and --test-paths; in a shallow clone, fetch more history"),
+    }
 }

@@ -55,9 +55,8 @@ impl Validator<'_> {
             return Err(why.clone().into());
         }
         match self.prove(candidate, &circumstances, draft, &suite) {
-            // A leak or a broken setup may have been mended by the next run.
-            Err(Stop::Dropped(mut why)) if why.reason > Reason::Timeout => {
-                let has_failures = why.reason <= Reason::AlreadyPassing && !why.detail.is_empty();
+            Err(Stop::Dropped(mut why)) if why.reason.is_verdict_of_tests() => {
+                let has_failures = why.reason != Reason::Flaky && !why.detail.is_empty();
                 if let Some(name) = circumstances.new_dependency.filter(|_| has_failures) {
                     why = Reason::NewDependency.because(format!("{name}\n{}", why.detail));
                 }
@@ -80,8 +79,9 @@ impl Validator<'_> {
         let after = task.hidden_tests(&solution)?;
         let before = task.hidden_tests(b"")?;
         // Where nothing at all passes, the commit may only have mended the build.
-        if before.passed.is_empty() && circumstances.parent_has_tests {
-            let own = task.own_tests(&draft.recipe.test_line())?;
+        if let Some(command) = circumstances.own_tests.as_ref().filter(|_| before.passed.is_empty())
+        {
+            let own = task.own_tests(command)?;
             if own.passed.is_empty() {
                 return Err(Reason::ParentBroken.because(own.output).into());
             }

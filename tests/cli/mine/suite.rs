@@ -26,7 +26,7 @@ fn mining_again_adds_tasks_and_keeps_every_edit() {
 #[test]
 fn a_killed_run_resumes_without_repeating_a_trial() {
     let history = History::shell();
-    history.0.write("repo/tests/slow.sh", "true\n");
+    history.commit("Add a test", &[("tests/slow.sh", "true\n")]);
     history.add_setting("old", "Add old");
     history.commit("Drop a test", &[("tests/slow.sh", "")]);
     history.commit("Tidy", &[("lib.sh", "one=1 # tidy\n"), ("tests/two.sh", "true\n")]);
