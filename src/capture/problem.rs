@@ -13,14 +13,17 @@ use crate::domain::{Error, codes};
 pub struct Subject {
     noun: &'static str,
     reading: &'static str,
+    /// Whether new hard links to it, which change its ctime, may appear at any time.
+    pub(super) is_linked_to: bool,
 }
 
 impl Subject {
-    pub const ORACLE: Self = Self { noun: "oracle source", reading: "being captured" };
-    pub const PLAN: Self = Self { noun: "plan artifact", reading: "hashing" };
+    pub const ORACLE: Self = Self { reading: "being captured", ..Self::named("oracle source") };
+    pub const PLAN: Self = Self { reading: "hashing", ..Self::named("plan artifact") };
+    pub const CACHED: Self = Self { is_linked_to: true, ..Self::named("cached file") };
 
     pub const fn named(noun: &'static str) -> Self {
-        Self { noun, reading: "being read" }
+        Self { noun, reading: "being read", is_linked_to: false }
     }
 
     pub(super) fn error(self, path: &Path, problem: Problem) -> Error {

@@ -90,7 +90,10 @@ impl Dir {
                     errno => unreadable(errno),
                 },
             )?;
-        let now = || rustix::fs::fstat(&fd).map(Meta::from).map_err(unreadable);
+        let now = || {
+            let meta = rustix::fs::fstat(&fd).map(Meta::from).map_err(unreadable)?;
+            Ok(if self.subject.is_linked_to { Meta { ctime: seen.ctime, ..meta } } else { meta })
+        };
         if now()? != *seen {
             return Err(refuse(Problem::ChangedWhileOpening));
         }

@@ -117,7 +117,7 @@ impl Submission<'_> {
         outcome: &mut Outcome,
     ) -> Result<()> {
         let labels = review::Labels::parse(&self.captured.blobs.get(inputs.labels)?)?;
-        let tree = Dir::open(&self.grader.snapshot.root, Subject::named("cached file"))?;
+        let tree = Dir::open(&self.grader.snapshot.root, Subject::CACHED)?;
         let line_count = |path: &RelPath| {
             let entry =
                 reviewed.get(path).cloned().unwrap_or_else(|| tree.file(path, u64::MAX).ok());

@@ -8,7 +8,7 @@ use super::{make_folder, set_mode, set_mtime};
 use crate::capture::{Dir, Found, Kind, Meta, Subject, Walk};
 use crate::domain::{IoContext, RelPath, Result, cancel};
 
-const SUBJECT: Subject = Subject::named("cached file");
+const SUBJECT: Subject = Subject::CACHED;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sharing {

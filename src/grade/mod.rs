@@ -75,7 +75,7 @@ impl Grader<'_> {
         let name = format!("{ORACLE_FOLDER}{}", random_hex(16));
         let folder =
             (oracle.into == OraclePlace::Folder).then(|| RelPath::within(None, name.as_ref()));
-        let base = Dir::open(&self.snapshot.root, Subject::named("cached file"))?;
+        let base = Dir::open(&self.snapshot.root, Subject::CACHED)?;
         let place = |path: &RelPath| {
             folder.as_ref().map_or_else(|| base.through_links(path), |folder| folder.concat(path))
         };

@@ -60,7 +60,7 @@ fn rules(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Gitignore> 
 
 impl<'a> Protection<'a> {
     pub fn new(oracle: &'a Oracle, snapshot: &Snapshot) -> Result<Self> {
-        let base = Dir::open(&snapshot.root, Subject::named("cached file"))?;
+        let base = Dir::open(&snapshot.root, Subject::CACHED)?;
         Ok(Self { oracle, protect: rules(&oracle.protect)?, allow: rules(&oracle.allow)?, base })
     }
 

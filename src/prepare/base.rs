@@ -87,7 +87,7 @@ fn write(parts: &[Part], root: &Path) -> Result<()> {
             disk::make_room(root, &link.path.child(".git".as_ref()))?;
         }
     }
-    Dir::open(root, Subject::named("cached file"))?.walk(|found| {
+    Dir::open(root, Subject::CACHED)?.walk(|found| {
         if found.meta.kind == Kind::Folder {
             disk::set_mtime(&root.join(found.path), BASE_MTIME)?;
         }

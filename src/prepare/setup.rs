@@ -16,7 +16,7 @@ use crate::store::Layer;
 use crate::suite::{SharedSetup, Task};
 use crate::workspace::{Ignores, Machine, Site, Snapshot, Workspace};
 
-pub(super) const CACHED: Subject = Subject::named("cached file");
+pub(super) const CACHED: Subject = Subject::CACHED;
 
 /// The tree that a task's patches are made against and graded on.
 pub struct Prepared {
