@@ -11,7 +11,7 @@ use crate::capture::{Dir, Subject};
 use crate::disk;
 use crate::domain::row::{ArtifactKind, ErrorKind, SCHEMA_VERSION};
 use crate::domain::transcript::Event;
-use crate::domain::{Error, RelPath, Result, codes};
+use crate::domain::{RelPath, Result};
 use crate::evidence::Redactor;
 use crate::gateway::{Halt, Metered};
 use crate::grade::review;
@@ -147,30 +147,25 @@ impl<'a> Steps<'a> {
     /// What the gateway saw outranks how the agent ended.
     fn judge(&mut self, ended: Ended, metered: Metered) -> Result<Option<Failure>> {
         self.provider_fault = self.provider_fault.take().or(metered.provider_fault);
-        let halt = match (metered.halt, ended) {
-            (None, Ended::Well) => return Ok(None),
-            (None, Ended::Badly(failure)) => return Ok(Some(failure)),
-            (Some(Halt::Outage(why)), _) => return Ok(Some((ErrorKind::SessionError, why))),
+        let stopped = matches!(ended, Ended::Stopped) && metered.halt.is_none();
+        let of_sweep = metered.halt.as_ref().and_then(Halt::of_sweep);
+        if let Some(error) = of_sweep.or_else(|| self.runtime.harness.stopped().filter(|_| stopped))
+        {
+            self.halted = true;
+            return Err(error);
+        }
+        Ok(match (metered.halt, ended) {
+            (Some(Halt::Outage(why)), _) => Some((ErrorKind::SessionError, why)),
             (Some(Halt::CellBudget(why)), _) => {
                 self.provider_fault = None;
-                return Ok(Some((ErrorKind::BudgetExceeded, why)));
+                Some((ErrorKind::BudgetExceeded, why))
             }
-            (Some(Halt::SweepBudget), _) => {
-                Error::new(&codes::SWEEP_BUDGET_SPENT, "the sweep has spent its --max-total-usd")
+            (_, Ended::Well) => None,
+            (_, Ended::Badly(failure)) => Some(failure),
+            (_, Ended::Stopped) => {
+                Some((ErrorKind::InfraError, "the cell lost touch with its sweep".into()))
             }
-            (Some(Halt::Fatal(error)), _) => error,
-            (None, Ended::Stopped) => match self.runtime.harness.stopped() {
-                Some(error) => error,
-                None => {
-                    return Ok(Some((
-                        ErrorKind::InfraError,
-                        "the cell lost touch with its sweep".into(),
-                    )));
-                }
-            },
-        };
-        self.halted = true;
-        Err(halt)
+        })
     }
 
     /// The step's prompt, then its replies.

@@ -17,7 +17,7 @@ use super::sweep::Sweep;
 use super::{Upstream, server};
 use crate::domain::row::CellId;
 use crate::domain::usage::{Bill, PaidRequest};
-use crate::domain::{Error, IoContext, Result, random_hex};
+use crate::domain::{Error, IoContext, Result, codes, random_hex};
 
 /// How long answers that the agent left behind are read on, for their usage.
 const DRAIN: Duration = Duration::from_secs(120);
@@ -59,7 +59,21 @@ pub enum Halt {
     Outage(String),
 }
 
-#[derive(Clone, Debug, Default)]
+impl Halt {
+    /// The error that ends the whole sweep, unless this halt is one cell's alone.
+    pub fn of_sweep(&self) -> Option<Error> {
+        match self {
+            Self::CellBudget(_) | Self::Outage(_) => None,
+            Self::SweepBudget => Some(Error::new(
+                &codes::SWEEP_BUDGET_SPENT,
+                "the sweep has spent its --max-total-usd",
+            )),
+            Self::Fatal(error) => Some(error.clone()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Metered {
     pub bill: Bill,
     /// What counts against the caps: the bill, with an estimate for each unknown cost.
@@ -71,6 +85,7 @@ pub struct Metered {
     /// For rate limits.
     pub waited: Duration,
     /// May be set although the agent ended by itself.
+    #[serde(skip)]
     pub halt: Option<Halt>,
     /// The provider's failure that the agent never got past.
     pub provider_fault: Option<String>,

@@ -1,4 +1,4 @@
-//! What this binary does inside a sandbox, as `wfbench guest ROLE …`.
+//! What this binary does inside a sandbox or a cluster's job, as `wfbench guest ROLE …`.
 
 mod builtin;
 mod caps;
@@ -21,6 +21,7 @@ pub fn main() -> Option<ExitCode> {
     match role.to_str()? {
         "init" => Some(init::main()),
         "mcp" => Some(mcp::main(&args)),
+        "node" => Some(crate::sweep::node::main()),
         "builtin" => Some(builtin::main(&args)),
         "test" => Some(testing::main(&args)),
         _ => None,

@@ -7,11 +7,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::delivery::Delivery;
+use super::dry_run;
+use super::executor::Executor;
 use super::progress::Progress;
 use super::record::record;
 use super::schedule::{self, Slot};
 use super::trial::{Ready, Trial};
-use super::{dry_run, executor};
 use crate::cell::Outcome;
 use crate::domain::plan::{Plan, Settings, Status};
 use crate::domain::row::{CellId, ErrorKind, Row};
@@ -30,6 +31,7 @@ pub(super) struct Crew<'a> {
     pub settings: Settings,
     pub gateway: Gateway,
     pub writer: &'a Arc<Writer>,
+    executor: &'a Executor,
     ready: &'a [Ready],
     /// Once set, running agents are stopped.
     pub halt: Arc<OnceLock<Error>>,
@@ -37,14 +39,15 @@ pub(super) struct Crew<'a> {
 
 pub(super) fn run(
     trial: &Trial,
-    ready: &[Ready],
+    (executor, ready): &(Executor, Vec<Ready>),
     plan: &Plan,
     writer: &Arc<Writer>,
 ) -> Result<Status> {
     let (settings, spent) =
         writer.history(|history| (history.settings.clone(), history.spend.known_usd));
     let gateway = Gateway::start(trial.prices.clone(), settings.max_total_usd, spent)?;
-    let crew = Crew { trial, plan, settings, gateway, writer, ready, halt: Arc::default() };
+    let crew =
+        Crew { trial, plan, settings, gateway, writer, executor, ready, halt: Arc::default() };
 
     if writer.history(|history| {
         history.cells.values().any(|cell| cell.row.is_some_and(|row| row.missing))
@@ -251,7 +254,7 @@ impl Crew<'_> {
             let lost = self.writer.history(|history| history.cell(&id).spend);
             let mut outcome = Outcome::default();
             match self.trial.spec(self.plan, self.ready, &id, slot.at()) {
-                Ok(spec) => outcome = executor::attempt(self, &spec, self.journal_for(&id))?,
+                Ok(spec) => outcome = self.executor.attempt(self, &spec, self.journal_for(&id))?,
                 Err(failure) => {
                     outcome.lose(ErrorKind::InfraError, &failure.message);
                     retries = 0;

@@ -16,7 +16,7 @@ mod trial;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::domain::plan::{Backend, Settings, Status};
+use crate::domain::plan::{Backend, Plan, Settings, Status};
 use crate::domain::rule::Rule;
 use crate::domain::{Error, Exit, Result, codes};
 use crate::evidence::{self, Record, Sweep, Writer};
@@ -27,9 +27,11 @@ use crate::store::Store;
 use crate::suite::{Suite, Task};
 use crate::workspace::Machine;
 pub use dry_run::dry_run;
+use executor::Executor;
+pub use executor::node;
 pub use regrade::regrade;
 use stored::Stored;
-use trial::Trial;
+use trial::{Ready, Trial};
 
 pub const DEFAULT_TIMEOUT_S: u64 = 1800;
 
@@ -126,7 +128,7 @@ pub fn start(request: &Request) -> Result<Ended> {
     )?);
     let reused =
         earlier.map_or(Ok(()), |earlier| reuse::take_over(&earlier, &trial, &plan, &writer));
-    match reused.and_then(|()| trial.prepare(&plan, &writer, request.settings.workers)) {
+    match reused.and_then(|()| prepare(&trial, &plan, &writer, &request.settings)) {
         Err(error) if !stops_sweep(&error) => {
             writer.discard();
             Err(error)
@@ -158,13 +160,24 @@ pub fn resume(dir: &Path, change: impl FnOnce(&mut Settings) -> Result<()>) -> R
     let trial = Trial::new(machine, captured, dir, plan.timeout_s, check_delivery)?;
     trial.check_prices(plan.max_budget_usd.or(settings.max_total_usd))?;
     planning::check_agents(&plan, &trial)?;
-    match trial.prepare(&plan, &writer, settings.workers) {
+    match prepare(&trial, &plan, &writer, &settings) {
         Err(error) if !stops_sweep(&error) => Err(error),
         ready => {
             writer.resume(&settings)?;
             close(&writer, ready.and_then(|ready| dispatch::run(&trial, &ready, &plan, &writer)))
         }
     }
+}
+
+/// The executor comes first, since it fails in seconds and layers may take an hour.
+fn prepare(
+    trial: &Trial,
+    plan: &Plan,
+    writer: &Writer,
+    settings: &Settings,
+) -> Result<(Executor, Vec<Ready>)> {
+    let executor = Executor::new(&settings.executor, trial, writer.dir())?;
+    Ok((executor, trial.prepare(plan, writer, settings.workers)?))
 }
 
 /// Records how the sweep ended, and writes its reports.

@@ -29,6 +29,7 @@ macro_rules! codes {
 }
 
 mod agent;
+mod cluster;
 mod host;
 mod mine;
 mod provider;
@@ -37,12 +38,15 @@ mod suite;
 mod sweep;
 mod verdict;
 
-pub use {agent::*, host::*, mine::*, provider::*, report::*, suite::*, sweep::*, verdict::*};
+pub use {
+    agent::*, cluster::*, host::*, mine::*, provider::*, report::*, suite::*, sweep::*, verdict::*,
+};
 
 /// All codes, by name.
 pub fn all() -> Vec<&'static Code> {
     let areas = [
         agent::ALL,
+        cluster::ALL,
         host::ALL,
         mine::ALL,
         provider::ALL,

@@ -2,21 +2,49 @@
 //! process, so budgets, back-off and stopping are the same wherever that is.
 
 mod local;
+mod slurm;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::dispatch::Crew;
+use super::trial::Trial;
 use crate::cell::{self, CellSpec, Outcome, Runtime, servers};
-use crate::domain::Result;
 use crate::domain::usage::PaidRequest;
+use crate::domain::{Result, plan};
 use local::Local;
+use slurm::Cluster;
+pub use slurm::node;
 
-pub(super) fn attempt(
-    crew: &Crew,
-    spec: &CellSpec,
-    on_paid: Arc<dyn Fn(&PaidRequest) + Send + Sync>,
-) -> Result<Outcome> {
-    let harness = &Local { crew, spec, on_paid };
-    let variables = &servers::variables(spec.arm().mcp.values());
-    cell::run(&Runtime { machine: &crew.trial.machine, harness, variables }, spec)
+pub(super) enum Executor {
+    Local,
+    Slurm(Box<Cluster>),
+}
+
+impl Executor {
+    /// Fails, before any spend, if cells cannot run there.
+    pub fn new(chosen: &plan::Executor, trial: &Trial, sweep_dir: &Path) -> Result<Self> {
+        Ok(match chosen {
+            plan::Executor::Local => Self::Local,
+            plan::Executor::Slurm { args } => {
+                Self::Slurm(Box::new(Cluster::reach(args, trial, sweep_dir)?))
+            }
+        })
+    }
+
+    pub fn attempt(
+        &self,
+        crew: &Crew,
+        spec: &CellSpec,
+        on_paid: Arc<dyn Fn(&PaidRequest) + Send + Sync>,
+    ) -> Result<Outcome> {
+        let harness = &Local { crew, spec, on_paid };
+        let variables = &servers::variables(spec.arm().mcp.values());
+        match self {
+            Self::Local => {
+                cell::run(&Runtime { machine: &crew.trial.machine, harness, variables }, spec)
+            }
+            Self::Slurm(cluster) => cluster.attempt(harness, variables),
+        }
+    }
 }

@@ -1,0 +1,88 @@
+//! What only a sweep on a cluster can meet.
+
+use std::fs;
+
+use rustix::process::Signal;
+
+use super::{Executor, Stalled};
+use crate::gateway::{USUAL_USD, assert_usd, world};
+use crate::support::Outcome;
+use crate::support::mock::{KEY, Mock};
+
+#[test]
+fn a_cluster_that_cannot_run_cells_is_found_before_any_spend() {
+    let (executor, world, mock) = (Executor::slurm(), world("ask; fix", ""), Mock::script([]));
+    let unshared = executor.cluster().unwrap().world.path("unshared");
+    let refuses = |command: &mut std::process::Command, code: &str, cause: &str| {
+        Outcome::of(command).exits(2).says(&format!("error[{code}]")).says(cause);
+        assert!(mock.requests().is_empty() && !world.path("out").exists());
+    };
+    let run = |flags: &str| executor.run_command(&world, &mock, flags);
+
+    world.sh("mkdir bin; for tool in git bwrap; do ln -s $(command -v $tool) bin; done");
+    refuses(run("").env("PATH", world.path("bin")), "slurm-unavailable", "`srun` is not on PATH");
+    refuses(&mut run("--slurm-args '-p nowhere'"), "slurm-unavailable", "invalid partition");
+    refuses(&mut run("--slurm-args --no-such-flag"), "slurm-unavailable", "--no-such-flag");
+    refuses(&mut run("--slurm-args '-o job.log'"), "bad-argument", "--output");
+    refuses(
+        run("").env("WFBENCH_CACHE_DIR", unshared.join("cache")),
+        "node-unfit",
+        "cannot see the cache",
+    );
+    let line = format!(
+        "run --tasks suite.yaml --base-url {} --out {}/out",
+        mock.url(),
+        unshared.display()
+    );
+    refuses(&mut executor.command(&world, &line), "node-unfit", "cannot see the sweep folder");
+    assert!(!unshared.join("out").exists());
+
+    let sdk = unshared.join("sdk");
+    fs::create_dir(&sdk).unwrap();
+    world.write(
+        "suite.yaml",
+        format!("sandbox: {{mounts: [{}]}}\n{}", sdk.display(), world.read("suite.yaml")),
+    );
+    refuses(&mut run(""), "node-unfit", "sdk, which sandboxes mount");
+}
+
+#[test]
+fn the_key_reaches_no_job_and_a_sweep_may_be_finished_elsewhere() {
+    let executor = Executor::slurm();
+    let cluster = executor.cluster().unwrap();
+    let mut sweep = Stalled::start(&executor, 1, "");
+    assert_eq!(cluster.ask("squeue -h -o %j"), ["wfbench:fix/baseline/0"]);
+
+    // Slurm knows nothing of a job but what `srun` was started with.
+    let srun = sweep.world.sh(&format!("ps -o pid= --ppid {}", sweep.harness()));
+    let given = sweep.world.sh(&format!("cat /proc/{srun}/cmdline /proc/{srun}/environ"));
+    assert!(given.contains("--job-name") && given.contains("SLURM_CONF=") && !given.contains(KEY));
+    let folders = [&cluster.world, &sweep.world].map(|world| world.path("").display().to_string());
+    assert_eq!(sweep.world.sh(&format!("grep -rls {KEY} {} || true", folders.join(" "))), "");
+
+    sweep.signal(Signal::TERM);
+    sweep.outcome().exits(130);
+    assert_eq!(cluster.world.sh("find scratch/wfbench-node-*/scratch -mindepth 1"), "");
+    sweep.let_agents_work();
+    Executor::Local.resume(&sweep.world, "").exits(0);
+    assert_eq!(sweep.world.row("baseline")["resolved"], true);
+}
+
+#[test]
+fn a_pre_empted_job_is_an_infra_error_and_is_tried_again_even_on_the_only_node() {
+    let executor = Executor::slurm();
+    let pre_empt = || executor.cluster().unwrap().ask("srun -p urgent -w n1 true");
+    let mut sweep = Stalled::start(&executor, 1, "--retries 1 --slurm-args '--exclude n2'");
+    pre_empt();
+    super::wait_until("the second attempt hangs", || {
+        sweep.mock.requests().len() == 2 && sweep.agents() == 1
+    });
+    pre_empt();
+    sweep.outcome().exits(1);
+
+    let row = sweep.world.row("baseline");
+    assert_eq!((&row["error_kind"], &row["attempts"]), (&"infra-error".into(), &2.into()));
+    let detail = row["error_detail"].as_str().unwrap();
+    assert!(detail.starts_with("node n1: "), "{detail}");
+    assert_usd(&row["lost_cost_usd"], 2.0 * USUAL_USD);
+}
