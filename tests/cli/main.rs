@@ -29,3 +29,4 @@ mod run;
 mod sandbox;
 mod slurm;
 mod suite_files;
+mod version_1;
