@@ -20,10 +20,15 @@ pub struct Subject {
 impl Subject {
     pub const ORACLE: Self = Self { reading: "being captured", ..Self::named("oracle source") };
     pub const PLAN: Self = Self { reading: "hashing", ..Self::named("plan artifact") };
-    pub const CACHED: Self = Self { is_linked_to: true, ..Self::named("cached file") };
+    pub const CACHED: Self = Self::named("cached file").in_store();
 
     pub const fn named(noun: &'static str) -> Self {
         Self { noun, reading: "being read", is_linked_to: false }
+    }
+
+    /// The same thing, read from a layer, whose files other layers link to.
+    pub const fn in_store(self) -> Self {
+        Self { is_linked_to: true, ..self }
     }
 
     pub(super) fn error(self, path: &Path, problem: Problem) -> Error {

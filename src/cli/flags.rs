@@ -93,7 +93,7 @@ impl SettingsFlags {
     }
 }
 
-pub fn dollars(text: &str) -> Result<f64, &'static str> {
+fn dollars(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|usd: &f64| usd.is_finite() && *usd > 0.0)

@@ -13,7 +13,7 @@ mod tests;
 mod variables;
 
 pub use flags::Flags;
-pub use load::{Candidate, Loaded, load, load_tasks};
+pub use load::{Loaded, load, load_tasks};
 pub use rows::{read_rows, row_aliases};
 pub use variables::{adopt_keys, alias_variables};
 

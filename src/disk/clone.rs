@@ -8,8 +8,6 @@ use super::{make_folder, set_mode, set_mtime};
 use crate::capture::{Dir, Found, Kind, Meta, Subject, Walk};
 use crate::domain::{IoContext, RelPath, Result, cancel};
 
-const SUBJECT: Subject = Subject::CACHED;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sharing {
     /// Hard links, for a tree that nobody will write to.
@@ -27,7 +25,7 @@ pub fn clone_tree(
 ) -> Result<()> {
     make_folder(to)?;
     let mut folders = Folders::default();
-    Dir::open(from, SUBJECT)?.walk(|found| match wanted(found.path) {
+    Dir::open(from, Subject::CACHED)?.walk(|found| match wanted(found.path) {
         true => folders.clone_entry(found, to.join(found.path), sharing),
         false => Ok(Walk::Skip),
     })?;
@@ -37,7 +35,7 @@ pub fn clone_tree(
 /// Makes `to`, which must not exist, a clone of the file or the folder at `path` in the tree `from`.
 pub fn graft(from: &Path, path: &RelPath, to: &Path, sharing: Sharing) -> Result<()> {
     let mut folders = Folders::default();
-    Dir::open(from, SUBJECT)?.walk_from(path, |found| {
+    Dir::open(from, Subject::CACHED)?.walk_from(path, |found| {
         let below = found.path.iter().skip(path.iter().count());
         folders.clone_entry(found, to.iter().chain(below).collect(), sharing)
     })?;

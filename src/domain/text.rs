@@ -116,6 +116,16 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// Whole cents, or more digits where cents would hide a difference.
+pub fn usd(amount: f64) -> String {
+    let decimals = match amount.abs() {
+        0.0 | 0.1.. => 2,
+        0.001.. => 4,
+        _ => 6,
+    };
+    format!("${amount:.decimals$}")
+}
+
 /// A size above 0, in bytes. `2GiB`, `1.5 G` and `2Gi` count in 1024s, `2GB` in 1000s.
 pub fn parse_size(text: &str) -> Option<u64> {
     let text = text.trim().replace('_', "").to_ascii_lowercase();

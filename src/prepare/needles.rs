@@ -5,8 +5,7 @@ use std::path::Path;
 
 use aho_corasick::AhoCorasick;
 
-use super::setup::CACHED;
-use crate::capture::{Dir, Kind, Walk};
+use crate::capture::{Dir, Kind, Subject, Walk};
 use crate::domain::{RelPath, Result, cancel};
 
 /// A shorter line is too likely to be anyone's.
@@ -58,7 +57,7 @@ impl Needles {
         if self.texts.is_empty() {
             return Ok(hits);
         }
-        Dir::open(root, CACHED)?.walk(|found| {
+        Dir::open(root, Subject::CACHED)?.walk(|found| {
             cancel::check()?;
             if !wanted(found.path) {
                 return Ok(Walk::Skip);

@@ -5,9 +5,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::setup::CACHED;
 use crate::agent::Agent;
-use crate::capture::{Dir, Kind};
+use crate::capture::{Dir, Kind, Subject};
 use crate::domain::{Digest, RelPath, Result};
 
 /// What any of the agents reads at the top of a workspace.
@@ -78,7 +77,7 @@ impl Offer {
             offer.places.extend(places);
         }
         if let Some(plugins) = plugins {
-            let plugins = Dir::open(plugins, CACHED)?;
+            let plugins = Dir::open(plugins, Subject::CACHED)?;
             for name in plugins.names()? {
                 offer.add_skills(
                     &plugins,

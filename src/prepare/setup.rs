@@ -16,8 +16,6 @@ use crate::store::Layer;
 use crate::suite::{SharedSetup, Task};
 use crate::workspace::{Ignores, Machine, Site, Snapshot, Workspace};
 
-pub(super) const CACHED: Subject = Subject::CACHED;
-
 /// The tree that a task's patches are made against and graded on.
 pub struct Prepared {
     pub snapshot: Snapshot,
@@ -205,7 +203,7 @@ impl Builder<'_> {
 }
 
 fn manifests(base: &Path, shared: &SharedSetup) -> Result<FileSet> {
-    let base = Dir::open(base, CACHED)?;
+    let base = Dir::open(base, Subject::CACHED)?;
     let mut files = FileSet::new();
     for path in &shared.files {
         if base.find(path)?.is_some() {
@@ -217,8 +215,8 @@ fn manifests(base: &Path, shared: &SharedSetup) -> Result<FileSet> {
 
 /// Links into `to` all of `from` that it lacks.
 fn add_missing(from: &Path, to: &Path) -> Result<()> {
-    let had = Dir::open(to, CACHED)?;
-    Dir::open(from, CACHED)?.walk(|found| match had.find(found.path)? {
+    let had = Dir::open(to, Subject::CACHED)?;
+    Dir::open(from, Subject::CACHED)?.walk(|found| match had.find(found.path)? {
         Some(meta) if meta.kind == Kind::Folder => Ok(Walk::Enter),
         Some(_) => Ok(Walk::Skip),
         None => {
@@ -229,7 +227,7 @@ fn add_missing(from: &Path, to: &Path) -> Result<()> {
 
 /// Finds what the layer in `folder` has that the tree `before` had not.
 fn survey(folder: &Path, before: &Path) -> Result<Facts> {
-    let before = Dir::open(before, CACHED)?;
+    let before = Dir::open(before, Subject::CACHED)?;
     let mut facts = Facts::default();
     let mut newest_in = |root: Dir, untracked: &mut dyn FnMut(&RelPath) -> Result<()>| {
         root.walk(|found| {
@@ -238,7 +236,7 @@ fn survey(folder: &Path, before: &Path) -> Result<Facts> {
         })
     };
     let mut untracked = BTreeSet::new();
-    newest_in(Dir::open(folder.join("root"), CACHED)?, &mut |path| {
+    newest_in(Dir::open(folder.join("root"), Subject::CACHED)?, &mut |path| {
         if !path.is_under(untracked.last())
             && !path.starts_with(".git")
             && before.find(path)?.is_none()
@@ -248,7 +246,7 @@ fn survey(folder: &Path, before: &Path) -> Result<Facts> {
         Ok(())
     })?;
     let mut has_home = false;
-    if let Ok(home) = Dir::open(folder.join("home"), CACHED) {
+    if let Ok(home) = Dir::open(folder.join("home"), Subject::CACHED) {
         has_home = !home.names()?.is_empty();
         newest_in(home, &mut |_| Ok(()))?;
     }

@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::configuration::is_configuration;
 use super::index::Indexer;
-use super::setup::CACHED;
 use super::{BASE_MTIME, Captured, Offer, Prepared, Sites, base, stops_sweep};
 use crate::agent::Agent;
-use crate::capture::{Dir, Kind, Walk};
+use crate::capture::{Dir, Kind, Subject, Walk};
 use crate::disk::{self, Sharing};
 use crate::domain::{Changes, Digest, RelPath, Result};
 use crate::git;
@@ -51,7 +50,7 @@ impl Captured {
             !path.touches_git()
         })?;
         place(&root, &self.arm_changes(task, arm, skills_dir)?, BASE_MTIME)?;
-        let tree = Dir::open(root, CACHED)?;
+        let tree = Dir::open(root, Subject::CACHED)?;
         Ok(paths.iter().map(|path| tree.read(&tree.resolve(path)?, u64::MAX).ok()).collect())
     }
 
@@ -168,7 +167,7 @@ impl Stage {
         let plugin_layer = plugin_layer.transpose()?;
         let plugins = plugin_layer.as_ref().map(|layer| layer.path.join("root"));
 
-        let root = Dir::open(&snapshot.root, CACHED)?;
+        let root = Dir::open(&snapshot.root, Subject::CACHED)?;
         let offer = Offer::read(&root, plugins.as_deref(), agent)?;
         let own_paths = own.as_ref().map(|layer| layer.facts.clone()).unwrap_or_default();
         let mut read_only = offer.places.clone();
@@ -205,7 +204,7 @@ fn place(
     mtime: disk::Mtime,
 ) -> Result<BTreeSet<RelPath>> {
     write(root, configuration, mtime)?;
-    let tree = Dir::open(root, CACHED)?;
+    let tree = Dir::open(root, Subject::CACHED)?;
     let mut placed: BTreeSet<RelPath> = configuration.keys().cloned().collect();
     for (changes, edits) in [(files, false), (skills, false), (overlay, true)] {
         // An overlay edits the file that a link leads to, as `apply` will.
@@ -235,7 +234,7 @@ fn place(
 
 /// Removals come first: a link may give way to a folder, or a folder to a link.
 fn write(root: &Path, changes: &Changes, mtime: disk::Mtime) -> Result<()> {
-    let tree = Dir::open(root, CACHED)?;
+    let tree = Dir::open(root, Subject::CACHED)?;
     for path in changes.iter().filter(|(_, entry)| entry.is_none()).map(|(path, _)| path) {
         if tree.find(path)?.is_some() {
             disk::remove(&root.join(path))?;
@@ -255,7 +254,7 @@ fn write(root: &Path, changes: &Changes, mtime: disk::Mtime) -> Result<()> {
 /// a file as another arm has it.
 fn commit(root: &Path, untracked: &BTreeSet<RelPath>) -> Result<()> {
     let mut tracked = Vec::new();
-    Dir::open(root, CACHED)?.walk(|found| {
+    Dir::open(root, Subject::CACHED)?.walk(|found| {
         if untracked.contains(found.path) || found.path.touches_git() {
             return Ok(Walk::Skip);
         }

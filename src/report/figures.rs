@@ -9,15 +9,7 @@ pub fn or_unknown<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String
     value.map_or_else(|| UNKNOWN.to_owned(), show)
 }
 
-/// Whole cents, or more digits where cents would hide a difference.
-pub fn usd(amount: f64) -> String {
-    let decimals = match amount.abs() {
-        0.0 | 0.1.. => 2,
-        0.001.. => 4,
-        _ => 6,
-    };
-    format!("${amount:.decimals$}")
-}
+pub use crate::domain::text::usd;
 
 pub fn count(value: f64) -> String {
     match value.abs() {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::domain::Exit;
 use crate::domain::row::SCHEMA_VERSION;
 use crate::domain::rule::{Metric, Policy, Quality};
+use crate::domain::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -146,7 +147,7 @@ impl Difference {
     pub fn show_mean(&self, mean: f64) -> String {
         match self.unit {
             Unit::Rate => format!("{:.0}%", 100.0 * mean),
-            Unit::Usd => dollars(mean),
+            Unit::Usd => text::usd(mean),
             Unit::Seconds => format!("{mean:.1} s"),
             Unit::Count if mean < 100.0 => format!("{mean:.1}"),
             Unit::Count => format!("{mean:.0}"),
@@ -173,10 +174,6 @@ impl Difference {
 
 fn signed(number: f64) -> String {
     if number.abs() < 0.05 { "0.0".into() } else { format!("{number:+.1}") }
-}
-
-pub(super) fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.1 { format!("${amount:.4}") } else { format!("${amount:.2}") }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -241,7 +238,7 @@ pub struct Needs {
 impl fmt::Display for Needs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { to_show, runs, tasks, cost_usd } = self;
-        let price = cost_usd.map(|cost| format!(", for about {}", dollars(cost)));
+        let price = cost_usd.map(|cost| format!(", for about {}", text::usd(cost)));
         write!(
             f,
             "To show {to_show}, a new sweep would need about {} of each task, \

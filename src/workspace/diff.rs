@@ -18,7 +18,8 @@ pub fn changes(
     ignores: &Ignores,
     limit: u64,
 ) -> Result<Patch> {
-    let (top, lower) = (Dir::open(&tree.top, SUBJECT)?, Dir::open(&tree.lower, SUBJECT)?);
+    let (top, lower) =
+        (Dir::open(&tree.top, SUBJECT)?, Dir::open(&tree.lower, SUBJECT.in_store())?);
     let mut diff = Diff {
         tree,
         lower,

@@ -82,8 +82,11 @@ impl Ignores {
 
     /// As with git, a missing file and a malformed rule both ignore nothing.
     fn read(&self, folder: &Path) -> Gitignore {
-        let read =
-            |path| Dir::open(&self.root, SUBJECT).and_then(|root| root.read(&path, 1 << 20)).ok();
+        let read = |path| {
+            Dir::open(&self.root, SUBJECT.in_store())
+                .and_then(|root| root.read(&path, 1 << 20))
+                .ok()
+        };
         let text = RelPath::new(folder.join(".gitignore")).ok().and_then(read).unwrap_or_default();
         let mut builder = GitignoreBuilder::new(".");
         for line in String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').lines() {

@@ -33,7 +33,7 @@ impl Patch {
         if text.trim_ascii().is_empty() {
             return Ok(Self::default());
         }
-        let (folder, root) = (scratch.folder()?, Dir::open(root, SUBJECT)?);
+        let (folder, root) = (scratch.folder()?, Dir::open(root, SUBJECT.in_store())?);
         let mut before = FileSet::new();
         for path in git::paths_of_patch(&folder, text)? {
             if root.find(&path)?.is_some_and(|meta| meta.kind != Kind::Folder) {

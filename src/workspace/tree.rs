@@ -112,7 +112,8 @@ impl Tree {
     /// The roots that have something at `path`, the one that a sandbox would see first. There are
     /// two only for a folder that both layers add to.
     fn sources(&self, path: &RelPath, subject: Subject) -> Result<Vec<(Dir, Meta)>> {
-        let (top, lower) = (Dir::open(&self.top, subject)?, Dir::open(&self.lower, subject)?);
+        let (top, lower) =
+            (Dir::open(&self.top, subject)?, Dir::open(&self.lower, subject.in_store())?);
         let mut lower_shows = self.shared().is_none();
         let mut seen = None;
         for step in path.prefixes() {

@@ -18,10 +18,15 @@ fn world() -> World {
 #[test]
 fn the_suite_runs_under_its_lock_and_keeps_its_digests() {
     let world = world();
-    world.wfbench("run --tasks suite.yaml --pins tasks.lock --candidate-overlay overlay --out out").exits(0);
+    world
+        .wfbench("run --tasks suite.yaml --pins tasks.lock --candidate-overlay overlay --out out")
+        .exits(0);
     let essence = |sweep| -> Vec<_> {
         let rows = world.rows(sweep).into_iter();
-        rows.map(|row| json!([row["resolved"], row["binding_digest"], row["candidate_overlay_digest"]])).collect()
+        rows.map(|row| {
+            json!([row["resolved"], row["binding_digest"], row["candidate_overlay_digest"]])
+        })
+        .collect()
     };
     assert_eq!(essence("out"), essence("sweep"));
 }
@@ -36,7 +41,11 @@ fn the_sweep_folder_opens_for_every_command() {
     world.wfbench("gate sweep --incumbent baseline --candidate candidate").exits(4);
     world.wfbench("regrade sweep --tasks suite.yaml --out again").exits(0);
     let grades = |sweep| -> Vec<_> {
-        world.rows(sweep).iter().map(|row| json!([row["error_kind"], row["checks"], row["cost_usd"]])).collect()
+        world
+            .rows(sweep)
+            .iter()
+            .map(|row| json!([row["error_kind"], row["checks"], row["cost_usd"]]))
+            .collect()
     };
     assert_eq!(grades("again"), grades("sweep"));
     world.wfbench("resume sweep").exits(0);
@@ -50,10 +59,15 @@ fn a_file_from_a_newer_version_is_refused() {
         ("tasks.lock", "run --tasks suite.yaml --pins tasks.lock --dry-run"),
         ("sweep/sweep.json", "resume sweep"),
         ("sweep/results.jsonl", "report sweep"),
-        ("sweep/results.jsonl", "gate sweep/results.jsonl --incumbent baseline --candidate candidate"),
+        (
+            "sweep/results.jsonl",
+            "gate sweep/results.jsonl --incumbent baseline --candidate candidate",
+        ),
     ] {
         let world = world();
-        world.sh(&format!(r#"sed -i -E 's/^version: 1/version: 2/; s/("schema_version": ?)1/\12/' {file}"#));
+        world.sh(&format!(
+            r#"sed -i -E 's/^version: 1/version: 2/; s/("schema_version": ?)1/\12/' {file}"#
+        ));
         let refusal = world.wfbench(command).exits(2).stderr;
         assert!(refusal.to_lowercase().contains("upgrade"), "{file}: {refusal}");
     }
