@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use crate::capture::{Dir, Subject};
 use crate::domain::{Changes, Entry, RelPath, Result, random_hex};
-use crate::sandbox::{self, Ending, Finished, Mount, Service};
+use crate::sandbox::{self, Finished, Mount, Service};
 use crate::suite::{Oracle, OraclePlace, Task};
 use crate::workspace::{Machine, Patch, Site, Snapshot, Workspace};
 use crate::{compat, disk};

@@ -23,7 +23,7 @@ use crate::store::TempDir;
 use crate::suite::{Env, Limits};
 pub use ignore::Ignores;
 pub use machine::Machine;
-pub use patch::{Patch, Rendered};
+pub use patch::Patch;
 pub use tree::Tree;
 
 /// An immutable tree in the store, from which workspaces start.
