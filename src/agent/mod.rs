@@ -70,6 +70,11 @@ pub fn name(spec: &AgentSpec) -> &'static str {
     driver::named_by(spec).name
 }
 
+/// Like `Agent::dialect`, for an agent that need not be installed.
+pub fn dialect(arm: &Arm) -> Option<Dialect> {
+    (driver::named_by(&arm.agent).dialect)(arm)
+}
+
 /// Like `Agent::skills_dir`, for an agent that need not be installed.
 pub fn skills_dir(spec: &AgentSpec) -> RelPath {
     RelPath::literal(driver::named_by(spec).skills_dir)

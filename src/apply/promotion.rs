@@ -124,6 +124,7 @@ mod tests {
             "overlay": {"digest": digest, "repo": "/", "replaces": {}, "mirrors": {}},
         });
         let mut sweep = Sweep {
+            stopped_by: None,
             dir: "out".into(),
             plan: serde_json::from_value(plan).unwrap(),
             rows: Vec::new(),

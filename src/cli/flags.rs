@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::compat;
 use crate::domain::plan::{Backend, Executor, Settings};
 use crate::domain::{Error, Exit, Result, codes, shell_word};
-use crate::report::{self, Format};
+use crate::report::{self, Format, Remedy};
 use crate::suite::{Overrides, Suite};
 use crate::sweep::{Ended, Request};
 
@@ -104,11 +104,14 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 pub fn conclude(ended: &Ended) -> Result<Exit> {
     super::print(report::render(&ended.sweep, Format::Text)?)?;
     let (dir, exit) = (shell_word(&ended.sweep.dir), ended.exit());
-    let stopped_by = ended.stopped_by.as_ref();
-    stopped_by.into_iter().for_each(super::complain);
-    if exit != Exit::Done && stopped_by.is_none_or(|error| !error.is(&codes::CHANGE_NOT_DELIVERED))
-    {
-        eprintln!("To run the cells that have no result: wfbench resume {dir}");
+    ended.stopped_by.iter().for_each(super::complain);
+    if exit != Exit::Done {
+        let resume = format!("To run the cells that have no result: wfbench resume {dir}");
+        match Remedy::of(&ended.sweep) {
+            Remedy::Resume => eprintln!("{resume}"),
+            Remedy::RaiseCap => eprintln!("{resume} --max-total-usd USD, with a higher cap"),
+            Remedy::RunAnew => eprintln!("Correct the cause, then start a new sweep."),
+        }
     }
     eprintln!("Transcripts and patches: {}", ended.sweep.dir.join("report.html").display());
     Ok(exit)

@@ -56,11 +56,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let request = request(&args)?;
+    request.warn_of_endpoints();
     if args.dry_run {
         return super::print(sweep::dry_run(&request)?).map(|()| Exit::Done);
     }
     super::stop_gracefully()?;
-    match sweep::start(&request) {
+    let compared =
+        args.overrides.compare.as_ref().map_or(Ok(()), |rev| request.check_comparison(rev));
+    match compared.and_then(|()| sweep::start(&request)) {
         Ok(ended) => conclude(&ended),
         // Even a failed write is an unfit machine here, since nothing was spent.
         Err(error)

@@ -8,7 +8,9 @@ use super::meter::count;
 use super::{Action, Api, Auth, Cause, Report, Usage, Vendor};
 
 static VENDOR: Vendor = Vendor {
+    name: "Anthropic",
     origin: "https://api.anthropic.com",
+    address_variables: &["ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"],
     key_variables: &["ANTHROPIC_API_KEY"],
     key_header: "x-api-key",
     usual_auth: Auth::Key,

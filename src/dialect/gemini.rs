@@ -10,7 +10,9 @@ use super::meter::{count, service_tier};
 use super::{Action, Api, Auth, Cause, Report, Usage, Vendor};
 
 static VENDOR: Vendor = Vendor {
+    name: "Google",
     origin: "https://generativelanguage.googleapis.com",
+    address_variables: &["GOOGLE_GEMINI_BASE_URL"],
     key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
     key_header: "x-goog-api-key",
     usual_auth: Auth::Key,

@@ -34,7 +34,10 @@ pub enum Dialect {
 /// Whose API a dialect is. One key serves all of a vendor's dialects.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Vendor {
+    pub name: &'static str,
     pub origin: &'static str,
+    /// What sends the vendor's own tools to another address. wfbench reads none of them.
+    pub address_variables: &'static [&'static str],
     key_variables: &'static [&'static str],
     /// The header that carries a bare key.
     pub key_header: &'static str,

@@ -8,7 +8,9 @@ use super::meter::{count, service_tier};
 use super::{Auth, Cause, Usage, Vendor};
 
 pub static VENDOR: Vendor = Vendor {
+    name: "OpenAI",
     origin: "https://api.openai.com",
+    address_variables: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
     key_variables: &["OPENAI_API_KEY"],
     // Azure's. OpenAI itself takes only a Bearer token.
     key_header: "api-key",

@@ -47,6 +47,8 @@ pub enum Record {
     },
     IndexBuilt(IndexBuild),
     Warning(String),
+    /// The code of the error that stopped the cells.
+    StoppedBy(String),
     Closed(Status),
 }
 
@@ -102,6 +104,7 @@ pub struct History {
     pub spend: Spend,
     pub index_builds: Vec<IndexBuild>,
     pub warnings: Vec<String>,
+    pub stopped_by: Option<String>,
     pub(super) plan: Option<Digest>,
     pub(super) end: Position,
 }
@@ -193,6 +196,7 @@ impl History {
             spend: Spend::default(),
             index_builds: Vec::new(),
             warnings: Vec::new(),
+            stopped_by: None,
             plan: None,
             end: Position::default(),
         }
@@ -215,7 +219,7 @@ impl History {
         self.end = end;
         match record {
             Record::Opened { plan, settings, .. } => {
-                self.status = Status::Unfinished;
+                (self.status, self.stopped_by) = (Status::Unfinished, None);
                 self.plan.get_or_insert(*plan);
                 self.settings = settings.clone();
             }
@@ -238,6 +242,7 @@ impl History {
             Record::Warning(text) if !self.warnings.contains(text) => {
                 self.warnings.push(text.clone())
             }
+            Record::StoppedBy(code) => self.stopped_by = Some(code.clone()),
             Record::Closed(status) => self.status = status.clone(),
             Record::Lost { .. } | Record::IndexBuilt(_) | Record::Warning(_) => {}
         }

@@ -35,6 +35,8 @@ pub struct Sweep {
     pub plan: Plan,
     pub rows: Vec<Row>,
     pub status: Status,
+    /// The code of the error that stopped its cells, if one did.
+    pub stopped_by: Option<String>,
     /// All that this sweep paid, for lost and unfinished attempts too.
     pub spend: Spend,
     pub index_builds: Vec<IndexBuild>,
@@ -45,9 +47,18 @@ pub struct Sweep {
 impl Sweep {
     pub fn open(dir: &Path) -> Result<Self> {
         let plan = read_plan(dir)?;
-        let History { status, spend, index_builds, warnings, .. } = History::read(dir)?;
+        let History { status, stopped_by, spend, index_builds, warnings, .. } = History::read(dir)?;
         let rows = read_rows(dir)?;
-        Ok(Self { dir: dir.to_owned(), plan, rows, status, spend, index_builds, warnings })
+        Ok(Self {
+            dir: dir.to_owned(),
+            plan,
+            rows,
+            status,
+            stopped_by,
+            spend,
+            index_builds,
+            warnings,
+        })
     }
 
     /// An artifact's bytes, checked against the digest in its row.

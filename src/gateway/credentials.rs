@@ -69,6 +69,16 @@ impl Credentials {
         }
     }
 
+    /// All that `grant` could send without running a command.
+    pub fn static_secrets(&self, dialect: Dialect) -> Vec<String> {
+        let names = match &self.source {
+            KeySource::Usual => dialect.key_variables(),
+            KeySource::Env(name) => &[name.as_str()],
+            KeySource::Command(_) => &[],
+        };
+        names.iter().copied().filter_map(variable).chain(self.header_secrets.clone()).collect()
+    }
+
     /// `refused` is a key that the provider has just turned down.
     pub fn grant(&self, dialect: Dialect, refused: Option<&str>) -> Result<Grant> {
         let vendor = dialect.vendor();

@@ -60,10 +60,16 @@ impl Gateway {
 
     /// Starts to serve one run of an agent.
     pub fn open(&self, spec: SessionSpec) -> Result<Session> {
+        self.keep_secrets_of(&spec.upstream);
         Session::open(&self.handle, Arc::clone(&self.sweep), spec)
     }
 
-    /// Every real key and secret header value used so far, for redaction.
+    /// An agent may come across a key, in the repository say, before any request has used it.
+    pub fn keep_secrets_of(&self, upstream: &Upstream) {
+        self.sweep.keep_secret(&upstream.secrets());
+    }
+
+    /// Every real key and secret header value known so far, for redaction.
     pub fn secrets(&self) -> Vec<String> {
         self.sweep.secrets()
     }

@@ -47,6 +47,19 @@ impl Upstream {
         Ok(Self(Answerer::Scripted(Arc::new(Script::parse(script)?))))
     }
 
+    /// Where requests in `dialect` go, if that is known. It never holds a credential.
+    pub fn address(provider: &Provider, dialect: Option<Dialect>) -> Result<Option<String>> {
+        let base = provider.base_url.as_deref().or(dialect.map(|it| it.vendor().origin));
+        base.map(|base| Ok(BaseUrl::parse(base)?.to_string())).transpose()
+    }
+
+    /// The keys and secret header values that are known before any request.
+    pub(super) fn secrets(&self) -> Vec<String> {
+        let Answerer::Remote(remote) = &self.0 else { return Vec::new() };
+        let spoken = Dialect::ALL.into_iter().filter(|dialect| self.speaks(*dialect));
+        spoken.flat_map(|dialect| remote.credentials.static_secrets(dialect)).collect()
+    }
+
     /// An agent gets no use of the user's keys for other vendors.
     pub(super) fn speaks(&self, dialect: Dialect) -> bool {
         match &self.0 {

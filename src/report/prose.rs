@@ -2,6 +2,7 @@
 
 use super::figures::{percent, some, usd};
 use super::model::{Arm, Report, Spend};
+use super::remedy::Remedy;
 use super::table::excerpt;
 use crate::domain::plan::Status;
 
@@ -58,15 +59,19 @@ fn progress(report: &Report) -> Option<String> {
     };
     let not_run = report.count(|tally| tally.not_run);
     let all = some(not_run + sweep.rows.len(), "cell");
-    Some(format!(
-        "The sweep {state}, with {not_run} of {all} not run. \"wfbench resume\" finishes it."
-    ))
+    let advice = match Remedy::of(sweep) {
+        Remedy::Resume => "\"wfbench resume\" finishes it.",
+        Remedy::RaiseCap => "\"wfbench resume\" with a higher --max-total-usd finishes it.",
+        Remedy::RunAnew => "Correct the cause, then start a new sweep.",
+    };
+    Some(format!("The sweep {state}, with {not_run} of {all} not run. {advice}"))
 }
 
 fn missing(report: &Report) -> Option<String> {
     let count = report.missing.len();
     let verb = if count == 1 { "is" } else { "are" };
-    let advice = if report.sweep.is_some() { " \"wfbench resume\" tries again." } else { "" };
+    let resumes = report.sweep.is_some_and(|sweep| Remedy::of(sweep) == Remedy::Resume);
+    let advice = if resumes { " \"wfbench resume\" tries again." } else { "" };
     (count > 0).then(|| {
         format!(
             "{} {verb} missing, through a fault of the provider or the machine. \

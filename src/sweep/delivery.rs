@@ -2,11 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::dry_run::{How, differences};
+use super::progress::one_line;
 use super::trial::{Ready, Trial};
 use crate::agent::Agent;
 use crate::domain::row::Row;
-use crate::domain::{Error, Result, codes};
+use crate::domain::{Error, RelPath, Result, codes};
 use crate::prepare::OfferKind;
+
+/// The most files that a warning names.
+const NAMED_FILES: usize = 3;
 
 pub(super) struct Delivery<'a> {
     trial: &'a Trial,
@@ -20,35 +25,53 @@ struct ArmRecord {
     /// For each label that a cell with a served request offered, whether any request held it.
     reached: BTreeMap<String, bool>,
     skills_used: BTreeSet<String>,
-    /// Its `files` that no agent loads by itself.
-    other_files: Vec<String>,
+    /// Its own files that no probe covers, such as an imported file or a hook.
+    other_files: BTreeSet<RelPath>,
+    /// Whether the provider has served any of its requests.
+    served: bool,
+    /// Why one of its cells that count failed.
+    failure: Option<String>,
 }
 
 impl<'a> Delivery<'a> {
-    pub fn new(trial: &'a Trial, ready: &[Ready]) -> Self {
+    pub fn new(trial: &'a Trial, ready: &[Ready]) -> Result<Self> {
+        let differences = differences(&trial.captured)?;
         let arms = trial.captured.suite.arms.iter().enumerate().map(|(at, arm)| {
             let stages =
                 || ready.iter().flatten().filter_map(|(_, stages)| stages[at].as_ref().ok());
             let items =
                 stages().flat_map(|stage| &stage.offer.items).filter(|(_, item)| item.differs);
-            let given =
-                arm.files.iter().filter(|(_, source)| source.is_some()).map(|(path, _)| path);
-            let other_files =
-                given.filter(|path| stages().all(|stage| !path.is_under(&stage.offer.places)));
+            let given = arm.files.iter().filter(|(_, source)| source.is_some());
+            let given: BTreeSet<RelPath> = given.map(|(path, _)| path.clone()).collect();
+            // What another arm removes is the first arm's own.
+            let differing = differences.iter().enumerate().flat_map(|(other, files)| {
+                let holder = move |how| if how == How::Removed { 0 } else { other };
+                files.keys().filter(move |(_, how)| holder(*how) == at).map(|(path, _)| path)
+            });
+            let is_probed = |path: &RelPath| {
+                stages().map(|stage| &stage.offer).any(|offer| {
+                    path.is_under(&offer.places) || offer.items.contains_key(&path.to_string())
+                })
+            };
+            let own = differing.filter(|path| !path.is_under(&given)).chain(&given);
             ArmRecord {
                 changed: items.map(|(label, item)| (label.clone(), item.kind)).collect(),
-                other_files: other_files.map(ToString::to_string).collect(),
+                other_files: own.filter(|path| !is_probed(path)).cloned().collect(),
                 ..ArmRecord::default()
             }
         });
-        Self { trial, arms: arms.collect() }
+        Ok(Self { trial, arms: arms.collect() })
     }
 
     pub fn note(&mut self, row: &Row) {
         let Some(arm) = self.trial.captured.arm_index(&row.arm).map(|at| &mut self.arms[at]) else {
             return;
         };
-        if row.num_turns.is_some_and(|turns| turns > 0) {
+        if arm.failure.is_none() && !row.is_missing() {
+            arm.failure.clone_from(&row.error_detail);
+        }
+        if row.steps.iter().any(|step| step.usage.requests > 0) {
+            arm.served = true;
             for (label, reached) in &row.reached_model {
                 *arm.reached.entry(label.clone()).or_default() |= reached;
             }
@@ -58,10 +81,15 @@ impl<'a> Delivery<'a> {
 
     /// A `{command}` agent may use its files in any way, so it is only warned about.
     fn strict(&self) -> impl Iterator<Item = (usize, &ArmRecord)> {
-        let is_strict = |at: usize| {
-            self.trial.check_delivery && !matches!(self.trial.agents[at].agent, Agent::Command(_))
-        };
-        self.arms.iter().enumerate().filter(move |(at, _)| is_strict(*at))
+        // With one arm's change in the requests, the arms differ whatever the first arm's fate.
+        let differ = self.arms[1..].iter().any(ArmRecord::has_arrived);
+        self.with_models().filter(move |(at, _)| self.trial.check_delivery && !(*at == 0 && differ))
+    }
+
+    /// The arms whose agent cannot work without a model.
+    fn with_models(&self) -> impl Iterator<Item = (usize, &ArmRecord)> {
+        let arms = self.arms.iter().enumerate();
+        arms.filter(|(at, _)| !matches!(self.trial.agents[*at].agent, Agent::Command(_)))
     }
 
     /// Whether the first round could still end the sweep.
@@ -81,7 +109,16 @@ impl<'a> Delivery<'a> {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
+        // These come first, since a report shows only a few.
+        let unserved = self.with_models().filter(|(_, arm)| !arm.served).filter_map(|(at, arm)| {
+            Some(format!(
+                "arm {}: the provider served none of its requests, so its failures, and any \
+                 verdict on them, say nothing about its work. The first: {:.300}",
+                self.trial.captured.suite.arms[at].name,
+                one_line(arm.failure.as_ref()?)
+            ))
+        });
+        let mut warnings: Vec<String> = unserved.collect();
         for (arm, record) in self.trial.captured.suite.arms.iter().zip(&self.arms) {
             let mut warn = |text: String| warnings.push(format!("arm {}: {text}", arm.name));
             for label in record.changed.keys() {
@@ -93,8 +130,14 @@ impl<'a> Delivery<'a> {
                     _ => {}
                 }
             }
-            if !record.reached.is_empty() && !record.other_files.is_empty() {
-                warn(format!("nothing shows that the model saw {}", record.other_files.join(", ")));
+            if record.served && !record.other_files.is_empty() {
+                let named = record.other_files.iter().take(NAMED_FILES).map(ToString::to_string);
+                let more = match record.other_files.len().saturating_sub(NAMED_FILES) {
+                    0 => String::new(),
+                    more => format!(" and {more} more"),
+                };
+                let named = Vec::from_iter(named).join(", ");
+                warn(format!("nothing shows that the model saw {named}{more}"));
             }
         }
         warnings
@@ -102,6 +145,10 @@ impl<'a> Delivery<'a> {
 }
 
 impl ArmRecord {
+    fn has_arrived(&self) -> bool {
+        self.changed.keys().any(|label| self.reached.get(label) == Some(&true))
+    }
+
     /// The labels whose absence makes the arm pointless. Agents read one of several instruction
     /// files, so one that arrives is enough.
     fn undelivered(&self, is_absent: impl Fn(Option<bool>) -> bool) -> Vec<&str> {

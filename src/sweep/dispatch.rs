@@ -17,7 +17,7 @@ use crate::cell::Outcome;
 use crate::domain::plan::{Plan, Settings, Status};
 use crate::domain::row::{CellId, ErrorKind, Row};
 use crate::domain::usage::PaidRequest;
-use crate::domain::{Error, Result, cancel, codes};
+use crate::domain::{Error, Result, cancel, codes, text};
 use crate::evidence::{Record, Sweep, Writer};
 use crate::gateway::Gateway;
 use crate::verdict;
@@ -46,6 +46,7 @@ pub(super) fn run(
     let (settings, spent) =
         writer.history(|history| (history.settings.clone(), history.spend.known_usd));
     let gateway = Gateway::start(trial.prices.clone(), settings.max_total_usd, spent)?;
+    trial.upstreams.iter().for_each(|upstream| gateway.keep_secrets_of(upstream));
     let crew =
         Crew { trial, plan, settings, gateway, writer, executor, ready, halt: Arc::default() };
 
@@ -58,7 +59,7 @@ pub(super) fn run(
         |slot: &Slot| writer.history(|history| history.cell(&slot.id(plan)).row.is_some());
     let slots = schedule::order(plan.seed, plan.tasks.len(), plan.arms.len(), plan.runs);
     let waiting: Vec<Slot> = slots.filter(|slot| !has_result(slot)).collect();
-    let mut delivery = Delivery::new(trial, ready);
+    let mut delivery = Delivery::new(trial, ready)?;
     Sweep::open(writer.dir())?.rows.iter().for_each(|row| delivery.note(row));
     let progress = Progress::new(plan, waiting.len());
 
@@ -76,11 +77,14 @@ pub(super) fn run(
     let Dispatcher { end, delivery, progress, .. } = dispatcher;
     drop(progress);
     for warning in delivery.warnings() {
-        eprintln!("warning: {warning}");
+        eprintln!("warning: {}", text::printable(&warning));
         writer.record(&Record::Warning(warning))?;
     }
     dry_run::remember_costs(trial, plan, &Sweep::open(writer.dir())?.rows);
-    end.unwrap_or(Ok(Status::Complete))
+    end.unwrap_or(Ok(Status::Complete)).inspect_err(|error| {
+        // On a full disk this fails too, and the first cause is the one to tell.
+        writer.record(&Record::StoppedBy(error.code.name.to_owned())).ok();
+    })
 }
 
 struct Dispatcher<'a> {

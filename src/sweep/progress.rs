@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use crate::domain::plan::Plan;
-use crate::domain::row::Row;
+use crate::domain::row::{ErrorKind, Row};
 use crate::domain::text;
 use crate::evidence::Spend;
+use crate::report::some;
 
 pub(super) struct Progress {
     bar: ProgressBar,
@@ -23,7 +24,8 @@ impl Progress {
         let (tasks, arms, runs) = (plan.tasks.len(), plan.arms.len(), plan.runs as usize);
         let total = tasks * arms * runs;
         eprintln!(
-            "Running {left} of {total} cells (tasks × arms × runs: {tasks} × {arms} × {runs})"
+            "Running {left} of {} (tasks × arms × runs: {tasks} × {arms} × {runs})",
+            some(total, "cell")
         );
         let style =
             ProgressStyle::with_template("{bar:24} {wide_msg}").expect("the template is valid");
@@ -58,12 +60,10 @@ impl Progress {
         (self.finished, self.left) = (self.finished + 1, self.left - 1);
         let mut line = format!("{}/{}/{}: ", row.task, row.arm, row.run);
         line += &row.error_kind.map_or("solved".to_owned(), |kind| kind.to_string());
-        // A fault wants mending now, while a failure can wait for the report.
-        if let Some(detail) = row.error_detail.as_deref().filter(|_| row.is_missing()) {
-            line += &format!(
-                ": {:.300}",
-                text::printable(&detail.split_whitespace().collect::<Vec<_>>().join(" "))
-            );
+        // A fault or a crash may want mending now, while a failed test can wait for the report.
+        let is_urgent = row.is_missing() || row.error_kind == Some(ErrorKind::AgentError);
+        if let Some(detail) = row.error_detail.as_deref().filter(|_| is_urgent) {
+            line += &format!(": {:.300}", text::printable(&one_line(detail)));
         }
         if self.bar.is_hidden() {
             eprintln!("[{}] {line}", self.summary(running, spend))
@@ -71,6 +71,10 @@ impl Progress {
             self.bar.println(line)
         }
     }
+}
+
+pub(super) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 impl Drop for Progress {

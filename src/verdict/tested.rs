@@ -143,6 +143,7 @@ impl Hearing<'_> {
         let finding = match (better, worse) {
             (true, _) => "a gain that noise does not explain",
             (_, true) => "a loss that noise does not explain",
+            _ if (after - before).abs() >= 0.05 => "but noise could explain that",
             _ => "which shows neither a gain nor a loss",
         };
         let label = self.rule.quality.label();
@@ -178,6 +179,8 @@ impl Hearing<'_> {
             "a rise that noise does not explain".into()
         } else if saving.evidence >= self.bars.better.now {
             format!("and only a total that is {:.0}% lower counts", 100.0 * LEAST_SAVING)
+        } else if self.figures.metric_change.is_some_and(|change| (100.0 * change).abs() >= 0.5) {
+            "but noise could explain that".to_owned()
         } else {
             "which shows neither a saving nor a rise".to_owned()
         };

@@ -50,6 +50,9 @@ fn a_refused_key_or_an_empty_account_stops_the_sweep_at_the_first_answer() {
         let (world, (mock, mend)) = (world(STUBBORN, ""), mendable(fault));
         let outcome = run(&world, &mock, "--runs 2").exits(1).says(code);
         assert!(!outcome.stderr.contains(KEY));
+        for said in [&outcome.stdout, &outcome.stderr] {
+            assert_eq!(said.contains("wfbench resume"), code != "model-not-found", "{said}");
+        }
         assert_eq!(mock.requests().len(), 1, "{code}");
 
         mend();

@@ -66,6 +66,14 @@ fn the_verdict_reads_as_plain_text() {
 }
 
 #[test]
+fn a_change_that_is_not_shown_to_be_real_is_put_down_to_noise() {
+    let world = world(1, &[("old", 5, 1.0), ("new", 5, 2.0)]);
+    world.sh("head -n 2 r.jsonl > pair.jsonl");
+    let outcome = world.wfbench("gate pair.jsonl --incumbent old").exits(4);
+    outcome.says("raises cost by 100%, but noise could explain that.");
+}
+
+#[test]
 fn another_metric_takes_the_place_of_cost() {
     let world = world(5, &[("old", 5, 1.0), ("new", 5, 2.0)]);
     world.wfbench("gate r.jsonl --incumbent old").exits(3);

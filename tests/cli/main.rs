@@ -4,6 +4,7 @@
 
 mod support;
 
+mod advice;
 mod agents;
 mod apply;
 mod audit;

@@ -1,5 +1,8 @@
 //! What a sweep would run and cost, worked out without starting a sandbox.
 
+mod differences;
+mod endpoints;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::trial::{Trial, check_prices};
@@ -7,12 +10,35 @@ use super::{Request, planning};
 use crate::agent::{self, Agent};
 use crate::domain::plan::Plan;
 use crate::domain::row::Row;
-use crate::domain::{Changes, Digest, Entry, RelPath, Result, text};
+use crate::domain::{Digest, Error, Result, codes, text};
 use crate::gateway::{Prices, Upstream};
-use crate::git::Repo;
 use crate::prepare::Captured;
+use crate::report::some;
 use crate::store::Store;
 use crate::verdict;
+pub(super) use differences::{How, differences};
+
+impl Request {
+    /// Warns of arms whose requests will not go where the user seems to expect.
+    pub fn warn_of_endpoints(&self) {
+        for warning in endpoints::warnings(&self.suite.arms) {
+            eprintln!("warning: {}", text::printable(&warning));
+        }
+    }
+
+    /// Refuses a `--compare` with `rev` whose two sides are the same.
+    pub fn check_comparison(&self, rev: &str) -> Result<()> {
+        if !differences(&self.capture(&Store::open()?)?)?.iter().all(BTreeMap::is_empty) {
+            return Ok(());
+        }
+        let message = format!(
+            "--compare {rev}: the working tree has the same configuration, so the arms are equal"
+        );
+        Err(Error::new(&codes::BAD_ARGUMENT, message).hint(
+            "edit the configuration first, or name a commit before the change, such as HEAD~1",
+        ))
+    }
+}
 
 pub fn dry_run(request: &Request) -> Result<String> {
     let store = Store::open()?;
@@ -33,7 +59,7 @@ pub fn dry_run(request: &Request) -> Result<String> {
     let (tasks, arms, runs) = (suite.tasks.len(), suite.arms.len(), suite.runs as usize);
     let cells = tasks * arms * runs;
     let mut lines = vec![
-        format!("{cells} cells (tasks × arms × runs: {tasks} × {arms} × {runs})"),
+        format!("{} (tasks × arms × runs: {tasks} × {arms} × {runs})", some(cells, "cell")),
         "\nTasks:".into(),
     ];
     let listed = suite.tasks.iter().zip(&captured.tasks);
@@ -57,13 +83,14 @@ pub fn dry_run(request: &Request) -> Result<String> {
         );
         traits.extend(arm.index.as_ref().map(|_| "an index".to_owned()));
         lines.push(format!("  {}: {}", arm.name, traits.join(", ")));
+        lines.push(format!("    requests go to {}", endpoints::describe(arm)));
         for ((path, how), count) in &differences[at] {
             let share = if *count < tasks {
                 format!(" (in {count} of {tasks} tasks)")
             } else {
                 String::new()
             };
-            lines.push(format!("    {how:<8}{path}{share}"));
+            lines.push(format!("    {:<8}{path}{share}", how.word()));
         }
         lines.extend(
             (at > 0 && differences[at].is_empty())
@@ -71,19 +98,29 @@ pub fn dry_run(request: &Request) -> Result<String> {
         );
     }
 
-    let most = request
-        .max_budget_usd
-        .map(|usd| usd * cells as f64)
-        .into_iter()
-        .chain(request.settings.max_total_usd)
-        .reduce(f64::min);
-    lines.push(match most {
-        Some(usd) => format!("\nAt most: ${usd:.2}, plus the requests in flight when a cap is reached and any attempts that a fault ends"),
-        None => "\nAt most: unbounded; --max-budget-usd caps a cell, and --max-total-usd the sweep".into(),
-    });
+    lines.push(format!("\nAt most: {}", most(request, cells)));
     lines.push(estimate(&store, &captured));
     lines.extend(request.rule.as_ref().map(|rule| verdict::detectable(rule, tasks, suite.runs)));
     Ok(text::printable(&(lines.join("\n") + "\n")).into_owned())
+}
+
+/// The sweep's cap covers attempts that a fault ends, and a cell's cap does not.
+fn most(request: &Request, cells: usize) -> String {
+    const IN_FLIGHT: &str = "the requests in flight when a cap is reached";
+    let by_cells = request.max_budget_usd.map(|usd| usd * cells as f64);
+    let total = request.settings.max_total_usd;
+    match (by_cells.filter(|usd| total.is_none_or(|total| *usd < total)), total) {
+        (None, None) => {
+            "unbounded; --max-budget-usd caps a cell, and --max-total-usd the sweep".into()
+        }
+        (None, Some(total)) => format!("${total:.2}, plus {IN_FLIGHT}"),
+        (Some(usd), None) => {
+            format!("${usd:.2}, plus any attempts that a fault ends and {IN_FLIGHT}")
+        }
+        (Some(usd), Some(total)) => {
+            format!("${usd:.2}, or ${total:.2} with attempts that a fault ends, plus {IN_FLIGHT}")
+        }
+    }
 }
 
 /// A plan can be looked at on a machine that could not run it.
@@ -102,49 +139,6 @@ fn warn_of_what_is_missing(captured: &Captured) {
     for problem in problems.map(|error| error.message).collect::<BTreeSet<_>>() {
         eprintln!("warning: a real run would stop: {problem}");
     }
-}
-
-/// For each arm, how its files differ from the first arm's, and in how many tasks.
-fn differences(captured: &Captured) -> Result<Vec<BTreeMap<(RelPath, &'static str), usize>>> {
-    let mut differences = vec![BTreeMap::new(); captured.arms.len()];
-    for (task, inputs) in captured.tasks.iter().enumerate() {
-        let own = captured.suite.arms.iter().enumerate().map(|(at, arm)| {
-            Ok(captured
-                .arm_changes(task, at, &agent::skills_dir(&arm.agent))?
-                .into_iter()
-                .flatten()
-                .collect())
-        });
-        let own: Vec<Changes> = own.collect::<Result<_>>()?;
-        let touched: BTreeSet<&RelPath> = own.iter().flat_map(Changes::keys).collect();
-        let repo = Repo::open(&captured.suite.tasks[task].repo)?;
-        let mut listing = repo.list(&inputs.commit)?;
-        listing.retain(|entry| {
-            entry.path.prefixes().any(|path| touched.contains(&path))
-                && !entry.path.is_under(&inputs.hidden)
-        });
-        let committed = repo.files(&listing)?;
-
-        let file = |arm: usize, path: &RelPath| -> Option<Entry> {
-            let is_removed = || path.prefixes().any(|above| own[arm].contains_key(&above));
-            own[arm]
-                .get(path)
-                .cloned()
-                .unwrap_or_else(|| committed.get(path).filter(|_| !is_removed()).cloned())
-        };
-        for path in touched.into_iter().chain(committed.keys()).collect::<BTreeSet<_>>() {
-            for (arm, counts) in differences.iter_mut().enumerate().skip(1) {
-                let how = match (file(0, path), file(arm, path)) {
-                    (first, this) if first == this => continue,
-                    (None, _) => "added",
-                    (_, None) => "removed",
-                    _ => "changed",
-                };
-                *counts.entry((path.clone(), how)).or_default() += 1;
-            }
-        }
-    }
-    Ok(differences)
 }
 
 /// The keys under which a cell's mean cost is remembered: for that very arm, and for its model.
@@ -187,8 +181,9 @@ fn estimate(store: &Store, captured: &Captured) -> String {
     let total = costs.iter().flatten().sum::<f64>() / known as f64
         * costs.len() as f64
         * f64::from(captured.suite.runs);
-    format!(
-        "Estimate: ${total:.2}, from earlier sweeps of {known} of these {} pairs of task and arm",
-        costs.len()
-    )
+    let basis = match costs.len() {
+        all if all == known => "each task and arm".to_owned(),
+        all => format!("{known} of these {all} pairs of task and arm"),
+    };
+    format!("Estimate: ${total:.2}, from earlier sweeps of {basis}")
 }

@@ -1,0 +1,112 @@
+//! What a run says of a trial that would mislead, and of what to do next.
+
+use crate::support::mock::{KEY, Mock, Reply, with_keys};
+use crate::support::{Outcome, TASK, World, suite_of};
+
+const BUILTIN: &str = "agent: builtin\nmodel: claude-sonnet-4-6\nruns: 1\n";
+
+fn run(world: &World, mock: &Mock, more: &str, flags: &str) -> Outcome {
+    world.write("suite.yaml", format!("{BUILTIN}{more}{TASK}"));
+    let mut command = world.command(&format!("run --tasks suite.yaml --out out {flags}"));
+    Outcome::of(mock.serve(&mut command))
+}
+
+#[test]
+fn an_arm_that_was_never_served_is_reported_in_the_providers_words() {
+    const REFUSAL: &str = "does not support the effort parameter";
+    let world = World::with_task();
+    let mock = Mock::start(|request| match request.model().as_str() {
+        "claude-haiku-4-5" => Reply::error(400, REFUSAL),
+        _ => Reply::text("Done."),
+    });
+    let ran = run(&world, &mock, "arms: {old: {model: claude-haiku-4-5}, new: {}}", "").exits(0);
+    let quotes = |text: &str, start: &str| {
+        text.lines().any(|line| line.contains(start) && line.contains(REFUSAL))
+    };
+    assert!(quotes(&ran.stderr, "fix/old/0: agent-error: "), "{}", ran.stderr);
+    let report = world.read("out/report.md");
+    assert!(quotes(&report, "arm old: the provider served none"), "{report}");
+    assert!(!report.contains("arm new: the provider"));
+}
+
+#[test]
+fn a_comparison_of_equal_configurations_is_refused_before_any_spend() {
+    let (world, mock) = (World::with_task(), Mock::script([]));
+    run(&world, &mock, "", "--compare HEAD").exits(2).says("HEAD~1");
+    assert!(mock.requests().is_empty() && !world.path("out").exists());
+    run(&world, &mock, "", "--compare HEAD --dry-run").exits(0).says("the same files as baseline");
+    run(&world, &mock, "arms: {a: {}, b: {}}", "").exits(0);
+}
+
+#[test]
+fn configuration_that_no_probe_covers_gets_one_short_warning() {
+    let world = World::with_task();
+    for name in ["a", "b", "c", "d", "e"] {
+        world.write(format!("repo/.claude/hooks/{name}.sh"), "true\n");
+    }
+    run(&world, &Mock::script([]), "", "--compare HEAD").exits(0).says(
+        "arm worktree: nothing shows that the model saw \
+         .claude/hooks/a.sh, .claude/hooks/b.sh, .claude/hooks/c.sh and 2 more\n",
+    );
+}
+
+#[test]
+fn renaming_instructions_so_that_the_agent_reads_them_is_a_valid_trial() {
+    let (world, mock) = (World::with_task(), Mock::script([]));
+    world.write("repo/GEMINI.md", "Always write fixed.\n");
+    world.commit("repo", "Instruct");
+    world.sh("git -C repo mv GEMINI.md AGENTS.md");
+    run(&world, &mock, "", "--compare HEAD")
+        .exits(0)
+        .says("warning: arm baseline: GEMINI.md never reached the model");
+
+    world.sh("rm -r out repo/AGENTS.md");
+    let ran = run(&world, &mock, "", "--compare HEAD").exits(1).says("change-not-delivered");
+    assert!(!format!("{ran:?}{}", world.read("out/report.md")).contains("wfbench resume"));
+    ran.says("start a new sweep");
+}
+
+#[test]
+fn a_dry_run_says_where_requests_go_and_warns_if_another_place_seems_meant() {
+    let world = World::with_task();
+    world.write("suite.yaml", format!("{BUILTIN}{TASK}"));
+    let dry = |flags: &str| {
+        let mut command = world.command(&format!("run --tasks suite.yaml --dry-run {flags}"));
+        Outcome::of(command.env("ANTHROPIC_BASE_URL", "http://me:hunter2@localhost:1")).exits(0)
+    };
+    let usual = dry("").says("1 cell (").says("requests go to https://api.anthropic.com\n");
+    assert!(!usual.says("ANTHROPIC_BASE_URL is set but not read").stderr.contains("hunter2"));
+    let own = dry("--base-url http://localhost:1/llm").says("go to http://localhost:1/llm\n");
+    assert!(!own.stderr.contains("ANTHROPIC_BASE_URL"));
+    dry("--model gemini-2.5-pro")
+        .says("Google's model, but builtin will ask https://api.openai.com");
+
+    dry("--max-total-usd 5").says("At most: $5.00, plus the requests in flight");
+    dry("--max-budget-usd 2").says("At most: $2.00, plus any attempts that a fault ends");
+    dry("--max-budget-usd 2 --max-total-usd 5").says("At most: $2.00, or $5.00 with attempts");
+}
+
+#[test]
+fn a_real_run_warns_of_an_address_that_it_ignores() {
+    let world = World::with_task();
+    world.write("suite.yaml", suite_of("true", &[]));
+    let mut command = world.command("run --tasks suite.yaml --out out");
+    Outcome::of(command.env("OPENAI_BASE_URL", "http://localhost:1"))
+        .exits(0)
+        .says("OPENAI_BASE_URL is set but not read");
+}
+
+#[test]
+fn a_key_in_the_repository_is_masked_though_no_request_used_it() {
+    const PLAIN: &str = "plain0words0that0open0doors";
+    let world = World::with_task();
+    world.write("repo/notes.txt", format!("{PLAIN} {KEY}\n"));
+    world.commit("repo", "Leak");
+    world.write("suite.yaml", suite_of("cat notes.txt | tee copy.txt", &[]));
+    let mut command = world.command("run --tasks suite.yaml --out out");
+    Outcome::of(with_keys(&mut command).env("GOOGLE_API_KEY", PLAIN)).exits(0);
+    for kind in ["patch", "transcript"] {
+        let saved = world.artifact(&world.row("baseline"), kind);
+        assert!(!saved.is_empty() && !saved.contains(PLAIN) && !saved.contains(KEY), "{saved}");
+    }
+}
