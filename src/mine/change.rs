@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use similar::{ChangeTag, DiffTag, TextDiff};
+use similar::{ChangeTag, TextDiff};
 
 use super::inline;
 use super::paths::{Role, Roles};
@@ -25,25 +25,28 @@ pub struct Edit {
     pub after: String,
     /// The added lines, in runs.
     pub additions: Vec<String>,
-    /// Each added or removed line that is not blank, with its sign and without its spaces.
-    changed: Vec<String>,
+    /// How many lines that are not blank were added or removed.
+    size: usize,
+    /// The diff with its context, without spaces or line numbers.
+    shape: String,
 }
 
 impl Edit {
     fn new(before: String, after: String) -> Self {
         let diff = TextDiff::from_lines(&before, &after);
-        let (mut additions, mut changed) = (Vec::new(), Vec::new());
-        for op in diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal) {
+        let (mut additions, mut size, mut shape) = (Vec::new(), 0, String::new());
+        for op in diff.grouped_ops(3).iter().flatten() {
             let mut run = String::new();
             for line in diff.iter_changes(op) {
+                let text = squeeze(line.value());
                 run += if line.tag() == ChangeTag::Insert { line.value() } else { "" };
-                changed.push(format!("{}{}", line.tag(), squeeze(line.value())));
+                size += usize::from(line.tag() != ChangeTag::Equal && !text.is_empty());
+                shape += &format!("{}{text}\n", line.tag());
             }
             additions.push(run);
         }
         additions.retain(|run| !run.is_empty());
-        changed.retain(|line| line.len() > 1);
-        Self { before, after, additions, changed }
+        Self { before, after, additions, size, shape }
     }
 
     fn is_empty(&self) -> bool {
@@ -121,7 +124,7 @@ impl Change {
         if !change.files.iter().any(is_tested) {
             return Err(Reason::NoTests.into());
         }
-        match change.sources().map(|file| file.text.changed.len()).sum() {
+        match change.sources().map(|file| file.text.size).sum() {
             ..=MAX_CODE_LINES => Ok(change),
             lines => Err(Reason::TooLarge.because(format!("{lines} lines of code")).into()),
         }
@@ -135,7 +138,7 @@ impl Change {
     pub fn identity(&self) -> Digest {
         let mut hasher = Hasher::new("code change");
         for file in self.with(Role::Code) {
-            hasher.field(file.path.as_bytes()).field(file.text.changed.join("\n"));
+            hasher.field(file.path.as_bytes()).field(&file.text.shape);
             if file.text.after.is_empty() {
                 hasher.field(file.after.as_ref().map_or(&[][..], Entry::bytes));
             }
@@ -259,10 +262,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_cherry_pick_has_the_same_identity_wherever_it_lands() {
-        let identity = |before, after| Change::of(&[("a.py", before, after)]).identity();
-        assert_eq!(identity("x\nold\n", "x\nnew\n"), identity("y\nz\n  old\n", "y\nz\n  new\n"));
-        assert_ne!(identity("old\n", "new\n"), identity("new\n", "old\n"));
+    fn a_cherry_pick_is_the_same_change_and_an_equal_edit_elsewhere_is_not() {
+        let identity = |above: &str, old: &str, new: &str| {
+            Change::of(&[("a.py", &format!("{above}{old}\n"), &format!("{above}{new}\n"))])
+                .identity()
+        };
+        let fix = identity("def f():\na\nb\n", "old", "new");
+        assert_eq!(fix, identity("far\ndef f():\n  a\n  b\n", "  old", "  new"));
+        assert_ne!(fix, identity("def g():\na\nb\n", "old", "new"));
+        assert_ne!(fix, identity("def f():\na\nb\n", "new", "old"));
     }
 
     #[test]

@@ -36,6 +36,7 @@ impl SuiteText {
             indent: "  ".into(),
             is_crlf,
         };
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let mut lines = text.lines();
         let mut key = "tasks:";
         for line in lines.by_ref() {
