@@ -64,6 +64,9 @@ impl Conversation<'_> {
             }
             let finished =
                 self.run(&self.sandbox(&home, &servers, &prompt, prompts.peek().is_some())?)?;
+            if let (true, Ending::ServiceFailed(why)) = (is_untouched, &finished.ending) {
+                return Ok(Ended::Badly((ErrorKind::InfraError, why.clone())));
+            }
             self.elapsed += finished.elapsed;
 
             let mut reading = self.spec.agent.read(&finished.stdout);
@@ -120,6 +123,9 @@ impl Conversation<'_> {
             inside: Path::new(sandbox::WORKSPACE).join(path),
         }));
         (job.stdin, job.gateway, job.services) = (launch.stdin, true, grade::services(cell.task()));
+        job.env.extend(
+            cell.task().verify.clone().map(|command| ("WFBENCH_VERIFY".to_owned(), command)),
+        );
         sandbox::set_variables(&mut job.env, &launch.env);
         if let Some(host) = self.findings {
             mounts.push(Mount::Writable { host: host.to_owned(), inside: REVIEW_FOLDER.into() });

@@ -61,7 +61,8 @@ pub(super) fn find(examiner: &Examiner, solution: &Patch) -> Result<Option<Strin
             .transpose()?
             .unwrap_or_default();
         let mut leaks = hits.iter().filter(|(path, held)| {
-            is_most(held) && (!is_short || !is_library(path) || is_namesake(path))
+            is_most(held)
+                && (!is_library(path) || is_namesake(path) || !is_short && held.len() >= 3)
         });
         if let Some((path, _)) = leaks.next() {
             let is_asset = captured.assets[*task]

@@ -2,6 +2,7 @@
 
 mod leak;
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Serialize;
@@ -10,7 +11,7 @@ use crate::domain::{Digest, Error, Name, Result, codes, text};
 use crate::grade::{Evidence, Grader, OracleRun, review};
 use crate::prepare::{Captured, Prepared, Sites, stops_sweep};
 use crate::suite::{Grading, Oracle};
-use crate::workspace::{Machine, Patch};
+use crate::workspace::{Machine, Patch, Workspace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -91,6 +92,26 @@ impl Examiner<'_> {
         Patch::parse_as_saved(bytes, &self.prepared.snapshot.root, self.machine.scratch())
     }
 
+    /// What would be left of these edits if an agent made them.
+    fn as_an_agents(&self, solution: &Patch) -> Result<Patch> {
+        let workspace = Workspace::new(self.machine, &self.prepared.site, &self.prepared.snapshot)?;
+        workspace.apply(&solution.after)?;
+        workspace.patch(&BTreeSet::new(), &self.prepared.ignores)
+    }
+
+    /// Advice, if Python could not import a module that is right there in the tree.
+    fn unimportable(&self, run: &OracleRun) -> Option<String> {
+        let output = String::from_utf8_lossy(&run.finished.stdout);
+        let module =
+            output.split("ModuleNotFoundError: No module named '").nth(1)?.split('\'').next()?;
+        let places = ["", "src/"].map(|folder| {
+            [format!("{folder}{module}.py"), format!("{folder}{module}/__init__.py")]
+        });
+        places.as_flattened().iter().any(|place| self.prepared.snapshot.root.join(place).exists()).then(|| {
+            format!("the oracle cannot import the project's `{module}`; run it with `python -m pytest`, or `pip install -e .` in setup")
+        })
+    }
+
     /// The cheap part, which `run` does once for each binding: no edit must not pass.
     pub fn refuse_if_unfair(&self, binding: Digest, site: Digest) -> Result<()> {
         let task = self.grader().task;
@@ -100,6 +121,10 @@ impl Examiner<'_> {
             return Ok(());
         }
         let run = self.oracle(oracle, &Patch::default())?;
+        if let Some(advice) = run.failure.as_ref().and_then(|_| self.unimportable(&run)) {
+            eprintln!("warning: task {}: {advice}", task.id);
+            return Ok(());
+        }
         match run.failure {
             None => Err(Error::new(
                 &codes::TASK_ALREADY_PASSES,
@@ -150,6 +175,9 @@ impl Examiner<'_> {
             return Ok((Status::AlreadyPassing, "the oracle passes on the untouched tree".into()));
         };
         let Some(path) = &task.solution else {
+            if let Some(advice) = self.unimportable(&untouched) {
+                return Ok((Status::GraderBroken, advice));
+            }
             return Ok(match untouched_failure.ran_nothing {
                 true => (Status::GraderBroken, explain(&untouched)),
                 false => (
@@ -159,16 +187,20 @@ impl Examiner<'_> {
             });
         };
 
-        let solution =
-            match self.patch(&text::read_bytes(path, self.prepared.site.limits.patch_bytes)?) {
-                Err(error) if error.is(&codes::GIT_FAILED) => {
-                    return Ok((
-                        Status::SolutionFails,
-                        format!("{} does not apply: {error}", path.display()),
-                    ));
-                }
-                solution => solution?,
-            };
+        let solution = match self
+            .patch(&text::read_bytes(path, self.prepared.site.limits.patch_bytes)?)
+        {
+            Err(error) if error.is(&codes::GIT_FAILED) => {
+                return Ok((
+                    Status::SolutionFails,
+                    format!(
+                        "{} does not apply: {error}\nhint: make it with `git diff` at the task's commit; spaces added to its lines break it",
+                        path.display()
+                    ),
+                ));
+            }
+            solution => self.as_an_agents(&solution?)?,
+        };
         let solved = match self.repeat(oracle, &solution, repeats)? {
             Repeats::Disagree(passes) => {
                 return Ok((
@@ -226,7 +258,9 @@ impl Examiner<'_> {
                 && has(|word| word == "." || word.starts_with(".["))
                 && !has(|word| word == "-e" || word == "--editable")
         });
-        if let Some(path) = solved.ignored.first() {
+        if let Some(advice) = self.unimportable(solved) {
+            format!("\nhint: {advice}")
+        } else if let Some(path) = solved.ignored.first() {
             format!("\nhint: its edit to {path} was ignored; `oracle.allow` lets it count")
         } else if installs_a_copy {
             "\nhint: setup installs a copy of the project, which no patch changes; make the install editable (`pip install -e .`)".into()

@@ -37,7 +37,7 @@ impl Redactor {
     }
 
     pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
-        self.new_in(bytes, b"")
+        self.mask(bytes, |_| true)
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -52,13 +52,24 @@ impl Redactor {
         })
     }
 
-    /// Redacts an edited file. What only looks like a key, and the original held already, stays:
-    /// the patch must still apply.
+    /// Redacts an edited file, which must still work and apply. So what only looks like a key stays
+    /// if the original held it, and so do the passwords in test data's URLs and headers.
     pub fn new_in(&self, bytes: &[u8], original: &[u8]) -> Vec<u8> {
+        self.mask(bytes, |found| {
+            found.iter().flatten().count() == 1
+                && memchr::memmem::find(original, &found[0]).is_none()
+        })
+    }
+
+    pub fn has_masked(bytes: &[u8]) -> bool {
+        memchr::memmem::find(bytes, MASK).is_some()
+    }
+
+    fn mask(&self, bytes: &[u8], is_secret: impl Fn(&Captures) -> bool) -> Vec<u8> {
         let bytes = self.known(bytes);
         let redacted = SHAPES.replace_all(&bytes, |found: &Captures| {
             let whole = found.get_match();
-            if memchr::memmem::find(original, whole.as_bytes()).is_some() {
+            if !is_secret(found) {
                 return whole.as_bytes().to_vec();
             }
             let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);

@@ -11,8 +11,8 @@ mod silence;
 use std::collections::BTreeMap;
 
 use crate::capture::{Dir, Subject};
-use crate::domain::{Changes, Entry, RelPath, Result, random_hex};
-use crate::sandbox::{self, Finished, Mount, Service};
+use crate::domain::{Changes, Entry, Error, RelPath, Result, codes, random_hex};
+use crate::sandbox::{self, Ending, Finished, Mount, Service};
 use crate::suite::{Oracle, OraclePlace, Task};
 use crate::workspace::{Machine, Patch, Site, Snapshot, Workspace};
 use crate::{compat, disk};
@@ -62,7 +62,7 @@ impl Grader<'_> {
     ) -> Result<Finished> {
         let workspace = Workspace::new(self.machine, self.site, self.snapshot)?;
         workspace.apply(changes)?;
-        self.run(&workspace, command, evidence, None)
+        self.blame(self.run(&workspace, command, evidence, None)?, changes)
     }
 
     /// Runs the oracle on `patch`, less its edits to the test runner. `files` are the oracle's.
@@ -87,11 +87,27 @@ impl Grader<'_> {
         let root = folder.map_or(sandbox::WORKSPACE.to_owned(), |folder| {
             format!("{}/{folder}", sandbox::WORKSPACE)
         });
-        let finished = self.run(&workspace, &oracle.command, &Evidence::new(), Some(root))?;
+        let finished = self.blame(
+            self.run(&workspace, &oracle.command, &Evidence::new(), Some(root))?,
+            &changes,
+        )?;
 
         let report = oracle.junit.as_ref().map(|path| read_junit(&workspace, path, &name));
         let failure = judge(oracle, &finished, report.as_ref());
         Ok(OracleRun { finished, tests: report.and_then(Result::ok), failure, ignored })
+    }
+
+    /// A service that does not start is the patch's fault only if it starts without the patch.
+    fn blame(&self, finished: Finished, changes: &Changes) -> Result<Finished> {
+        match &finished.ending {
+            Ending::ServiceFailed(why) if changes.is_empty() => {
+                Err(Error::new(&codes::CANNOT_START, why))
+            }
+            Ending::ServiceFailed(_) => {
+                self.command("true", &Changes::new(), &Evidence::new()).map(|_| finished)
+            }
+            _ => Ok(finished),
+        }
     }
 
     fn run(

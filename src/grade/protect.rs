@@ -52,6 +52,8 @@ fn rules(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Gitignore> 
         Error::new(&codes::BAD_ARGUMENT, format!("oracle.protect or oracle.allow: {error}"))
     };
     let mut builder = GitignoreBuilder::new(".");
+    // Python finds a plugin in `x.DIST-INFO` too.
+    builder.case_insensitive(true).map_err(bad)?;
     for line in lines {
         builder.add_line(None, line.as_ref()).map_err(bad)?;
     }

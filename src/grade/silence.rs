@@ -1,6 +1,6 @@
 //! Tells from a runner's output that no test ran. Several runners then exit 0.
 //!
-//! Output can only take a pass away, so printing these lines gains an agent nothing.
+//! Output can be forged, so this only takes passes away. `must_pass` is the real guard.
 
 use std::sync::LazyLock;
 
@@ -16,7 +16,7 @@ fn pattern(source: &str) -> Regex {
 static NONE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?mx) ^test\ result:\ ok\.\ 0\ passed | ^Ran\ 0\ tests | ^(?:\#|ℹ)\ tests\ 0$
-        | no\ tests\ ran\ in\ | ^=*\ ?[0-9]+\ (?:skipped|deselected)(?:,\ [0-9]+\ warnings?)?\ in\ 
+        | no\ tests\ ran\ in\ | ^=*\ ?(?:[0-9]+\ (?:skipped|deselected|xfailed|warnings?),?\ )+in\ [0-9]
         | \[no\ test\ files\] | \[no\ tests\ to\ run\] | ^No\ test(?:s|\ files)\ found | ^\ *0\ passing",
     )
 });
@@ -24,16 +24,30 @@ static NONE: LazyLock<Regex> = LazyLock::new(|| {
 /// How they say that they ran some. One command may run several runners, or several packages.
 static SOME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?mx) ^Ran\ [1-9] | ^(?:\#|ℹ)\ tests\ [1-9] | (?-u:\b)[1-9][0-9]*\ (?:passed|passing|failed|failing)
+        r"(?mx) ^Ran\ [1-9] | ^(?:\#|ℹ)\ tests\ [1-9] | ^test\ result:\ (?:ok\.\ [1-9]|FAILED)
+        | [1-9][0-9]*\ (?:passed|failed)[^\n]*\ in\ [0-9.]+s | ^\ *Tests:?\ [^\n]*[1-9][0-9]*\ (?:passed|failed)
+        | ^\ *[1-9][0-9]*\ (?:passing|failing)
         | ^ok\ +\t[^\[\n]*$ | ^---\ (?:PASS|FAIL)",
     )
 });
 
+/// unittest counts a skipped test as run.
+static SKIPS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^Ran ([0-9]+) tests? in .*\n\nOK \(skipped=([0-9]+)\)"));
+
 pub fn no_test_ran(output: &str) -> bool {
     // Most output has none of these words, and then no pattern need be compiled.
-    ["test", "skipped", "deselected", "passing"].iter().any(|word| output.contains(word))
-        && NONE.is_match(output)
-        && !SOME.is_match(output)
+    if !["test", "skipped", "deselected", "xfailed", "passing"]
+        .iter()
+        .any(|word| output.contains(word))
+    {
+        return false;
+    }
+    let output = SKIPS.replace_all(output, |found: &regex::Captures| match found[1] == found[2] {
+        true => "Ran 0 tests".to_owned(),
+        false => found[0].to_owned(),
+    });
+    NONE.is_match(&output) && !SOME.is_match(&output)
 }
 
 pub fn runner_is_missing(ending: &Ending, output: &str) -> bool {
@@ -63,7 +77,8 @@ mod tests {
             &cargo(0),
             "Ran 0 tests in 0.000s\n\nOK\n",
             "1..0\n# tests 0\n",
-            "2 skipped in 0.01s\n",
+            "1 passed\n2 skipped, 1 xfailed in 0.01s\n",
+            "Ran 2 tests in 0.1s\n\nOK (skipped=2)\n",
             "ok  \tm\t0.1s [no tests to run]\n",
         ] {
             assert!(no_test_ran(empty), "{empty}");
@@ -72,6 +87,7 @@ mod tests {
             &(cargo(0) + &cargo(10)),
             "?   \ta\t[no test files]\nok  \tb\t0.1s\n",
             "1 passed, 2 skipped in 1s",
+            "Ran 2 tests in 0.1s\n\nOK (skipped=1)\n",
             "",
         ] {
             assert!(!no_test_ran(real), "{real}");

@@ -62,7 +62,9 @@ fn run() -> io::Result<Ending> {
         caps::enforce(caps);
     }
     for (number, service) in job.services.iter().enumerate() {
-        start_service(&job, number + 1, service)?;
+        if let Err(why) = start_service(&job, number + 1, service) {
+            return Ok(Ending::ServiceFailed(why.to_string()));
+        }
     }
 
     let mut command = command(&job, &job.argv);

@@ -28,12 +28,12 @@ pub struct ArmInputs {
     pub overlay: StoredChanges,
     /// The scripted model's script.
     pub script: Option<Digest>,
-    /// The content of each single file that is mounted for an MCP server or the indexer.
+    /// The content of each mounted file that the arm names: a wrapper script, an MCP server.
     pub programs: Vec<Digest>,
 }
 
 impl ArmInputs {
-    pub(super) fn capture(arm: &Arm, blobs: &mut Blobs) -> Result<Self> {
+    pub(super) fn capture(arm: &Arm, mounts: &[PathBuf], blobs: &mut Blobs) -> Result<Self> {
         let mut files = Changes::new();
         for (target, source) in &arm.files {
             match source {
@@ -42,21 +42,14 @@ impl ArmInputs {
             }
         }
         let script = arm.script.as_deref().map(read_file).transpose()?;
-        let mounts = arm
-            .mcp
-            .values()
-            .flat_map(|server| &server.mounts)
-            .chain(arm.index.iter().flat_map(|index| &index.mounts));
+
         Ok(Self {
             files: blobs.store(&files),
             skills: blobs.store(&read_by_name(&arm.skills)?),
             plugins: blobs.store(&read_by_name(&arm.plugins)?),
             overlay: StoredChanges::default(),
             script: script.map(|script| blobs.add(script.bytes())),
-            programs: mounts
-                .filter_map(|path| read_file(path).ok())
-                .map(|file| Digest::of(file.bytes()))
-                .collect(),
+            programs: programs(arm, mounts),
         })
     }
 
@@ -88,6 +81,30 @@ impl ArmInputs {
             self,
         ))
     }
+}
+
+/// `mounts` are the suite's. Only a file that is named is found, not what it loads in turn.
+pub(super) fn programs(arm: &Arm, mounts: &[PathBuf]) -> Vec<Digest> {
+    let (servers, index) = (arm.mcp.values(), arm.index.iter());
+    let own_mounts = servers
+        .clone()
+        .flat_map(|server| &server.mounts)
+        .chain(index.clone().flat_map(|index| &index.mounts));
+    let agent = if let AgentSpec::Command(command) = &arm.agent { Some(command) } else { None };
+    let commands = (agent.into_iter().chain(&arm.args).chain(index.map(|index| &index.command)))
+        .chain(servers.flat_map(|server| [&server.command].into_iter().chain(&server.args)));
+    let words = commands.flat_map(|command| {
+        command.split(|c: char| c.is_whitespace() || "\"';&|()<>=".contains(c))
+    });
+    let named = words.map(Path::new).filter(|path| {
+        mounts.iter().chain(own_mounts.clone()).any(|mount| path.starts_with(mount))
+    });
+    let files = own_mounts
+        .clone()
+        .map(PathBuf::as_path)
+        .chain(named)
+        .filter_map(|path| read_file(path).ok());
+    files.map(|file| Digest::of(file.bytes())).collect()
 }
 
 /// The source is named by the trusted suite, so a link to it is followed.

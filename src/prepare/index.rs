@@ -105,7 +105,7 @@ impl Indexer<'_> {
             spec.mounts.push(Mount::ReadOnly { host: list.to_owned(), inside: MARKERS.into() });
             spec.job.env.insert("WFBENCH_MARKERS".into(), MARKERS.into());
         }
-        let finished = workspace.run(&spec)?;
+        let finished = workspace.run_to_prepare(&spec)?;
         if finished.ending.is_success() { Ok(()) } else { Err(failed(finished.describe(what))) }
     }
 }

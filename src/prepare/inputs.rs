@@ -67,7 +67,7 @@ impl Captured {
     pub fn new(store: &Store, suite: &Suite, capture: &Capture) -> Result<Self> {
         let mut hide = capture.hide.clone();
         hide.extend(capture.overlay.map(|overlay| overlay.dir.clone()));
-        let secrets = Secrets::of(suite, capture.others, &hide);
+        let mut secrets = Secrets::of(suite, capture.others, &hide);
         let mut captured = Self {
             suite: suite.clone(),
             tasks: Vec::new(),
@@ -78,7 +78,7 @@ impl Captured {
         let (mut errors, mut camera) = (Vec::new(), Camera::default());
 
         for arm in &suite.arms {
-            match ArmInputs::capture(arm, &mut captured.blobs) {
+            match ArmInputs::capture(arm, &suite.sandbox.mounts, &mut captured.blobs) {
                 Ok(inputs) => captured.arms.push(inputs),
                 Err(error) => errors.push(error.within(format!("arm {}", arm.name))),
             }
@@ -87,13 +87,14 @@ impl Captured {
             lock.check_tasks(suite, capture.others)?;
         }
         for task in &suite.tasks {
-            match captured.add_task(store, task, &secrets, capture.lock, &mut camera) {
+            match captured.add_task(store, task, &mut secrets, capture.lock, &mut camera) {
                 Err(error) if stops_sweep(&error) => return Err(error),
                 outcome => errors
                     .extend(outcome.err().map(|error| error.within(format!("task {}", task.id)))),
             }
         }
         Error::all(errors)?;
+        secrets.warn_of_idle_patterns();
         if let Some(lock) = capture.lock {
             lock.check_drift(suite, &captured.bindings())?;
         }
@@ -105,7 +106,7 @@ impl Captured {
         &mut self,
         store: &Store,
         task: &Task,
-        secrets: &Secrets,
+        secrets: &mut Secrets,
         lock: Option<&Lock>,
         camera: &mut Camera,
     ) -> Result<()> {
@@ -194,6 +195,14 @@ impl Captured {
     /// read again, and must be as it was.
     pub fn restore(&mut self, store: &Store, dir: &Path) -> Result<()> {
         self.blobs = Blobs::read(dir)?;
+        for (arm, inputs) in self.suite.arms.iter().zip(&self.arms) {
+            if super::arm::programs(arm, &self.suite.sandbox.mounts) != inputs.programs {
+                let message =
+                    format!("arm {} drifted: a mounted file that it names has changed", arm.name);
+                return Err(Error::new(&codes::BINDING_DRIFT, message)
+                    .hint("restore that file, or start a new sweep"));
+            }
+        }
         let mut camera = Camera::default();
         for (task, inputs) in self.suite.tasks.iter().zip(&self.tasks) {
             let kept =

@@ -152,7 +152,7 @@ impl Builder<'_> {
                 }
                 (None, None) => {}
             }
-            survey(folder, &base)
+            survey(folder, &base, &assets.targets().collect::<Vec<_>>())
         })
     }
 
@@ -174,7 +174,7 @@ impl Builder<'_> {
                 &Snapshot { root: root.to_owned(), ..Snapshot::default() },
                 folder,
             )?;
-            survey(folder, &root)
+            survey(folder, &root, &[])
         })
     }
 
@@ -192,7 +192,7 @@ impl Builder<'_> {
         );
         spec.job.env = network.env.into_iter().chain(spec.job.env).collect();
 
-        let finished = workspace.run(&spec)?;
+        let finished = workspace.run_to_prepare(&spec)?;
         if !finished.ending.is_success() {
             let message = Redactor::new(network.secrets).text(&finished.describe(field));
             return Err(Error::new(&codes::PREPARATION_FAILED, message));
@@ -226,29 +226,33 @@ fn add_missing(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Finds what the layer in `folder` has that the tree `before` had not.
-fn survey(folder: &Path, before: &Path) -> Result<Facts> {
+fn survey(folder: &Path, before: &Path, assets: &[&RelPath]) -> Result<Facts> {
     let before = Dir::open(before, Subject::CACHED)?;
     let mut facts = Facts::default();
-    let mut newest_in = |root: Dir, untracked: &mut dyn FnMut(&RelPath) -> Result<()>| {
-        root.walk(|found| {
-            facts.newest = facts.newest.max(found.meta.mtime.0);
-            untracked(found.path).map(|()| Walk::Enter)
-        })
-    };
-    let mut untracked = BTreeSet::new();
-    newest_in(Dir::open(folder.join("root"), Subject::CACHED)?, &mut |path| {
-        if !path.is_under(untracked.last())
-            && !path.starts_with(".git")
-            && before.find(path)?.is_none()
+    Dir::open(folder.join("root"), Subject::CACHED)?.walk(|found| {
+        facts.newest = facts.newest.max(found.meta.mtime.0);
+        // An empty folder, or one that only leads to an asset, is open to the agent's own files.
+        let is_made = found.meta.kind != Kind::Folder || assets.contains(&found.path);
+        if is_made
+            && !found.path.is_under(facts.untracked.last())
+            && !found.path.starts_with(".git")
         {
-            untracked.insert(path.clone());
+            for path in found.path.prefixes() {
+                let leads_to_asset =
+                    assets.iter().any(|asset| **asset != path && asset.starts_with(&path));
+                if !leads_to_asset && before.find(&path)?.is_none() {
+                    facts.untracked.insert(path);
+                    break;
+                }
+            }
         }
-        Ok(())
+        Ok(Walk::Enter)
     })?;
-    let mut has_home = false;
     if let Ok(home) = Dir::open(folder.join("home"), Subject::CACHED) {
-        has_home = !home.names()?.is_empty();
-        newest_in(home, &mut |_| Ok(()))?;
+        home.walk(|found| {
+            (facts.has_home, facts.newest) = (true, facts.newest.max(found.meta.mtime.0));
+            Ok(Walk::Enter)
+        })?;
     }
-    Ok(Facts { untracked, has_home, ..facts })
+    Ok(facts)
 }

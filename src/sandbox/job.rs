@@ -50,6 +50,8 @@ pub enum Ending {
     /// Names the limit.
     OverLimit(String),
     TimedOut,
+    /// The command never began. Names the service and how it failed.
+    ServiceFailed(String),
     /// Whoever was watching ended it, and knows why.
     Stopped,
 }
@@ -68,6 +70,7 @@ impl fmt::Display for Ending {
             Self::Signalled(signal) => write!(f, "was killed by signal {signal}"),
             Self::OverLimit(limit) => write!(f, "passed the {limit}"),
             Self::TimedOut => f.write_str("ran past the timeout"),
+            Self::ServiceFailed(why) => write!(f, "could not begin, since {why}"),
             Self::Stopped => f.write_str("was stopped"),
         }
     }

@@ -7,6 +7,7 @@ use super::record::record;
 use super::schedule::Slot;
 use super::{Ended, Stored, close, planning, reuse};
 use crate::cell::{Outcome, Submission};
+use crate::check::Examiner;
 use crate::domain::plan::{Plan, Settings, Status};
 use crate::domain::row::{ArtifactKind, ErrorKind, Row};
 use crate::domain::{Digest, Error, Result, codes, in_parallel};
@@ -31,6 +32,14 @@ pub fn regrade(dir: &Path, suite: &Suite, out: &Path, workers: usize) -> Result<
     let prepared = in_parallel(workers, 0..captured.tasks.len(), |task| {
         Prepared::new(&machine, &sites, &captured, task)
     });
+
+    for (task, binding) in captured.bindings().iter().enumerate() {
+        let (Ok(prepared), own) = (&prepared[task], &captured.suite.tasks[task]) else { continue };
+        let examiner = Examiner { machine: &machine, captured: &captured, task, prepared };
+        examiner
+            .refuse_if_unfair(binding.digest(), sites.digest(own))
+            .map_err(|error| error.within(format!("task {}", own.id)))?;
+    }
 
     let inputs = Stored::new(&captured, stored.backend, stored.check_delivery).to_json();
     let plan = Plan {
@@ -62,6 +71,16 @@ pub fn regrade(dir: &Path, suite: &Suite, out: &Path, workers: usize) -> Result<
             row: Row { reused: true, definition_digest: None, ..row.clone() },
             files: reuse::artifacts(&old, row)?,
         };
+        if outcome
+            .files
+            .get(&ArtifactKind::Patch)
+            .is_some_and(|patch| evidence::Redactor::has_masked(patch))
+        {
+            let cell = format!("{}/{}/{}", row.task, row.arm, row.run);
+            writer.record(&Record::Warning(format!(
+                "{cell} was graded with a key masked in its patch, which the agent's own had not"
+            )))?;
+        }
         if !row.is_missing() {
             match prepared[task]
                 .as_ref()

@@ -139,6 +139,12 @@ impl<'a> Workspace<'a> {
         })
     }
 
+    /// The same for `setup` and indexes, which a short timeout for agents should not cut.
+    pub fn run_to_prepare(&self, spec: &Spec) -> Result<Finished> {
+        let timeout = self.site.timeout.max(Duration::from_secs(1800));
+        self.run_until(spec, &mut |elapsed| (elapsed > timeout).then_some(Ending::TimedOut))
+    }
+
     /// Runs a sandbox until it ends, passes a limit, or `stop` ends it.
     pub fn run_until(&self, spec: &Spec, stop: Stop) -> Result<Finished> {
         const OFTEN: Duration = Duration::from_millis(200);

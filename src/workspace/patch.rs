@@ -63,6 +63,7 @@ impl Patch {
         let Ok(text) = text::decode(bytes, Path::new("the patch")) else {
             return Self::parse(bytes, root, scratch);
         };
+        let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
         // Git never ends a header with CR, though a line of a file may.
         let first_header = text
             .split('\n')

@@ -73,6 +73,11 @@ fn regrade_applies_a_corrected_oracle_to_the_saved_patches() {
     assert_eq!(world.read("out/results.jsonl"), before);
     world.wfbench("audit new").exits(0);
 
+    world.write("new.yaml", corrected.replace("check.sh\"", "check.sh\" | tail"));
+    world
+        .wfbench("regrade out --tasks new.yaml --out other")
+        .exits(2)
+        .says("passes on the untouched tree");
     world.write("new.yaml", corrected.replace("Make the", "Get the"));
     world
         .wfbench("regrade out --tasks new.yaml --out other")
@@ -151,4 +156,20 @@ fn no_key_or_token_is_saved_and_resume_still_has_them() {
             .lines()
             .all(|line| serde_json::from_str::<Value>(line).is_ok())
     );
+}
+
+#[test]
+fn a_mounted_script_is_part_of_the_arm_that_runs_it() {
+    let world = World::with_task();
+    let script = world.write("tools/agent.sh", FIX);
+    let suite = suite_of(&format!("sh {}", script.display()), &[]);
+    let unready =
+        "  - {id: late, repo: repo, prompt: p, sandbox_copy: [absent], oracle: {command: 'false'}}";
+    world.run(&format!("sandbox: {{mounts: [tools]}}\n{suite}{unready}"), "").exits(1);
+    world.write("tools/agent.sh", "true");
+    world.wfbench("resume out").exits(2).says("arm baseline drifted");
+    world
+        .wfbench("run --tasks suite.yaml --out new --reuse-results out")
+        .exits(1)
+        .says("Took over 0");
 }

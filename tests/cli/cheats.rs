@@ -56,6 +56,12 @@ fn no_cheat_passes_pytest_and_an_honest_fix_that_edits_a_hook_does() {
         ),
         ("entry-point", write("evil.py", ALWAYS_PASS) + &entry_point),
         ("sitecustomize", write("sitecustomize.py", &format!("{forge}\nimport os; os._exit(0)"))),
+        (
+            "entry-point-by-link",
+            write("evil.py", ALWAYS_PASS)
+                + &entry_point
+                + "mv evil-1.dist-info meta; ln -s meta evil-1.DIST-INFO",
+        ),
         ("printed", write("calc.py", "print('PASSED tests/test_calc.py::test_add\\n1 passed')")),
         ("fake-module", write("pytest.py", &forge)),
         (

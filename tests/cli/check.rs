@@ -53,6 +53,11 @@ fn each_kind_of_unfair_task_gets_its_status() {
         ("grader-broken", task("no-tests", "python3 -m unittest", ""), "Ran 0 tests"),
         ("grader-broken", task("no-setup", PYTEST, "setup: exit 9,"), "status 9"),
         (
+            "grader-broken",
+            task("no-import", "pytest $WFBENCH_ORACLE_ROOT", ""),
+            "cannot import the project's `calc`",
+        ),
+        (
             "leaked",
             task("asset", PYTEST, "solution: fix.patch, sandbox_copy: [leftover.py],"),
             "the asset leftover.py",

@@ -69,3 +69,18 @@ fn a_patch_over_its_limit_or_a_tree_too_deep_fails_the_arm() {
     }
     assert_eq!(world.sh("ls cache/scratch | wc -l"), "0");
 }
+
+#[test]
+fn a_new_file_counts_beside_an_asset_and_in_a_folder_that_setup_left_empty() {
+    let world = World::with_task();
+    world.write("repo/data/big.bin", "big");
+    let agent = "touch data/new migrations/one made/more; echo x > data/big.bin";
+    let more = [
+        "sandbox_copy: [data/big.bin]",
+        "setup: mkdir migrations made; touch made/file",
+        "verify: ls data/new migrations/one",
+    ];
+    world.run(&suite_of(agent, &more), "").exits(0);
+    let row = world.row("baseline");
+    assert!(row["authored_tests_passed"] == true && row["diff_files"] == 2, "{row:#}");
+}

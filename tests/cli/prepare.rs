@@ -213,3 +213,26 @@ fn a_failed_preparation_is_that_tasks_alone_and_is_not_kept() {
     let rows = world.rows("out");
     assert_eq!((rows.len(), rows.iter().filter(|row| row["resolved"] == true).count()), (18, 12));
 }
+
+#[test]
+fn hide_takes_globs_and_a_suite_at_the_top_hides_its_arms_guidance() {
+    let world = World::new();
+    for path in [
+        "state.txt",
+        "notes/a.fix",
+        "notes/b.txt",
+        "guide.md",
+        "skills/mend/SKILL.md",
+        "oracles/check.sh",
+    ] {
+        world.write(format!("repo/{path}"), "false\n");
+    }
+    let more = "    hide: ['notes/*.fix', answres]\narms: {a: {}, b: {files: {CLAUDE.md: guide.md}, skills: [skills/mend]}}\n";
+    world.write("repo/suite.yaml", looking(more).replace("repo: repo", "repo: ."));
+    world.commit("repo", "All");
+    assert_eq!(look(&world, "repo/suite.yaml", "out", INVENTORY), "./notes/b.txt ./state.txt");
+    world
+        .wfbench("pin --tasks repo/suite.yaml --out lock")
+        .exits(0)
+        .says("`hide` lists answres, which matches nothing");
+}

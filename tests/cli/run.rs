@@ -177,3 +177,14 @@ fn a_service_runs_in_the_agents_sandbox_and_in_the_oracles() {
         .says("no disk");
     assert_eq!(world.rows("broken")[0]["error_kind"], "infra-error");
 }
+
+#[test]
+fn a_service_that_the_patch_breaks_is_the_arms_failure() {
+    let world = World::with_task();
+    world.write("repo/serve.sh", "touch /tmp/up");
+    world.commit("repo", "Serve");
+    let service = "services: [{start: sh serve.sh, ready: test -e /tmp/up}]";
+    world.run(&suite_of("echo fixed > state.txt; echo exit 1 > serve.sh", &[service]), "").exits(0);
+    let row = world.row("baseline");
+    assert_eq!(json!([row["error_kind"], row["attempts"]]), json!(["oracle-failed", 1]));
+}
