@@ -28,7 +28,7 @@ use clap::Parser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::domain::{Error, Exit, IoContext, Result, cancel, text};
+use crate::domain::{Error, IoContext, Result, cancel, text};
 
 /// Controlled trials for coding agents: does this skill, instruction file or MCP server help on
 /// your repository?

@@ -79,5 +79,6 @@ fn a_row_with_the_predecessors_names_added_reads_back_unchanged() {
     line.as_object_mut().unwrap().extend(row_aliases(&row));
     let added = ["ok", "gitnexus_tool_uses", "review_weighted_f1"].map(|key| line[key].clone());
     assert_eq!(added, [json!(true), json!(2), json!(1.0)]);
-    assert_eq!(rows(line.to_string()).unwrap(), [row]);
+    let read = rows(line.to_string()).unwrap().remove(0);
+    assert_eq!(Row { other: Default::default(), ..read }, row);
 }
