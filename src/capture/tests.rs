@@ -122,3 +122,17 @@ fn a_whole_folder_is_bounded_in_files_bytes_and_depth() {
     fs::create_dir_all(temp.path().join("d/".repeat(300))).unwrap();
     assert!(read(2, 5, Links::Keep).unwrap_err().message.contains("nested too deeply"));
 }
+
+#[test]
+fn a_stored_file_may_gain_a_link_during_the_read() {
+    let (temp, dir) = folder(Subject::CACHED);
+    let seen = Meta { ctime: (0, 0), ..dir.stat(&RelPath::literal("a")).unwrap() };
+    let mut link = |_: &[u8]| {
+        fs::hard_link(temp.path().join("a"), temp.path().join("b")).unwrap();
+        Ok(())
+    };
+    assert!(dir.stream_seen("a".as_ref(), &seen, 9, &mut link).is_ok());
+
+    let dir = Dir::open(temp.path(), ASSET).unwrap();
+    assert!(dir.stream_seen("a".as_ref(), &seen, 9, &mut |_| Ok(())).is_err());
+}
