@@ -65,7 +65,7 @@ impl<'a> Attendant<'a> {
                     let session = self.session.insert(self.sweep.open(&self.socket(), terms)?);
                     Answer::Opened { token: session.token().to_owned() }
                 }
-                Ok(Some(FromNode::Close)) => Answer::Closed(self.close(tunnel)?.into()),
+                Ok(Some(FromNode::Close)) => Answer::Closed(Box::new(self.close(tunnel)?.into())),
                 Ok(Some(FromNode::Secrets(files))) => Answer::Secrets(self.secrets_in(&files)),
                 Ok(Some(FromNode::Packet(packet))) => {
                     tunnel.receive(packet, || self.connect(tunnel));

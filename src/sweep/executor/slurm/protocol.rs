@@ -56,7 +56,7 @@ pub enum ToNode {
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
     Opened { token: String },
-    Closed(Closed),
+    Closed(Box<Closed>),
     Secrets(Vec<String>),
 }
 

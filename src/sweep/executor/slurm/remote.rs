@@ -148,7 +148,7 @@ impl Meter for Session<'_> {
     fn close(self: Box<Self>) -> Result<Metered> {
         let _ = rustix::net::shutdown(&*self.listener, rustix::net::Shutdown::Both);
         match self.sweep.call(FromNode::Close) {
-            Some(Answer::Closed(closed)) => Ok(closed.into()),
+            Some(Answer::Closed(closed)) => Ok((*closed).into()),
             _ => Err(gone()),
         }
     }
