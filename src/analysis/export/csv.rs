@@ -57,12 +57,15 @@ pub fn render(results: &Results, filter: &RowFilter) -> Result<Vec<u8>> {
     let header = FIELDS.map(|field| field[1..].replace("_score/", "_")).into_iter();
     let header = header.chain(["missing", "scripted_model"].map(String::from));
     let header = header.chain(checks.iter().map(|name| text(&format!("check:{name}"))));
+    // New columns come last, so that the others keep their places.
+    let header = header.chain(["flags".to_owned()]);
     let record = |row: &Row| -> Vec<String> {
         let json = serde_json::json!(row);
         let fields = FIELDS.iter().map(|field| value(json.pointer(field)));
         let passed = checks.iter().map(|&name| row.checks.get(name).map(bool::to_string));
-        let flags = [row.is_missing().to_string(), scripted.clone()];
-        fields.chain(flags).chain(passed.map(Option::unwrap_or_default)).collect()
+        let fields = fields.chain([row.is_missing().to_string(), scripted.clone()]);
+        let fields = fields.chain(passed.map(Option::unwrap_or_default));
+        fields.chain([text(&row.flags.join("; "))]).collect()
     };
 
     let mut writer = csv::Writer::from_writer(Vec::new());

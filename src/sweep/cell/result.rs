@@ -58,6 +58,7 @@ pub struct Grade {
     pub oracle_passed: Option<bool>,
     pub checks: BTreeMap<String, bool>,
     pub ignored_edits: Vec<String>,
+    pub flags: Vec<String>,
     pub review_score: Option<ReviewScore>,
 }
 
@@ -75,6 +76,7 @@ impl Attempt {
                 let detail = failure.iter_mut().map(|failure| &mut failure.detail);
                 detail
                     .chain(&mut grade.ignored_edits)
+                    .chain(&mut grade.flags)
                     .chain(&mut activity.skills_used)
                     .for_each(redact);
                 let counts = activity.tool_use_counts.iter();
