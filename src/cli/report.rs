@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use crate::analysis::report::{self, Format};
+use crate::analysis::report::{self, Edition, Format};
 use crate::analysis::verdict::{self, SweepInfo, Verdict};
 use crate::model::row::Row;
 use crate::model::rule::Rule;
@@ -61,9 +61,12 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     if args.public {
         results.withhold_oracles();
     }
+    let edition = if args.public { Edition::Public } else { Edition::Full };
     super::print(match results {
-        Results::Sweep(sweep) => report::render(&sweep, format)?,
-        Results::Rows { rows, .. } => report::render_rows(&rows, explore(&rows, reporter), format),
+        Results::Sweep(sweep) => report::render(&sweep, edition, format)?,
+        Results::Rows { rows, .. } => {
+            report::render_rows(&rows, explore(&rows, reporter), edition, format)
+        }
     })?;
     Ok(Exit::Done)
 }

@@ -80,6 +80,10 @@ pub struct Row {
     pub oracle_passed: Option<bool>,
     pub error_kind: Option<ErrorKind>,
     pub error_detail: Option<String>,
+    /// The tests that failed in `verify` or the oracle, as far as their runner named them.
+    pub failed_tests: Vec<String>,
+    /// The cell is missing because its tree could not be built, as when `setup` fails.
+    pub preparation_failed: bool,
     pub attempts: u32,
 
     pub input_tokens: Option<u64>,

@@ -10,7 +10,7 @@ use super::delivery::Delivery;
 use super::executor::Executor;
 use super::prepared::{CellGroup, PreparedSweep};
 use super::workers::Workers;
-use super::{Ended, close, estimate, schedule};
+use super::{Ended, close, estimate, live_page, schedule};
 use crate::analysis::verdict;
 use crate::gateway::{Gateway, Prices};
 use crate::model::plan::{Plan, Settings, SweepStatus};
@@ -35,7 +35,9 @@ pub(super) fn run(
     reporter: &Reporter,
 ) -> Result<Ended> {
     let writer = Arc::new(writer);
-    let status = run_cells(sweep, executor, &mut delivery, plan, &writer, reporter);
+    let status = live_page::during(writer.dir(), || {
+        run_cells(sweep, executor, &mut delivery, plan, &writer, reporter)
+    });
     reporter.notify(Notice::CellsEnded);
     delivery.warnings().iter().for_each(|warning| reporter.warn(warning));
     let ended = close(&writer, status, reporter)?;

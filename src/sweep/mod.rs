@@ -13,6 +13,7 @@ mod dispatch;
 mod dry_run;
 mod estimate;
 mod executor;
+mod live_page;
 mod planning;
 mod prepared;
 mod record;

@@ -49,13 +49,22 @@ pub(super) fn measured_row(CellResult { failure, activity, diff, grade }: CellRe
 
 /// `row` with this grade. With no `failure`, the cell is solved.
 pub(super) fn graded_row(row: Row, grade: Grade, failure: Option<ArmFailure>) -> Row {
-    let Grade { verify_passed, oracle_passed, checks, ignored_edits, flags, review_score } = grade;
+    let Grade {
+        verify_passed,
+        oracle_passed,
+        failed_tests,
+        checks,
+        ignored_edits,
+        flags,
+        review_score,
+    } = grade;
     Row {
         resolved: failure.is_none(),
         error_kind: failure.as_ref().map(|failure| failure.kind.into()),
         error_detail: failure.map(|failure| failure.detail),
         authored_tests_passed: verify_passed,
         oracle_passed,
+        failed_tests,
         checks,
         ignored_edits,
         flags,

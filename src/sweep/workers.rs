@@ -62,6 +62,7 @@ impl Workers<'_> {
         };
         let row = Row {
             attempts: state().attempts,
+            preparation_failed: spec.is_err(),
             recorded_at: Some(jiff::Timestamp::now()),
             definition_digest: Some(group.definition),
             ..row

@@ -28,6 +28,8 @@ use model::Report;
 pub use prose::SCRIPTED;
 pub use remedy::Remedy;
 
+pub const PAGE: &str = "report.html";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Text,
@@ -37,29 +39,50 @@ pub enum Format {
     Junit,
 }
 
-pub fn render(sweep: &Sweep, format: Format) -> Result<String> {
-    Ok(draw(&of_sweep(sweep)?, format))
+/// Which copy of a report this is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Edition {
+    Full,
+    /// For anyone to read. The caller has withheld what the hidden tests wrote.
+    Public,
+    /// Written while the cells run, and soon replaced.
+    Live,
+}
+
+pub fn render(sweep: &Sweep, edition: Edition, format: Format) -> Result<String> {
+    Ok(draw(&of_sweep(sweep, edition)?, format))
 }
 
 /// Renders rows that came without a sweep folder.
-pub fn render_rows(rows: &[Row], verdicts: Vec<Verdict>, format: Format) -> String {
-    draw(&Report::new(rows, None, verdicts), format)
+pub fn render_rows(
+    rows: &[Row],
+    verdicts: Vec<Verdict>,
+    edition: Edition,
+    format: Format,
+) -> String {
+    draw(&Report::new(rows, None, verdicts, edition), format)
 }
 
 /// Writes `report.md`, `report.html` and, if there is a candidate, `promotion.json`.
 pub fn write_all(sweep: &Sweep) -> Result<()> {
-    let report = of_sweep(sweep)?;
+    let report = of_sweep(sweep, Edition::Full)?;
     let write = |name, text: String| write_atomically(&sweep.dir.join(name), text.as_bytes());
     if !report.verdicts.is_empty() {
         write("promotion.json", json(&OverallVerdict::of(&report.verdicts)))?;
     }
     write("report.md", markdown::whole(&report))?;
-    write("report.html", html::render(&report))
+    write(PAGE, html::render(&report))
 }
 
-fn of_sweep(sweep: &Sweep) -> Result<Report<'_>> {
+/// Writes only the page. A program that waits for `promotion.json` must not find an interim one.
+pub fn write_live_page(sweep: &Sweep) -> Result<()> {
+    let page = html::render(&of_sweep(sweep, Edition::Live)?);
+    write_atomically(&sweep.dir.join(PAGE), page.as_bytes())
+}
+
+fn of_sweep(sweep: &Sweep, edition: Edition) -> Result<Report<'_>> {
     let verdicts = verdict::of_sweep(&sweep.plan, &sweep.rows, &sweep.status)?;
-    Ok(Report::new(&sweep.rows, Some(sweep), verdicts))
+    Ok(Report::new(&sweep.rows, Some(sweep), verdicts, edition))
 }
 
 fn draw(report: &Report, format: Format) -> String {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
+use super::Edition;
 use super::prose::{self, Notices};
 use super::tally::{self, Tally};
 use crate::analysis::averages::sum;
@@ -12,7 +13,8 @@ use crate::analysis::verdict::Verdict;
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::SweepStatus;
 use crate::model::row::Row;
-use crate::results::sweep_dir::{IndexBuild, Sweep};
+use crate::results::sweep_dir::{IndexBuild, StoredInputs, Sweep};
+use crate::suite::Suite;
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -35,6 +37,11 @@ pub struct Report<'a> {
     pub index_builds: &'a [IndexBuild],
     #[serde(skip)]
     pub sweep: Option<&'a Sweep>,
+    /// Absent if there is no sweep, or if its stored suite cannot be read.
+    #[serde(skip)]
+    pub suite: Option<Suite>,
+    #[serde(skip)]
+    pub edition: Edition,
 }
 
 #[derive(Serialize)]
@@ -99,7 +106,12 @@ pub struct SpendSummary {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(rows: &'a [Row], sweep: Option<&'a Sweep>, verdicts: Vec<Verdict>) -> Self {
+    pub fn new(
+        rows: &'a [Row],
+        sweep: Option<&'a Sweep>,
+        verdicts: Vec<Verdict>,
+        edition: Edition,
+    ) -> Self {
         let (arm_names, tasks) = groups(rows, sweep);
         let mut by_arm = vec![PooledCells::default(); arm_names.len()];
         let mut by_class = BTreeMap::<_, PooledCells>::new();
@@ -136,6 +148,8 @@ impl<'a> Report<'a> {
             index_builds: sweep.map_or(&[], |sweep| &sweep.index_builds),
             tasks,
             sweep,
+            suite: sweep.and_then(|sweep| StoredInputs::read_suite(&sweep.dir, &sweep.plan).ok()),
+            edition,
         };
         report.summaries = prose::summaries(&report);
         report.notices = Notices::of(&report);

@@ -74,10 +74,19 @@ impl StoredInputs {
 
     /// Reads the inputs of the sweep in `dir`, and checks them against the sweep's plan.
     pub fn read(dir: &Path, plan: &Plan) -> Result<Self> {
+        let stored = Self::read_listing(dir, plan)?;
+        Ok(Self { content: read_blobs(dir)?, ..stored })
+    }
+
+    /// The stored suite alone, which is much cheaper to read.
+    pub fn read_suite(dir: &Path, plan: &Plan) -> Result<Suite> {
+        Ok(Self::read_listing(dir, plan)?.suite)
+    }
+
+    fn read_listing(dir: &Path, plan: &Plan) -> Result<Self> {
         let json = read_checked(dir, &RelPath::literal(INPUTS), plan.inputs_digest)?;
         let place = dir.join(INPUTS).display().to_string();
-        let stored: Self = parse_versioned(&String::from_utf8_lossy(&json), &place)?;
-        Ok(Self { content: read_blobs(dir)?, ..stored })
+        parse_versioned(&String::from_utf8_lossy(&json), &place)
     }
 
     pub(super) fn to_json(&self) -> Vec<u8> {

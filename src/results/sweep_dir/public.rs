@@ -10,6 +10,7 @@ const UNFAIR: &str = "\"wfbench check\" says why";
 /// The agent never saw the oracle, so the transcript and the patch can stay.
 pub fn withhold_oracle(row: &mut Row) {
     row.error_detail = None;
+    row.failed_tests.clear();
     row.artifacts.remove(&ArtifactKind::OracleOutput);
 }
 

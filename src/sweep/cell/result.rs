@@ -56,6 +56,7 @@ pub struct DiffSize {
 pub struct Grade {
     pub verify_passed: Option<bool>,
     pub oracle_passed: Option<bool>,
+    pub failed_tests: Vec<String>,
     pub checks: BTreeMap<String, bool>,
     pub ignored_edits: Vec<String>,
     pub flags: Vec<String>,
@@ -77,6 +78,7 @@ impl Attempt {
                 detail
                     .chain(&mut grade.ignored_edits)
                     .chain(&mut grade.flags)
+                    .chain(&mut grade.failed_tests)
                     .chain(&mut activity.skills_used)
                     .for_each(redact);
                 let counts = activity.tool_use_counts.iter();
