@@ -1,26 +1,30 @@
-// The grid's keys and filters, and the viewer that shows a cell beside its twin.
-// A cell's twin is the same task and run in another arm.
+// The grid's keys and filters, and the viewer that shows a cell beside another cell of its task.
 // Text from an agent or a suite is only ever put in text nodes, so it cannot become markup.
 
 /**
  * @typedef {{kind: string, label: string, text: string}} Entry
- * @typedef {{path: string, text?: string, entries?: Entry[], absent?: string}} Evidence
- * @typedef {{outcome: string, detail: string | null, facts: [string, string][],
+ * @typedef {{path: string | null, text?: string, entries?: Entry[], absent?: string}} Evidence
+ * @typedef {{title: string, command: string | null, passed: boolean | null, result: string,
+ *            output: string}} TestRun
+ * @typedef {{outcome: string, meaning: string | null, detail: string | null,
+ *            failed_tests: string[], flags: string[], facts: [string, string][], tests: TestRun[],
  *            files: Record<string, Evidence | undefined>}} View
  * @typedef {{index: number, button: HTMLButtonElement, line: HTMLTableRowElement,
  *            task: string, arm: string, run: string}} Cell
- * @typedef {{cell: Cell, twinArm: string, tab: string}} Choice
+ * @typedef {{cell: Cell, beside?: Cell, tab: string}} Choice
  */
 
-/** The files on each tab, and their headings. @type {Record<string, Record<string, string>>} */
+/** Each tab's title, by its name in the address. @type {Record<string, string>} */
 const TABS = {
-  Transcript: { transcript: "" },
-  Patch: { patch: "" },
-  "Test output": { verify_output: "Visible check", oracle_output: "Hidden tests" },
-  Plan: { plan: "" },
-  Review: { review: "" },
+  transcript: "Transcript",
+  patch: "Patch",
+  tests: "Test output",
+  plan: "Plan",
+  review: "Review",
 };
-const USUAL_TABS = ["Transcript", "Patch", "Test output"];
+const USUAL_TABS = ["transcript", "patch", "tests"];
+/** If no failed test is named, a cell's header quotes this many of the last lines of output. */
+const QUOTED_LINES = 5;
 /** A tool's input or output starts folded if it has more lines than this. */
 const OPEN_LINES = 16;
 
@@ -71,51 +75,101 @@ for (const line of lines) {
 
 // The viewer
 
-/** @type {string[] | undefined} */
-let packed;
+/** @type {Record<string, string[]>} */
+const packed = {};
 
-/** @param {Cell} cell @returns {Promise<View>} */
-function unpack(cell) {
-  packed ??= /** @type {string[]} */ (JSON.parse(find("cells", HTMLScriptElement).text));
-  const bytes = Uint8Array.from(atob(packed[cell.index]), (byte) => byte.charCodeAt(0));
+/** @param {"cells" | "prompts"} list @param {number} index */
+function unpack(list, index) {
+  packed[list] ??= JSON.parse(find(list, HTMLScriptElement).text);
+  const bytes = Uint8Array.from(atob(packed[list][index]), (byte) => byte.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate-raw"));
   return new Response(stream).json();
 }
 
-/** The cell that was opened, the arm that it is compared with, and the tab. @type {Choice} */
-let shown = { cell: cells[0], twinArm: "", tab: USUAL_TABS[0] };
+/** Links to a cell's files work only while the page is in the sweep folder. */
+const isAtHome =
+  location.protocol === "file:" &&
+  decodeURIComponent(new URL(".", location.href).pathname) === `${document.body.dataset.home}/`;
+
+/** What the viewer shows, or is about to show. @type {Choice | undefined} */
+let shown;
 
 /** @param {Cell} cell */
-const address = ({ task, arm, run }) => `#${[task, arm, run].map(encodeURIComponent).join("/")}`;
+const othersOfTask = (cell) => cells.filter((it) => it.line === cell.line && it !== cell);
 
-/** @param {Partial<Choice>} change @returns {Promise<void>} */
-async function show(change) {
-  const wanted = (shown = { ...shown, ...change });
-  const { cell } = wanted;
-  const twins = cells.filter((it) => it.line === cell.line && it.run === cell.run && it !== cell);
-  const twin = twins.find((it) => it.arm === wanted.twinArm) ?? twins.at(0);
-  const pair = twin ? [cell, twin].sort((a, b) => a.index - b.index) : [cell];
-  const views = await Promise.all(pair.map(unpack));
+/** A solved cell if there is one, and of those the same run of another arm. @param {Cell} cell */
+function usualCompanion(cell) {
+  const fitness = (/** @type {Cell} */ { button, arm, run }) =>
+    Number(button.matches(".solved")) * 16 +
+    Number(!button.matches(".missing, .flagged")) * 8 +
+    Number(arm !== cell.arm) * 2 +
+    Number(run === cell.run);
+  return othersOfTask(cell).sort((a, b) => fitness(b) - fitness(a))[0];
+}
+
+/** @param {string[]} parts */
+const path = (...parts) => parts.map(encodeURIComponent).join("/");
+
+/** Such as `#task/arm/0?beside=other/1&tab=patch`. Defaults are left out. @param {Choice} choice */
+function address({ cell, beside, tab }) {
+  const changes = [];
+  if (beside && beside !== usualCompanion(cell)) changes.push(`beside=${path(beside.arm, beside.run)}`);
+  if (tab !== USUAL_TABS[0]) changes.push(`tab=${tab}`);
+  return `#${path(cell.task, cell.arm, cell.run)}${changes.length ? "?" : ""}${changes.join("&")}`;
+}
+
+function followAddress() {
+  const [place, query] = location.hash.slice(1).split("?");
+  const cell = place && cells.find((it) => path(it.task, it.arm, it.run) === place);
+  if (!cell) {
+    // A copy, so that a view that is still being unpacked is dropped.
+    shown &&= { ...shown };
+    return dialog.close();
+  }
+  const changes = new URLSearchParams(query);
+  const beside = othersOfTask(cell).find((it) => `${it.arm}/${it.run}` === changes.get("beside"));
+  show({ cell, beside, tab: changes.get("tab") ?? USUAL_TABS[0] });
+}
+
+/** Adds one step to the history, so that Back returns to the grid. @param {Cell} cell */
+function open(cell) {
+  const choice = { cell, tab: shown?.tab ?? USUAL_TABS[0] };
+  if (!history.state?.fromGrid) history.pushState({ fromGrid: true }, "", address(choice));
+  show(choice);
+}
+
+/** @param {Choice} wanted @returns {Promise<void>} */
+async function show(wanted) {
+  shown = wanted;
+  const { cell, beside = usualCompanion(cell) } = wanted;
+  const pair = beside ? [cell, beside] : [cell];
+  /** @type {[string | null, ...View[]]} */
+  const [prompt, ...views] = await Promise.all([
+    unpack("prompts", cell.line.sectionRowIndex),
+    ...pair.map((it) => unpack("cells", it.index)),
+  ]);
   if (wanted !== shown) return;
 
-  const holds = (/** @type {string} */ tab) =>
-    views.some((view) => Object.keys(TABS[tab]).some((kind) => view.files[kind]));
-  const tabs = Object.keys(TABS).filter((tab) => USUAL_TABS.includes(tab) || holds(tab));
+  const isOffered = (/** @type {string} */ tab) =>
+    USUAL_TABS.includes(tab) || views.some((view) => view.files[tab]);
+  const tabs = Object.keys(TABS).filter(isOffered);
   const tab = tabs.includes(wanted.tab) ? wanted.tab : tabs[0];
   const focused = document.activeElement;
 
   find("viewer-title", HTMLElement).textContent = cell.task;
   find("viewer-run", HTMLElement).textContent = `Run ${cell.run}`;
-  tabList.replaceChildren(...tabs.map((name) => tabButton(name, name === tab)));
-  panes.ariaLabel = tab;
+  find("prompt", HTMLElement).hidden = !prompt;
+  find("prompt-text", HTMLElement).textContent = prompt;
+  tabList.replaceChildren(...tabs.map((name) => tabButton({ ...wanted, tab: name }, name === tab)));
+  panes.ariaLabel = TABS[tab];
   panes.replaceChildren(
     ...pair.map((it, side) => {
-      const name = it === twin && twins.length > 1 ? armChooser(twins, it) : it.arm;
+      const name = it === cell ? title(it) : chooser(wanted, it);
       const parts = [cellHeader(it, name, views[side]), evidence(it, views[side], tab)];
-      return make("section", { className: "pane", ariaLabel: it.arm }, parts);
+      return make("section", { className: "pane", ariaLabel: title(it) }, parts);
     }),
   );
-  history.replaceState(null, "", address(cell));
+  history.replaceState(history.state, "", address({ ...wanted, tab }));
 
   // Redrawing removes the tab or the chooser that had the focus.
   const refocus = !dialog.open || !focused?.isConnected;
@@ -125,18 +179,24 @@ async function show(change) {
   if (refocus && target instanceof HTMLElement) target.focus();
 }
 
-/** @param {string} tab @param {boolean} selected */
-function tabButton(tab, selected) {
+/** @param {Cell} cell */
+const title = ({ arm, run }) => `${arm}, run ${run}`;
+
+/** @param {Choice} choice @param {boolean} selected */
+function tabButton(choice, selected) {
   const state = { role: "tab", ariaSelected: String(selected), tabIndex: selected ? 0 : -1 };
-  return make("button", { ...state, onclick: () => show({ tab }) }, [tab]);
+  return make("button", { ...state, onclick: () => show(choice) }, [TABS[choice.tab]]);
 }
 
-/** @param {Cell[]} twins @param {Cell} chosen */
-function armChooser(twins, chosen) {
-  const options = twins.map((it) => new Option(it.arm, it.arm, false, it === chosen));
-  const chooser = make("select", { ariaLabel: "Arm to compare with" }, options);
-  chooser.onchange = () => show({ twinArm: chooser.value });
-  return chooser;
+/** @param {Choice} choice @param {Cell} chosen */
+function chooser(choice, chosen) {
+  const others = othersOfTask(choice.cell);
+  const options = others.map(
+    (it) => new Option(`${it.button.textContent} ${title(it)}`, title(it), false, it === chosen),
+  );
+  const select = make("select", { ariaLabel: "Cell to compare with" }, options);
+  select.onchange = () => show({ ...choice, beside: others[select.selectedIndex] });
+  return make("label", {}, [make("small", {}, ["Compared with "]), select]);
 }
 
 /** @param {Cell} cell @param {Node | string} name @param {View} view */
@@ -146,23 +206,56 @@ function cellHeader({ button }, name, view) {
   const facts = view.facts.map(([term, value]) =>
     make("div", {}, [make("dt", {}, [term]), make("dd", {}, [value])]),
   );
-  const parts = [make("h3", {}, [name, badge]), make("dl", {}, facts)];
-  const detail = view.detail ? [make("pre", {}, [view.detail])] : [];
-  return make("div", { className: "about" }, [...parts, ...detail]);
+  const parts = [make("h3", {}, [name, badge]), ...causes(view), make("dl", {}, facts)];
+  return make("div", { className: "about", tabIndex: 0 }, parts);
+}
+
+/** Why a cell failed, or why its pass is in doubt. @param {View} view */
+function causes({ meaning, detail, failed_tests, flags, tests, files }) {
+  const list = (/** @type {string} */ heading, /** @type {string[]} */ items) => [
+    make("h4", {}, [heading]),
+    make("ul", {}, items.map((item) => make("li", {}, [item]))),
+  ];
+  const failed = tests.find((test) => test.passed === false);
+  const lastLines = failed && files[failed.output]?.text?.trimEnd().split("\n").slice(-QUOTED_LINES);
+  const parts = [];
+  if (meaning) parts.push(make("p", {}, [meaning]));
+  if (detail) parts.push(make("pre", { className: "detail" }, [detail]));
+  if (failed_tests.length) {
+    parts.push(...list("Tests that failed", failed_tests));
+  } else if (lastLines) {
+    parts.push(make("h4", {}, ["End of the test output"]), make("pre", {}, [lastLines.join("\n")]));
+  }
+  if (flags.length) parts.push(...list("Read the patch before you believe this pass", flags));
+  return parts.length ? [make("div", { className: "causes" }, parts)] : [];
 }
 
 /** @param {Cell} cell @param {View} view @param {string} tab */
-function evidence(cell, view, tab) {
-  const parts = Object.entries(TABS[tab]).flatMap(([kind, title]) => {
-    const file = view.files[kind];
-    if (!file) return [];
-    const href = `./${file.path.split("/").map(encodeURIComponent).join("/")}`;
-    const source = note("In the sweep folder: ", make("a", { href }, [file.path]));
-    return [...(title ? [make("h4", {}, [title])] : []), ...content(kind, file), source];
-  });
-  if (parts.length === 0) parts.push(note(`This cell has no ${tab.toLowerCase()}.`));
-  const region = { role: "group", ariaLabel: `${tab} of ${cell.arm}`, tabIndex: 0 };
+function evidence(cell, { tests, files }, tab) {
+  const parts =
+    tab === "tests"
+      ? tests.flatMap((test) => [...testRun(test), ...savedFile(test.output, files[test.output])])
+      : savedFile(tab, files[tab]);
+  if (parts.length === 0) parts.push(note(`This cell has no ${tab}.`));
+  const region = { role: "group", ariaLabel: `${TABS[tab]} of ${title(cell)}`, tabIndex: 0 };
   return make("div", { className: "evidence", ...region }, parts);
+}
+
+/** @param {TestRun} test */
+function testRun({ title, command, passed, result }) {
+  const sign = passed === null ? "" : passed ? "✓ " : "✕ ";
+  const className = passed === null ? "note" : passed ? "passed" : "failed";
+  const typed = command ? [make("pre", { className: "typed" }, [command])] : [];
+  return [make("h4", {}, [title]), ...typed, make("p", { className }, [sign, result])];
+}
+
+/** @param {string} kind @param {Evidence | undefined} file */
+function savedFile(kind, file) {
+  if (!file) return [];
+  if (!file.path) return content(kind, file);
+  const href = `./${path(...file.path.split("/"))}`;
+  const source = isAtHome ? make("a", { href }, [file.path]) : file.path;
+  return [...content(kind, file), note("In the sweep folder: ", source)];
 }
 
 /** @param {string} kind @param {Evidence} file @returns {HTMLElement[]} */
@@ -199,21 +292,20 @@ function diff(patch) {
 
 /** Moves to another run of the same task and arm. @param {number} by */
 function stepRun(by) {
-  const runs = cells.filter((it) => it.line === shown.cell.line && it.arm === shown.cell.arm);
-  show({ cell: runs.at((runs.indexOf(shown.cell) + by) % runs.length) });
-}
-
-function followAddress() {
-  const cell = location.hash && cells.find((it) => address(it) === location.hash);
-  if (cell) show({ cell });
+  if (!shown) return;
+  const { cell, beside, tab } = shown;
+  const runs = cells.filter((it) => it.line === cell.line && it.arm === cell.arm);
+  const next = runs.at((runs.indexOf(cell) + by) % runs.length) ?? cell;
+  show({ cell: next, beside: beside === next ? undefined : beside, tab });
 }
 
 find("previous", HTMLElement).onclick = () => stepRun(-1);
 find("next", HTMLElement).onclick = () => stepRun(1);
 find("close", HTMLElement).onclick = () => dialog.close();
 dialog.onclose = () => {
-  history.replaceState(null, "", location.href.split("#")[0]);
-  shown.cell.button.focus();
+  if (history.state?.fromGrid) history.back();
+  else history.replaceState(null, "", location.href.split("#")[0]);
+  shown?.cell.button.focus();
 };
 tabList.addEventListener("keydown", ({ key, target }) => {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
@@ -264,7 +356,7 @@ function filter() {
 
 grid.addEventListener("click", (event) => {
   const cell = cellOf(event);
-  if (cell) show({ cell });
+  if (cell) open(cell);
 });
 grid.addEventListener("focusin", (event) => moveTabStop(cellOf(event)));
 grid.addEventListener("keydown", (event) => {

@@ -3,6 +3,7 @@
 mod browser;
 mod explain;
 mod generated_docs;
+mod live;
 mod workflow;
 
 use serde_json::{Value, json};
@@ -34,6 +35,7 @@ tasks:
     class: <b id=evil>bug</b>
     repo: repo
     prompt: Make the state <i id=evil>fixed</i>.
+    verify: test -f notes.txt
     oracle:
       command: sh "$WFBENCH_ORACLE_ROOT/check.sh"
       files: [{source: check.sh, target: check.sh}]
@@ -91,9 +93,9 @@ fn a_sweep_opens_with_its_verdict_and_its_saved_reports_equal_fresh_ones() {
     assert!(text.split_once("Index builds").unwrap().1.lines().nth(2).unwrap().contains("careful"));
     assert_eq!(serde_json::from_str::<Value>(&world.read("out/promotion.json")).unwrap(), verdict);
 
+    assert_eq!(report(&world, "out", "md").stdout, world.read("out/report.md"));
+    assert_eq!(report(&world, "out", "html").stdout, world.read("out/report.html"));
     world.sh("mv out moved");
-    assert_eq!(report(&world, "moved", "md").stdout, world.read("moved/report.md"));
-    assert_eq!(report(&world, "moved", "html").stdout, world.read("moved/report.html"));
     assert_eq!(report(&world, "moved/results.jsonl", "text").stdout, text);
 }
 

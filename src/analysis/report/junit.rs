@@ -83,7 +83,9 @@ fn case(group: &CellGroup, run: u32, row: Option<&Row>) -> TestCase {
     let problem = |row: &Row| {
         let kind = tally::result_label(row);
         let detail = row.error_detail.as_deref().unwrap_or(&kind);
-        Problem { message: xml_safe(&excerpt(detail)), detail: xml_safe(detail), kind }
+        let tests = row.failed_tests.iter().map(|test| format!("\nFailed: {test}"));
+        let whole = detail.to_owned() + &String::from_iter(tests);
+        Problem { message: xml_safe(&excerpt(detail)), detail: xml_safe(&whole), kind }
     };
     TestCase {
         name: xml_safe(&format!("{} (run {run})", group.task)),

@@ -161,6 +161,12 @@ impl<'a> Report<'a> {
         self.tasks.chunk_by(|a, b| a.task == b.task)
     }
 
+    /// The solved cells whose patches should be read before they are believed.
+    pub fn flagged(&self) -> impl Iterator<Item = &'a Row> {
+        let rows = self.tasks.iter().flat_map(|group| &group.rows);
+        rows.copied().filter(|row| row.resolved && !row.flags.is_empty())
+    }
+
     pub fn count(&self, cells: impl Fn(&Tally) -> usize) -> usize {
         self.arms.iter().map(|arm| cells(&arm.tally)).sum()
     }

@@ -41,6 +41,11 @@ pub fn all() -> Vec<Topic> {
     errors.chain(results::error_kinds()).chain(results::check_statuses()).collect()
 }
 
+/// What a row's error kind means, in one sentence.
+pub fn meaning_of(kind: &str) -> Option<&'static str> {
+    results::error_kinds().find(|topic| topic.code == kind).map(|topic| topic.meaning)
+}
+
 /// The topics with this name. Two families may share a name. `asked` may be pasted as printed, such
 /// as `error[code]:`.
 pub fn find(asked: &str) -> Result<Vec<Topic>> {

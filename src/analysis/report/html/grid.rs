@@ -9,10 +9,14 @@ use crate::model::row::Row;
 
 /// A browser lays out this many cells without a noticeable wait.
 const MAX_CELLS: usize = 12_000;
+/// More cells of the full size would not fit in a line of the page.
+const MAX_LARGE_CELLS: usize = 20;
 
 pub struct Grid<'a> {
     pub lines: Vec<GridRow<'a>>,
-    pub tasks_left_out: usize,
+    pub tasks_without_cells: usize,
+    /// The lines are long, so their cells are drawn narrow.
+    pub is_dense: bool,
 }
 
 pub struct GridRow<'a> {
@@ -37,26 +41,27 @@ pub struct GridCell<'a> {
 }
 
 impl<'a> Grid<'a> {
-    /// If there are too many cells, the tasks on which the arms differ are kept first.
+    /// Every task has a line. If there are too many cells, only some lines get buttons, and the
+    /// tasks on which the arms differ come first.
     pub fn of(report: &Report<'a>) -> Self {
         let mut tasks: Vec<_> = report.by_task().enumerate().collect();
-        let all = tasks.len();
         tasks.sort_by_cached_key(|(_, groups)| !differs(groups));
 
         let mut lines = BTreeMap::new();
-        let mut room = MAX_CELLS;
+        let (mut room, mut widest, mut tasks_without_cells) = (MAX_CELLS, 0, 0);
         for (place, groups) in tasks {
-            let cells = groups.iter().map(|group| group.rows.len() + group.tally.not_run);
-            if let Some(left) = room.checked_sub(cells.sum::<usize>().max(report.arms.len())) {
-                room = left;
-                let class = groups[0].class;
-                lines.insert(
-                    (class.is_none(), class, place),
-                    GridRow::of(groups, report.arms.len()),
-                );
+            let cells = groups.iter().map(|group| group.rows.len() + group.tally.not_run).sum();
+            let fits = cells <= room;
+            if fits {
+                (room, widest) = (room - cells, widest.max(cells));
+            } else {
+                tasks_without_cells += 1;
             }
+            let (class, line) = (groups[0].class, GridRow::of(groups, report.arms.len(), fits));
+            lines.insert((class.is_none(), class, place), line);
         }
-        Self { tasks_left_out: all - lines.len(), lines: lines.into_values().collect() }
+        let lines = lines.into_values().collect();
+        Self { lines, tasks_without_cells, is_dense: widest > MAX_LARGE_CELLS }
     }
 
     /// The row of each button in the page's order, and whether the arms differ on the row's task.
@@ -75,11 +80,12 @@ fn differs(groups: &[CellGroup]) -> bool {
 }
 
 impl<'a> GridRow<'a> {
-    fn of(groups: &[CellGroup<'a>], arms: usize) -> Self {
+    fn of(groups: &[CellGroup<'a>], arms: usize, with_cells: bool) -> Self {
         let mut by_arm: Vec<_> = std::iter::repeat_with(ArmCells::default).take(arms).collect();
         for group in groups {
+            let cells = with_cells.then(|| group.cells()).into_iter().flatten();
             by_arm[group.arm_index] = ArmCells {
-                cells: group.cells().map(|(run, row)| GridCell { run, row }).collect(),
+                cells: cells.map(|(run, row)| GridCell { run, row }).collect(),
                 solved: format!("{}/{}", group.tally.solved, group.tally.graded),
                 cost: group.tally.median.cost_usd.map(usd).unwrap_or_default(),
             };
@@ -92,6 +98,7 @@ impl<'a> GridRow<'a> {
 pub fn style_of(row: &Row) -> (&'static str, char) {
     match row {
         _ if row.is_missing() => ("missing", '?'),
+        _ if tally::is_solved(row) && !row.flags.is_empty() => ("solved flagged", '!'),
         _ if tally::is_solved(row) => ("solved", '✓'),
         _ => ("failed", '✕'),
     }

@@ -4,6 +4,7 @@
 //! script creates only text nodes from data. The page's content security policy blocks every other
 //! script.
 
+mod cell;
 mod clip;
 mod forest;
 mod grid;
@@ -17,13 +18,15 @@ use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
 use super::table::Table;
-use super::{Report, outline, prose};
+use super::{Edition, Report, outline, prose};
 use crate::analysis::verdict::{Decision, Verdict};
 use crate::model::rule::Policy;
 use crate::model::text::printable;
+use crate::sys::disk::real_path;
 use forest::ForestPlot;
 use grid::Grid;
 use scatter::ScatterPlot;
+use viewer::Packed;
 
 const STYLE: &str = include_str!("../../../../templates/report/style.css");
 const SCRIPT: &str = include_str!("../../../../templates/report/viewer.js");
@@ -41,23 +44,26 @@ struct Page<'a> {
     grid: Grid<'a>,
     details: Vec<Table>,
     footer: Vec<String>,
-    /// What the viewer shows, for each of the grid's buttons in order.
-    cells: Vec<String>,
+    packed: Packed,
+    /// The sweep folder. The page links to a cell's files only while the page is in that folder.
+    home: Option<String>,
     script_hash: String,
 }
 
 pub fn render(report: &Report) -> String {
     let flipped = report.verdicts.iter().map(outline::flipped);
     let grid = Grid::of(report);
+    let sweep = report.sweep.filter(|_| report.edition != Edition::Public);
     let page = Page {
         report,
         size: prose::size(report),
         forests: ForestPlot::all(&report.verdicts),
         scatter: ScatterPlot::of(report),
         headline: bounded(flipped.chain([outline::arms(report), outline::missing(report)])),
-        cells: viewer::pack(report.sweep, &grid.cells()),
+        packed: Packed::of(report, &grid),
+        home: sweep.map(|sweep| real_path(&sweep.dir).display().to_string()),
         grid,
-        details: bounded(outline::details(report)),
+        details: bounded([outline::failures(report)].into_iter().chain(outline::details(report))),
         footer: prose::footer(report),
         script_hash: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),
     };

@@ -2,68 +2,66 @@
 //!
 //! Each cell is compressed separately, so a browser unpacks only the two cells on the screen.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 
+use super::cell::CellView;
 use super::clip::{fair_cap, readable};
-use super::transcript::{self, Entry};
-use crate::analysis::report::numbers::{quantity, ratio, seconds, usd};
-use crate::analysis::report::table::excerpt;
-use crate::analysis::report::{artifacts, tally};
-use crate::model::row::{Artifact, ArtifactKind, Row};
-use crate::model::text::counted;
-use crate::model::{RelPath, cancel};
-use crate::results::sweep_dir::Sweep;
+use super::grid::Grid;
+use crate::analysis::report::{Edition, Report};
+use crate::model::cancel;
+use crate::model::row::Row;
 
 /// The budget for the text of all cells together. Compression then shrinks it to less than half.
 const PAGE_BYTES: usize = 24 << 20;
-/// A smaller budget, because an interrupted sweep has only seconds to write its reports.
-const INTERRUPTED_PAGE_BYTES: usize = 4 << 20;
+/// A smaller budget, for a sweep that is running or that has only seconds to stop.
+const QUICK_PAGE_BYTES: usize = 4 << 20;
 /// The minimum and maximum budget of one cell. If the page cannot give every cell the minimum, some
 /// cells get nothing.
 const CELL_BYTES: (usize, usize) = (16 << 10, 1 << 20);
 /// How many bytes may be read from disk for each byte of the budget.
 const READ_FACTOR: usize = 32;
+/// The budget for all the tasks' prompts together.
+const PROMPT_BYTES: usize = 4 << 20;
 
-#[derive(Serialize)]
-struct CellView<'a> {
-    outcome: String,
-    detail: Option<String>,
-    facts: Vec<(&'static str, String)>,
-    files: BTreeMap<ArtifactKind, CellFile<'a>>,
+pub struct Packed {
+    /// For each of the grid's buttons, in order.
+    pub cells: Vec<String>,
+    /// For each of the grid's lines, in order.
+    pub prompts: Vec<String>,
 }
 
-#[derive(Serialize)]
-struct CellFile<'a> {
-    path: &'a RelPath,
-    #[serde(flatten)]
-    content: FileContent,
+impl Packed {
+    pub fn of(report: &Report, grid: &Grid) -> Self {
+        let tasks = report.suite.iter().flat_map(|suite| &suite.tasks);
+        let tasks: HashMap<&str, _> = tasks.map(|task| (&*task.id, task)).collect();
+        let is_quick = report.edition == Edition::Live || cancel::requested();
+        let cells = grid.cells();
+        let allowances = allowances(&cells, if is_quick { QUICK_PAGE_BYTES } else { PAGE_BYTES });
+        let cell = |(&(row, _), allowance): (&(&Row, bool), usize)| {
+            pack(&CellView::of(report, tasks.get(&*row.task).copied(), row, allowance))
+        };
+        let prompts = grid.lines.iter().map(|line| tasks.get(line.task).map(|task| &task.prompt));
+        let cap = fair_cap(prompts.clone().flatten().map(String::len), PROMPT_BYTES);
+        Self {
+            cells: cells.iter().zip(allowances).map(cell).collect(),
+            prompts: prompts.map(|text| pack(&text.map(|it| readable(it.clone(), cap)))).collect(),
+        }
+    }
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "snake_case")]
-enum FileContent {
-    Text(String),
-    Entries(Vec<Entry>),
-    /// Why the page does not hold the file's content.
-    Absent(String),
+fn pack(value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).expect("keys are strings");
+    BASE64_STANDARD.encode(miniz_oxide::deflate::compress_to_vec(&json, 4))
 }
 
-/// `cells` pairs each row with whether the arms differ on its task.
-pub fn pack(sweep: Option<&Sweep>, cells: &[(&Row, bool)]) -> Vec<String> {
-    let budget = if cancel::requested() { INTERRUPTED_PAGE_BYTES } else { PAGE_BYTES };
-    let pack = |(&(row, _), allowance)| {
-        let json =
-            serde_json::to_vec(&CellView::of(sweep, row, allowance)).expect("keys are strings");
-        BASE64_STANDARD.encode(miniz_oxide::deflate::compress_to_vec(&json, 4))
-    };
-    cells.iter().zip(allowances(cells, budget)).map(pack).collect()
-}
-
-/// The number of bytes that each cell may fill. Tasks on which the arms differ come first, and
+/// The number of bytes that each cell may fill. `cells` pairs each row with whether the arms differ
+/// on its task.
+///
+/// Tasks on which the arms differ come first, and
 /// failures come next, because people open those cells most.
 fn allowances(cells: &[(&Row, bool)], mut room: usize) -> Vec<usize> {
     let size = |row: &Row| {
@@ -86,73 +84,11 @@ fn allowances(cells: &[(&Row, bool)], mut room: usize) -> Vec<usize> {
     allowances
 }
 
-impl<'a> CellView<'a> {
-    fn of(sweep: Option<&Sweep>, row: &'a Row, allowance: usize) -> Self {
-        let cap = fair_cap(row.artifacts.values().map(|file| file.bytes as usize), allowance);
-        let file = |(&kind, file): (&ArtifactKind, &'a Artifact)| {
-            let content = match sweep {
-                None => FileContent::Absent(
-                    "This report was made from a results file, without its sweep folder."
-                        .to_owned(),
-                ),
-                Some(_) if allowance == 0 => {
-                    FileContent::Absent("This file is left out to keep the page small.".to_owned())
-                }
-                Some(sweep) => FileContent::of(sweep, kind, file, cap),
-            };
-            (kind, CellFile { path: &file.path, content })
-        };
-        let detail = row.error_detail.clone().map(|detail| readable(detail, 2_000));
-        let files = row.artifacts.iter().map(file).collect();
-        Self { outcome: tally::result_label(row), detail, facts: facts(row), files }
-    }
-}
-
-impl FileContent {
-    fn of(sweep: &Sweep, kind: ArtifactKind, file: &Artifact, cap: usize) -> Self {
-        match artifacts::text(sweep, file) {
-            Ok(text) if kind == ArtifactKind::Transcript => {
-                Self::Entries(transcript::entries(artifacts::events(&text), cap))
-            }
-            Ok(text) => Self::Text(readable(text, cap)),
-            // The error's text holds local paths, and people share this page.
-            Err(_) => Self::Absent(
-                "The file is gone or was changed. Run \"wfbench audit\" for details.".into(),
-            ),
-        }
-    }
-}
-
-fn facts(row: &Row) -> Vec<(&'static str, String)> {
-    let number = |value: u64| quantity(value as f64);
-    let list = |items: Vec<String>| (!items.is_empty()).then(|| excerpt(&items.join(", ")));
-    let diff = row.diff_files.zip(row.diff_insertions.zip(row.diff_deletions));
-    let diff =
-        diff.map(|(files, (more, less))| format!("+{more} −{less} in {}", counted(files, "file")));
-    let checks = row.checks.iter();
-    let checks = checks.map(|(name, &passed)| format!("{} {name}", if passed { '✓' } else { '✕' }));
-    let review = row.review_score.as_ref();
-    let facts = [
-        ("Cost", row.cost_usd.map(usd)),
-        ("Tokens in", tally::prompt_tokens(row).map(number)),
-        ("Tokens out", row.output_tokens.map(number)),
-        ("Turns", row.num_turns.map(number)),
-        ("Time", row.duration_s.map(seconds)),
-        ("Diff", diff),
-        ("Attempts", (row.attempts > 1).then(|| row.attempts.to_string())),
-        ("Weighted F1", review.and_then(|review| review.weighted_f1).map(ratio)),
-        ("Skills", list(row.skills_used.clone())),
-        ("Checks", list(checks.collect())),
-        ("Ignored edits", list(row.ignored_edits.clone())),
-        ("Source", row.reused.then(|| "an earlier sweep".to_owned())),
-    ];
-    facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Digest;
+    use crate::model::row::{Artifact, ArtifactKind};
+    use crate::model::{Digest, RelPath};
 
     fn row(resolved: bool, bytes: u64) -> Row {
         let file = Artifact { path: RelPath::literal("file"), sha256: Digest::of(""), bytes };

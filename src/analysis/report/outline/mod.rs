@@ -9,7 +9,7 @@ use super::model::Report;
 use super::prose::{self, Notices};
 use super::table::Table;
 pub use comparison::{confidence, flipped, pair};
-pub use results::{arms, missing};
+pub use results::{arms, failures, missing};
 
 pub struct Outline {
     pub summaries: Vec<String>,

@@ -6,7 +6,7 @@ use crate::analysis::averages::sum;
 use crate::analysis::report::model::{MissingCell, Report};
 use crate::analysis::report::numbers::{or_unknown, quantity, rate, seconds, usd};
 use crate::analysis::report::table::{Table, excerpt};
-use crate::analysis::report::tally::{Medians, Rate, Tally};
+use crate::analysis::report::tally::{self, Medians, Rate, Tally};
 
 const MEDIANS: [&str; 5] = ["median cost", "tokens in", "tokens out", "turns", "time"];
 
@@ -86,6 +86,25 @@ pub fn missing(report: &Report) -> Table {
         })
     });
     Table::new("Missing cells").words(["task", "arm", "runs", "kind", "cause"]).rows(lines)
+}
+
+/// Runs that failed in the same way share a row. Only the page has this table, because the other
+/// formats are often pasted where the names of hidden tests should not be.
+pub fn failures(report: &Report) -> Table {
+    let lines = report.tasks.iter().flat_map(|group| {
+        let mut runs = BTreeMap::<_, Vec<_>>::new();
+        for row in group.rows.iter().filter(|row| !row.resolved && !row.is_missing()) {
+            let cause = (tally::result_label(row), row.failed_tests.join(", "), &row.error_detail);
+            runs.entry(cause).or_default().push(row.run.to_string());
+        }
+        runs.into_iter().map(|((kind, tests, detail), runs)| {
+            let detail = detail.as_deref().unwrap_or("");
+            [group.task, group.arm, &runs.join(", "), &kind, &tests, detail].map(excerpt).to_vec()
+        })
+    });
+    Table::new("Failed cells")
+        .words(["task", "arm", "runs", "kind", "tests that failed", "cause"])
+        .rows(lines)
 }
 
 pub fn index_builds(report: &Report) -> Table {

@@ -1,0 +1,166 @@
+//! What the viewer shows of one cell: how it ended and why, its figures, and its files.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::clip::{fair_cap, readable};
+use super::transcript::{self, Entry};
+use crate::analysis::report::numbers::{quantity, ratio, seconds, usd};
+use crate::analysis::report::table::excerpt;
+use crate::analysis::report::{Edition, Report, artifacts, glossary, tally};
+use crate::model::RelPath;
+use crate::model::row::{Artifact, ArtifactKind, Row};
+use crate::model::text::counted;
+use crate::results::sweep_dir::Sweep;
+use crate::suite::{Grading, Task};
+
+#[derive(Serialize)]
+pub struct CellView<'a> {
+    outcome: String,
+    /// What `outcome` means, for a cell that is not solved.
+    meaning: Option<&'static str>,
+    detail: Option<String>,
+    failed_tests: Vec<String>,
+    flags: Vec<String>,
+    facts: Vec<(&'static str, String)>,
+    tests: Vec<TestRun>,
+    files: BTreeMap<ArtifactKind, CellFile<'a>>,
+}
+
+/// One of the commands that grade a cell. A command that printed nothing leaves no file.
+#[derive(Serialize)]
+struct TestRun {
+    title: &'static str,
+    command: Option<String>,
+    passed: Option<bool>,
+    /// How the command ended, as a sentence.
+    result: &'static str,
+    output: ArtifactKind,
+}
+
+#[derive(Serialize)]
+struct CellFile<'a> {
+    /// Absent if the sweep folder no longer holds the file.
+    path: Option<&'a RelPath>,
+    #[serde(flatten)]
+    content: FileContent,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum FileContent {
+    Text(String),
+    Entries(Vec<Entry>),
+    /// Why the page does not hold the file's content.
+    Absent(&'static str),
+}
+
+impl<'a> CellView<'a> {
+    /// The files' content fills at most about `allowance` bytes.
+    pub fn of(report: &Report, task: Option<&Task>, row: &'a Row, allowance: usize) -> Self {
+        let cap = fair_cap(row.artifacts.values().map(|file| file.bytes as usize), allowance);
+        let file = |(&kind, file): (&ArtifactKind, &'a Artifact)| {
+            let absent = |path, why| CellFile { path, content: FileContent::Absent(why) };
+            let file = match report.sweep {
+                None => absent(
+                    None,
+                    "This report was made from a results file, without its sweep folder.",
+                ),
+                Some(_) if allowance == 0 => {
+                    absent(Some(&file.path), "This file is left out to keep the page small.")
+                }
+                Some(sweep) => CellFile::read(sweep, kind, file, cap),
+            };
+            (kind, file)
+        };
+        let lines =
+            |texts: &[String]| texts.iter().map(|text| readable(text.clone(), 400)).collect();
+        Self {
+            outcome: tally::result_label(row),
+            meaning: row.error_kind.and_then(|kind| glossary::meaning_of(&kind.to_string())),
+            detail: row.error_detail.clone().map(|detail| readable(detail, 2_000)),
+            failed_tests: lines(&row.failed_tests),
+            flags: lines(&row.flags),
+            facts: facts(row),
+            tests: TestRun::all(report, task, row),
+            files: row.artifacts.iter().map(file).collect(),
+        }
+    }
+}
+
+impl TestRun {
+    fn all(report: &Report, task: Option<&Task>, row: &Row) -> Vec<Self> {
+        let run = |title, command: Option<&String>, passed, output| {
+            let is_withheld =
+                report.edition == Edition::Public && output == ArtifactKind::OracleOutput;
+            let is_silent = command.is_some() && !row.artifacts.contains_key(&output);
+            let result = match passed {
+                Some(true) if is_withheld => "Passed. A public report leaves out the output.",
+                Some(false) if is_withheld => "Failed. A public report leaves out the output.",
+                Some(true) if is_silent => "Passed. The command printed nothing.",
+                Some(false) if is_silent => "Failed. The command printed nothing.",
+                Some(true) => "Passed.",
+                Some(false) => "Failed.",
+                None if report.sweep.is_none() => "The row does not say how these tests ended.",
+                None if row.is_missing() => "No result, because this cell is missing.",
+                None => "Did not run, because the cell had already failed.",
+            };
+            let command = command.filter(|_| !is_withheld).map(|it| readable(it.clone(), 1_000));
+            Self { title, command, passed, result, output }
+        };
+        let verify = task.and_then(|task| task.verify.as_ref());
+        let visible = (verify.is_some() || row.authored_tests_passed.is_some()).then(|| {
+            run("Visible tests", verify, row.authored_tests_passed, ArtifactKind::VerifyOutput)
+        });
+        let (title, oracle) = match task.map(|task| &task.grading) {
+            Some(Grading::Oracle(oracle)) => ("Hidden tests", Some(&oracle.command)),
+            Some(Grading::Review(_)) => ("The review against its hidden labels", None),
+            None => ("Hidden tests", None),
+        };
+        let hidden = run(title, oracle, row.oracle_passed, ArtifactKind::OracleOutput);
+        visible.into_iter().chain([hidden]).collect()
+    }
+}
+
+impl<'a> CellFile<'a> {
+    fn read(sweep: &Sweep, kind: ArtifactKind, file: &'a Artifact, cap: usize) -> Self {
+        let content = match artifacts::text(sweep, file) {
+            Ok(text) if kind == ArtifactKind::Transcript => {
+                FileContent::Entries(transcript::entries(artifacts::events(&text), cap))
+            }
+            Ok(text) => FileContent::Text(readable(text, cap)),
+            Err(_) => {
+                let why = "The file is gone or was changed. Run \"wfbench audit\" for details.";
+                return Self { path: None, content: FileContent::Absent(why) };
+            }
+        };
+        Self { path: Some(&file.path), content }
+    }
+}
+
+fn facts(row: &Row) -> Vec<(&'static str, String)> {
+    let number = |value: u64| quantity(value as f64);
+    let list = |items: Vec<String>| (!items.is_empty()).then(|| excerpt(&items.join(", ")));
+    let diff = row.diff_files.zip(row.diff_insertions.zip(row.diff_deletions));
+    let diff =
+        diff.map(|(files, (more, less))| format!("+{more} −{less} in {}", counted(files, "file")));
+    let checks = row.checks.iter();
+    let checks = checks.map(|(name, &passed)| format!("{} {name}", if passed { '✓' } else { '✕' }));
+    let review = row.review_score.as_ref();
+    let facts = [
+        ("Cost", row.cost_usd.map(usd)),
+        ("Tokens in", tally::prompt_tokens(row).map(number)),
+        ("Tokens out", row.output_tokens.map(number)),
+        ("Turns", row.num_turns.map(number)),
+        ("Time", row.duration_s.map(seconds)),
+        ("Diff", diff),
+        ("Attempts", (row.attempts > 1).then(|| row.attempts.to_string())),
+        ("Weighted F1", review.and_then(|review| review.weighted_f1).map(ratio)),
+        ("Skills", list(row.skills_used.clone())),
+        ("Checks", list(checks.collect())),
+        ("Ignored edits", list(row.ignored_edits.clone())),
+        ("Source", row.reused.then(|| "an earlier sweep".to_owned())),
+    ];
+    facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
