@@ -120,8 +120,18 @@ fn raise_open_file_limit() {
 
 /// For commands that must clean up: a signal then only raises the `cancel` flag.
 fn stop_gracefully() -> Result<()> {
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for signal in [SIGINT, SIGTERM].into_iter().chain(heeds_hangups().then_some(SIGHUP)) {
         signal_hook::flag::register(signal, cancel::flag()).cannot("handle", "signals")?;
     }
     Ok(())
+}
+
+/// False under `nohup`, whose user wants the work to outlive the terminal.
+fn heeds_hangups() -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and without a new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction != libc::SIG_IGN
+    }
 }

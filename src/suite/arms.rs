@@ -124,7 +124,7 @@ fn settings(table: &mut Table, arm: &mut Arm) {
     arm.plugins.extend(table.list("plugins", Field::existing_folder));
     arm.mcp.extend(table.get("mcp").iter().flat_map(mcp::read));
     table.replace("index", &mut arm.index, index);
-    table.set("replies", &mut arm.steps[0].replies, |replies| Some(replies.list(Field::text)));
+    table.set("replies", &mut arm.steps[0].replies, |replies| Some(replies.list(Field::prose)));
 }
 
 fn agent(field: &Field) -> Option<AgentSpec> {

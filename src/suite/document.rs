@@ -35,7 +35,9 @@ impl Document {
 
     /// Reads `source` as though it were the file at the absolute `path`.
     pub fn parse(source: &str, name: &Path, path: PathBuf) -> Result<Self> {
-        let (root, faults) = yaml::parse(source).map_err(|fault| with_location(name, fault))?;
+        let is_json = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
+        let parse = if is_json { yaml::parse_json } else { yaml::parse };
+        let (root, faults) = parse(source).map_err(|fault| with_location(name, fault))?;
         let document = Self {
             name: name.to_owned(),
             path,

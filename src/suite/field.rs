@@ -18,6 +18,8 @@ use crate::model::{Error, Name, RelPath, codes, text};
 pub struct Field<'a> {
     document: &'a Document,
     value: &'a Value,
+    /// The comment that ended this unquoted text.
+    comment: Option<&'a str>,
     line: usize,
     /// The path of keys to this value, such as `tasks[fix].oracle.files[0]`.
     keys: String,
@@ -27,7 +29,8 @@ pub struct Field<'a> {
 
 impl<'a> Field<'a> {
     pub(super) fn root(document: &'a Document, node: &'a Node) -> Self {
-        Self { document, value: &node.value, line: node.line, keys: String::new(), needed: true }
+        let (value, line) = (&node.value, node.line);
+        Self { document, value, comment: None, line, keys: String::new(), needed: true }
     }
 
     pub fn needed_if(&self, needed: bool) -> Self {
@@ -100,13 +103,16 @@ impl<'a> Field<'a> {
 
     fn child(&self, node: &'a Node, line: usize, step: impl Display) -> Self {
         let keys = format!("{}{step}", self.keys).trim_start_matches('.').to_owned();
-        Self { value: &node.value, line, keys, ..*self }
+        Self { value: &node.value, comment: node.comment.as_deref(), line, keys, ..*self }
     }
 
     /// Text that may be blank.
     pub fn any_text(&self) -> Option<String> {
         match self.as_str() {
             Some(text) if text.contains('\0') => self.refuse("holds a NUL character", "remove it"),
+            Some(text) if self.comment.is_some_and(|rest| closes_a_quote(text, rest)) => {
+                self.refuse_cut_text()
+            }
             Some(text) => Some(text.to_owned()),
             None if self.is_null() => {
                 self.mismatch("text", "give it a value; `\"\"` is empty text")
@@ -121,6 +127,29 @@ impl<'a> Field<'a> {
     pub fn text(&self) -> Option<String> {
         let text = self.any_text()?;
         if text.trim().is_empty() { self.refuse("is blank", "give it a value") } else { Some(text) }
+    }
+
+    /// Text for an agent to read. There, a `#` in the middle of a sentence is seldom a comment.
+    pub fn prose(&self) -> Option<String> {
+        let text = self.text()?;
+        let is_meant_as_a_comment = |comment: &str| {
+            let is_set_apart = text.ends_with(['.', '!', '?']) || !comment.starts_with(" #");
+            is_set_apart
+                && comment.split_whitespace().next().is_some_and(|word| word.ends_with('#'))
+        };
+        if self.comment.is_none_or(is_meant_as_a_comment) {
+            Some(text)
+        } else {
+            self.refuse_cut_text()
+        }
+    }
+
+    fn refuse_cut_text(&self) -> Option<String> {
+        let comment = self.comment.unwrap_or_default().trim();
+        self.refuse(
+            format!("YAML reads {comment:?} as a comment, which cuts the text short"),
+            "put quotes around the whole text, or move the comment to a line of its own",
+        )
     }
 
     /// Text for which blank means the same as absent.
@@ -347,4 +376,10 @@ impl<'a> Field<'a> {
             }
         }
     }
+}
+
+/// Whether `rest` ends a quotation that `text` began, as in `grep "a #b"`.
+fn closes_a_quote(text: &str, rest: &str) -> bool {
+    let is_odd = |part: &str, quote| part.matches(quote).count() % 2 == 1;
+    ['"', '\''].into_iter().any(|quote| is_odd(text, quote) && is_odd(rest, quote))
 }

@@ -43,7 +43,7 @@ fn step(field: &Field, planned: bool, replies: &[String]) -> Option<Step> {
     field.table(|table| {
         let mut step = default_step(replies.to_vec());
         table.set("prompt", &mut step.prompt, |prompt| template(prompt, planned));
-        table.set("replies", &mut step.replies, |replies| Some(replies.list(Field::text)));
+        table.set("replies", &mut step.replies, |replies| Some(replies.list(Field::prose)));
         step.model = table.optional("model", model_name::read);
         step.skill = table.optional("skill", Field::text);
         match (table.get("produces"), table.get("plan_dir")) {
@@ -64,7 +64,7 @@ fn step(field: &Field, planned: bool, replies: &[String]) -> Option<Step> {
 /// `{{ prompt }}` becomes `{{prompt}}`. Braces around anything but one word are plain text.
 fn template(field: &Field, planned: bool) -> Option<String> {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{ *([A-Za-z_]+) *\}\}"));
-    let text = field.text()?;
+    let text = field.prose()?;
     let mut is_known = true;
     let tidy = PLACEHOLDER.replace_all(&text, |found: &Captures| {
         match &found[1] {

@@ -78,7 +78,7 @@ pub fn each_task(
 fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Task> {
     let id = table.required("id", "give the task a name, such as `id: fix-parser`", Field::name);
     let class = table.optional("class", Field::text);
-    let prompt = table.required("prompt", "say what the agent is asked to do", Field::text);
+    let prompt = table.required("prompt", "say what the agent is asked to do", Field::prose);
     let settings = defaults.read(table);
     if settings.repo.is_none() {
         table.lacks("repo", "give the path of the task's git repository");

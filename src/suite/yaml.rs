@@ -20,6 +20,14 @@ const BYTES_PER_VALUE: u64 = 32;
 pub struct Node {
     pub line: usize,
     pub value: Rc<Value>,
+    /// The comment that ended this unquoted text, with the spaces before its `#`.
+    pub comment: Option<Rc<str>>,
+}
+
+impl Node {
+    fn new(line: usize, value: Value) -> Self {
+        Self { line, value: value.into(), comment: None }
+    }
 }
 
 #[derive(Debug)]
@@ -43,19 +51,34 @@ pub type Located = (usize, Error);
 
 /// The tree, and the faults that did not stop it from being built.
 pub fn parse(source: &str) -> Result<(Node, Vec<Located>), Located> {
+    build(source, Builder::default())
+}
+
+/// The same for a JSON file. JSON is YAML, but YAML would read a `//` comment as a value.
+pub fn parse_json(source: &str) -> Result<(Node, Vec<Located>), Located> {
+    build(source, Builder { is_json: true, ..Builder::default() })
+}
+
+fn build(source: &str, mut builder: Builder) -> Result<(Node, Vec<Located>), Located> {
     let mut options = Options::default();
     options.set_emit_comments(false);
-    let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(source, options) {
         let (event, span) = event.map_err(|error| explain(&error, source))?;
-        builder.take(event, span.start.line())?;
+        let rest = span.end.byte_offset().and_then(|end| source.get(end..)).unwrap_or_default();
+        builder.take(event, span.start.line(), rest)?;
     }
-    let empty = || Node { line: 1, value: Rc::new(Value::Null) };
-    Ok((builder.root.unwrap_or_else(empty), builder.faults))
+    Ok((builder.root.unwrap_or_else(|| Node::new(1, Value::Null)), builder.faults))
+}
+
+/// The comment that `rest` starts with, if there is one.
+fn leading_comment(rest: &str) -> Option<Rc<str>> {
+    let is_comment = rest.trim_start_matches([' ', '\t']).starts_with('#');
+    is_comment.then(|| rest.lines().next().unwrap_or(rest).into())
 }
 
 #[derive(Default)]
 struct Builder {
+    is_json: bool,
     open: Vec<Collection>,
     /// Each anchor's node and its expanded size.
     anchors: HashMap<usize, (Node, u64)>,
@@ -72,16 +95,21 @@ struct Collection {
 }
 
 impl Builder {
-    fn take(&mut self, event: Event, line: usize) -> Result<(), Located> {
+    /// `rest` is the source after the event.
+    fn take(&mut self, event: Event, line: usize, rest: &str) -> Result<(), Located> {
         self.refuse_custom_tag(event.tag(), line);
         let expanded_before = self.expanded;
         match event {
             Event::Scalar { value, style, anchor_id, .. } => {
                 self.grow(value.len() as u64, line)?;
-                let is_null = matches!(style, ScalarStyle::Plain { .. })
-                    && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
+                let is_plain = matches!(style, ScalarStyle::Plain { .. });
+                if is_plain && self.is_json && (value.contains("//") || value.contains("/*")) {
+                    return Err(syntax(line, "JSON has no comments", "remove the comment"));
+                }
+                let is_null = is_plain && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
                 let value = if is_null { Value::Null } else { Value::Text(value.into_owned()) };
-                self.add(Node { line, value: value.into() }, anchor_id, expanded_before)
+                let comment = is_plain.then(|| leading_comment(rest)).flatten();
+                self.add(Node { comment, ..Node::new(line, value) }, anchor_id, expanded_before)
             }
             Event::Alias { anchor_id, .. } => {
                 let Some((node, size)) = self.anchors.get(&anchor_id).cloned() else {
@@ -109,8 +137,7 @@ impl Builder {
                     Event::SequenceEnd { .. } => Value::List(closed.items),
                     _ => Value::Map(self.pair_up(&closed.items)),
                 };
-                let node = Node { line: closed.line, value: value.into() };
-                self.add(node, closed.anchor, closed.expanded_before)
+                self.add(Node::new(closed.line, value), closed.anchor, closed.expanded_before)
             }
             _ => Ok(()),
         }

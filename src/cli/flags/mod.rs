@@ -15,11 +15,10 @@ pub use predecessor::PredecessorFlags;
 pub use rule::RuleFlags;
 pub use settings::SettingsFlags;
 
-/// The default for `--out`: a name that no earlier sweep has.
+/// The default for `--out`. Its random end keeps apart the runs that start in the same second.
 pub fn results_folder(prefix: &str) -> PathBuf {
-    let name = format!("results/{prefix}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
-    let names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
-    names.map(PathBuf::from).find(|path| !path.exists()).expect("the names never end")
+    let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    format!("results/{prefix}-{time}-{:06x}", rand::random_range(0..1u32 << 24)).into()
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
