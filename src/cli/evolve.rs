@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1000))]
     generations: u32,
-    /// The tasks that the proposer never sees [default: half of them]
+    /// The tasks that the proposer never sees [default: the newest half]
     #[arg(long, value_name = "TASK", num_args = 1.., value_delimiter = ',')]
     holdout: Vec<Name>,
     /// Try this overlay as the first generation's proposal
@@ -68,14 +68,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
-    let installs = args.apply;
     let request = request(args, reporter)?;
     super::stop_gracefully()?;
     let EvolutionEnd { history, promoted } = evolve::evolve(&request, reporter)?;
     super::print(history)?;
     let again = format!("To go on, repeat this command with --out {}", shell_word(&request.out));
     match promoted.inspect_err(|_| terminal::print_line(&again))? {
-        Some(sweep) if installs => {
+        Some(sweep) if request.installs => {
             let installed = apply::apply(&sweep, apply::Options::default(), reporter)?;
             super::print(format!("\n{installed}"))?;
         }
@@ -112,6 +111,7 @@ fn request(args: Args, reporter: &Reporter) -> Result<EvolutionRequest> {
         out,
         generations: args.generations,
         held_out: args.holdout,
+        installs: args.apply,
         initial_overlay: args.initial_overlay,
         seed_results: args.seed_results.map(|path| Results::open(&path, reporter)).transpose()?,
         notes: args.learnings.map(|path| text::read(&path, 16 << 20)).transpose()?,

@@ -32,7 +32,8 @@ pub struct Args {
     /// Add an arm named `candidate`: the first arm plus the files in this folder
     #[arg(long, value_name = "DIR")]
     candidate_overlay: Option<PathBuf>,
-    /// Copy results from an earlier sweep, for each cell whose task, arm and limits are unchanged
+    /// Copy results from an earlier sweep, for each cell whose task, arm and limits are unchanged.
+    /// The verdict is exploratory unless that sweep had the same rule, tasks and runs
     #[arg(long, value_name = "DIR")]
     reuse_results: Option<PathBuf>,
 
@@ -88,7 +89,12 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
     };
     let rule = rule.map(|rule| args.rule.amend(rule)).transpose()?;
     let overlay = args.candidate_overlay.map(|dir| {
-        Overlay::read(&dir, &suite.settings.overlay).map(|files| Overlay { dir, files, candidates })
+        Overlay::read(&dir, &suite.settings.overlay).map(|files| Overlay {
+            dir,
+            files,
+            candidates,
+            written_from: None,
+        })
     });
     if !skipped.is_empty() {
         let count = skipped.len();
@@ -106,7 +112,7 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
         rule,
         limits: args.cells.limits(timeout_s),
         backend: args.cells.backend(),
-        seed: args.seed.unwrap_or(defaults.seed),
+        seed: args.seed,
         reuse: args.reuse_results,
         check_delivery: !args.no_delivery_check,
         ..defaults

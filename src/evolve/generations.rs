@@ -61,7 +61,9 @@ impl Evolution<'_> {
         }
 
         let candidates = self.request.candidates.clone();
-        let overlay = Overlay { dir: dir.join(OVERLAY), files, candidates };
+        let is_proposed = self.initial_overlay_for(number).is_none();
+        let written_from = is_proposed.then(|| proposer::configuration_shown(&dir)).transpose()?;
+        let overlay = Overlay { dir: dir.join(OVERLAY), files, candidates, written_from };
         let left = self.plan.rule.alpha - past.iter().map(|earlier| earlier.alpha).sum::<f64>();
         let phases = [
             (Phase::Screening, self.plan.screening_rule()),

@@ -18,6 +18,7 @@ pub const PINS: &str = "pins.json";
 pub const BASELINE: &str = "baseline";
 
 // In a generation's folder.
+pub const BRIEF: &str = "brief";
 pub const OVERLAY: &str = "overlay";
 pub const PROPOSE: &str = "propose";
 pub const SCREEN: &str = "screen";

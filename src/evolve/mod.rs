@@ -8,10 +8,12 @@ mod brief;
 mod budget;
 mod generations;
 mod history;
+mod install;
 mod layout;
 mod plan;
 mod proposer;
 mod setup;
+mod split;
 mod sweeps;
 
 use std::path::{Path, PathBuf};
@@ -39,6 +41,8 @@ pub struct EvolutionRequest {
     pub out: PathBuf,
     pub generations: u32,
     pub held_out: Vec<Name>,
+    /// Whether the caller will install what is promoted.
+    pub installs: bool,
     pub proposer: Arm,
     pub initial_overlay: Option<PathBuf>,
     pub seed_results: Option<Results>,
@@ -64,17 +68,20 @@ pub fn recorded_rule(dir: &Path) -> Result<Option<Rule>> {
 
 /// An error means that this call spent nothing.
 pub fn evolve(request: &EvolutionRequest, reporter: &Reporter) -> Result<EvolutionEnd> {
-    let plan = EvolutionPlan::new(
-        &request.suite,
-        request.rule.clone(),
-        request.generations,
-        &request.held_out,
-    )?;
+    let begun = EvolutionPlan::read(&request.out)?;
+    let held_out = match &begun {
+        _ if !request.held_out.is_empty() => split::named(&request.suite.tasks, &request.held_out)?,
+        Some(begun) => begun.held_out.clone(),
+        None => split::newest_half(&request.suite.tasks)?,
+    };
+    let plan =
+        EvolutionPlan::new(&request.suite, request.rule.clone(), request.generations, held_out)?;
     if request.rule.policy == Policy::Thresholds {
         reporter.warn("`thresholds` makes no test for noise, so a promotion may be luck");
     }
     let evolution = Evolution::new(request, plan, reporter)?;
-    if EvolutionPlan::read(&request.out)?.is_none() {
+    evolution.require_installable_configuration()?;
+    if begun.is_none() {
         evolution.require_enough_tasks()?;
     }
     let is_new = !request.out.exists();

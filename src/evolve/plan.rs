@@ -46,22 +46,15 @@ fn refusal(message: impl Into<String>, hint: &str) -> Error {
 }
 
 impl EvolutionPlan {
-    /// Holds out the `named` tasks, or half of all tasks if none is named.
-    pub fn new(suite: &Suite, rule: Rule, generations: u32, named: &[Name]) -> Result<Self> {
-        let mut ids: Vec<Name> = suite.tasks.iter().map(|task| task.id.clone()).collect();
-        if let Some(unknown) = named.iter().find(|id| !ids.contains(id)) {
-            let message = format!("--holdout: no selected task is called {unknown}");
-            return Err(Error::new(&codes::BAD_ARGUMENT, message));
-        }
-        if named.is_empty() {
-            // Mined suites are in order of date. Sorting by a hash keeps the date out of the split.
-            ids.sort_by_key(|id| Digest::of(&**id));
-            ids.truncate(ids.len().div_ceil(2));
-        } else {
-            ids.retain(|id| named.contains(id));
-        }
-        ids.sort();
-        if ids.len() == suite.tasks.len() {
+    pub fn new(
+        suite: &Suite,
+        rule: Rule,
+        generations: u32,
+        mut held_out: Vec<Name>,
+    ) -> Result<Self> {
+        held_out.sort();
+        let held = suite.tasks.iter().filter(|task| held_out.contains(&task.id)).count();
+        if held == 0 || held == suite.tasks.len() {
             let why = "evolve needs at least one task to learn from and one to hold out";
             return Err(refusal(
                 why,
@@ -73,7 +66,7 @@ impl EvolutionPlan {
             return Err(refusal(why, "leave --policy out"));
         }
         let digest = Digest::of_json(suite);
-        Ok(Self { schema_version: SCHEMA_VERSION, generations, rule, held_out: ids, suite: digest })
+        Ok(Self { schema_version: SCHEMA_VERSION, generations, rule, held_out, suite: digest })
     }
 
     /// The plan of the evolution in `dir`. `None` if no evolution has begun there.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::EvolutionRequest;
 use super::brief::{self, CONFIG};
-use super::layout::{PROPOSE, is_sweep};
+use super::layout::{BRIEF, PROPOSE, is_sweep};
 use crate::agent::{self, Agent};
 use crate::model::fault::LocalErrors;
 use crate::model::row::{ArtifactKind, ErrorKind};
@@ -67,7 +67,7 @@ pub(super) fn ask(
     brief: &FileSet,
     run: impl FnOnce(Suite, PathBuf) -> Result<Sweep>,
 ) -> Result<Proposal> {
-    let (repo, out) = (disk::real_path(&dir.join("brief")), dir.join(PROPOSE));
+    let (repo, out) = (disk::real_path(&dir.join(BRIEF)), dir.join(PROPOSE));
     if !is_sweep(&out) {
         write_files(&repo, brief)?;
         git::init_repository(&repo, brief.keys(), [])?;
@@ -102,14 +102,29 @@ pub(super) fn ask(
         .or_else(|error| failure(error.message))
 }
 
+/// The configuration that the proposer of the generation in `dir` was given.
+pub(super) fn configuration_shown(dir: &Path) -> Result<FileSet> {
+    let files = committed_files(&dir.join(BRIEF))?.into_iter();
+    Ok(files.filter_map(|(path, entry)| Some((in_configuration(&path)?, entry))).collect())
+}
+
+fn committed_files(brief: &Path) -> Result<FileSet> {
+    let repo = git::Repo::open(brief)?;
+    repo.files(&repo.list(&repo.commit("HEAD")?)?)
+}
+
+/// Where a file of the brief lies in the repository, if the file is configuration.
+fn in_configuration(path: &RelPath) -> Option<RelPath> {
+    RelPath::new(path.strip_prefix(CONFIG).ok()?).ok()
+}
+
 /// Applies the proposer's patch to a copy of the brief, and returns what changed in the
 /// configuration.
 fn read(request: &EvolutionRequest, brief: &Path, patch: &[u8]) -> Result<Proposal> {
     let cache = Cache::open()?;
     let scratch = cache.scratch().folder()?;
     let (tree, overlay) = (scratch.join("tree"), scratch.join("overlay"));
-    let repo = git::Repo::open(brief)?;
-    write_files(&tree, &repo.files(&repo.list(&repo.commit("HEAD")?)?)?)?;
+    write_files(&tree, &committed_files(brief)?)?;
     git::apply(&tree, patch)?;
 
     let root = Dir::open(&tree, FileLabel::named("proposed file"))?;
@@ -118,8 +133,7 @@ fn read(request: &EvolutionRequest, brief: &Path, patch: &[u8]) -> Result<Propos
     let changes = || {
         let mut files = FileSet::new();
         for path in git::paths_of_patch(&tree, patch)? {
-            let inner = path.strip_prefix(CONFIG).ok().and_then(|inner| RelPath::new(inner).ok());
-            if let Some(inner) = inner {
+            if let Some(inner) = in_configuration(&path) {
                 if root.find(&path)?.is_none() {
                     let message = format!("it deletes {inner}, and an overlay cannot delete files");
                     return Err(Error::new(&codes::OVERLAY_REFUSED, message));

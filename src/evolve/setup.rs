@@ -75,6 +75,7 @@ impl<'a> Evolution<'a> {
         self.plan.require_enough_tasks(self.training.len(), self.held_out.len(), runs)?;
         let everything = Request {
             others: self.request.skipped.clone(),
+            rule: Some(self.plan.rule.clone()),
             settings: self.request.settings.clone(),
             ..self.sweep_request(self.request.suite.clone(), self.request.out.clone())
         };

@@ -11,13 +11,12 @@ use crate::results::sweep_dir::Sweep;
 use crate::suite::Suite;
 use crate::sweep::Request;
 use crate::task::inputs::Overlay;
-use crate::task::inputs::binding::Lock;
 
 impl Evolution<'_> {
     pub(super) fn run_baseline(&self) -> Result<PathBuf> {
         self.reporter
             .status("Running the incumbent on the training tasks, for the proposer to learn from");
-        Ok(self.budget.run(self.on_tasks(Phase::Screening, self.request.out.join(BASELINE))?)?.dir)
+        Ok(self.budget.run(self.on_tasks(Phase::Screening, self.request.out.join(BASELINE)))?.dir)
     }
 
     pub(super) fn run_phase(
@@ -32,6 +31,7 @@ impl Evolution<'_> {
             Phase::Confirmation => (CONFIRM, "confirming on the held-out tasks"),
             Phase::Screening => (SCREEN, "screening on the training tasks"),
         };
+        self.require_installable(overlay)?;
         self.reporter.status(format!("Generation {number}: {doing}"));
         let baseline =
             Some(self.request.out.join(BASELINE)).filter(|sweep| layout::is_sweep(sweep));
@@ -42,21 +42,21 @@ impl Evolution<'_> {
             reuse: layout::latest_screening(&self.request.out, number)
                 .or(baseline)
                 .filter(|_| !confirms),
-            ..self.on_tasks(phase, self.generation_dir(number).join(name))?
+            ..self.on_tasks(phase, self.generation_dir(number).join(name))
         })
     }
 
     /// A request for a sweep of the tasks that `phase` uses.
-    fn on_tasks(&self, phase: Phase, out: PathBuf) -> Result<Request> {
+    pub(super) fn on_tasks(&self, phase: Phase, out: PathBuf) -> Request {
         let (tasks, others) = match phase {
             Phase::Screening => (&self.training, &self.held_out),
             Phase::Confirmation => (&self.held_out, &self.training),
         };
-        Ok(Request {
+        Request {
             others: [&others[..], &self.request.skipped].concat(),
-            lock: Some(Lock::read(&self.pins.path)?),
+            lock: Some(self.pins.clone()),
             ..self.sweep_request(Suite { tasks: tasks.clone(), ..self.request.suite.clone() }, out)
-        })
+        }
     }
 
     pub(super) fn sweep_request(&self, suite: Suite, out: PathBuf) -> Request {

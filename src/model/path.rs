@@ -79,6 +79,10 @@ impl RelPath {
         roots.into_iter().any(|root| self.starts_with(root))
     }
 
+    pub fn is_markdown(&self) -> bool {
+        self.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
+    }
+
     /// Whether any component is `.git`, which no patch, arm or oracle may write.
     pub fn touches_git(&self) -> bool {
         self.iter().any(|name| name.eq_ignore_ascii_case(".git"))

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::cap::Cap;
+use super::row::Row;
 use super::rule::Rule;
 use super::{Digest, Name, RelPath};
 
@@ -34,9 +35,20 @@ pub struct Plan {
     pub arms: Vec<PlannedArm>,
     /// `None` when there is nothing to compare.
     pub gate: Option<Rule>,
+    /// The rows that this sweep reuses were made under this same rule, tasks and runs. If not, the
+    /// rule may have been chosen to suit those rows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rule_predates_reused_rows: bool,
     pub overlay: Option<PlannedOverlay>,
     /// The digest of `inputs/inputs.json`, which lists all that was captured.
     pub inputs_digest: Digest,
+}
+
+impl Plan {
+    /// Whether `row` could be read before this plan's rule was fixed.
+    pub fn was_chosen_after(&self, row: &Row) -> bool {
+        row.reused && !self.rule_predates_reused_rows
+    }
 }
 
 /// The most that one cell may use.
@@ -113,6 +125,10 @@ pub struct PlannedOverlay {
     pub replaces: BTreeMap<RelPath, Option<Digest>>,
     /// Folders that hold copies of another folder: `source: [mirror, …]`.
     pub mirrors: BTreeMap<RelPath, Vec<RelPath>>,
+    /// The files that a proposer wrote from another version than the one that they replaced.
+    /// Installing one would lose what the proposer never saw.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stale: Vec<RelPath>,
 }
 
 /// How far a sweep has come.
@@ -135,6 +151,13 @@ pub enum SweepStatus {
         is_undelivered: bool,
     },
     Cancelled,
+}
+
+impl SweepStatus {
+    /// Whether the sweep reached the end of its plan, or a verdict that made the rest needless.
+    pub fn has_run_its_course(&self) -> bool {
+        matches!(self, Self::Complete | Self::StoppedEarly { .. })
+    }
 }
 
 /// How a sweep is carried out. `resume` may change these settings, but never the plan.

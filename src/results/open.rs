@@ -29,7 +29,15 @@ impl Results {
         let has_plan = file.ends_with(RESULTS) && dir.join(PLAN).exists();
         // For a folder with neither file, `Sweep::open` reports what is missing.
         if has_plan || (path.is_dir() && !file.exists()) {
-            Ok(Self::Sweep(Box::new(Sweep::open(dir)?)))
+            let sweep = Sweep::open(dir)?;
+            if sweep.has_edited_results()? {
+                reporter.warn(format!(
+                    "{} was edited, so the rows are taken from the sweep's journal. To use the \
+                     edited rows, copy the file out of the folder",
+                    file.display()
+                ));
+            }
+            Ok(Self::Sweep(Box::new(sweep)))
         } else {
             Ok(Self::Rows { dir: dir.to_owned(), rows: read_rows(&file, reporter)? })
         }

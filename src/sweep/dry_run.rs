@@ -1,7 +1,7 @@
 //! What a sweep would run and cost, worked out without starting a sandbox.
 
 use super::differences::{self, Differences};
-use super::{Request, addresses, estimate, planning};
+use super::{Request, addresses, estimate, overlay};
 use crate::agent::{self, Agent};
 use crate::analysis::verdict;
 use crate::gateway::Upstream;
@@ -15,7 +15,7 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
     let cache = Cache::open()?;
     let inputs = request.capture(&cache, reporter)?;
     estimate::require_prices(&inputs, &request.limits, &request.settings)?;
-    planning::overlay(request, &inputs, &cache)?;
+    overlay::plan(request, &inputs, &cache)?;
     // A plan can be looked at on a machine that could not run it.
     for problem in inputs.arms.iter().filter_map(|arm| could_run(&arm.definition).err()) {
         reporter.warn(format!("a real run would stop: {problem}"));

@@ -2,17 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::Request;
 use super::prepared::PreparedSweep;
+use super::{Request, reuse};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::{LeftOut, Plan, PlannedArm, PlannedOverlay, PlannedTask};
-use crate::model::{Digest, Error, RelPath, Result, codes};
-use crate::sys::cache::Cache;
-use crate::sys::disk;
-use crate::sys::git::Repo;
+use crate::model::{Digest, Error, Result, codes};
+use crate::results::sweep_dir::Sweep;
 use crate::task::grade;
 use crate::task::inputs::{Inputs, Listing, TaskInputs};
-use crate::task::prepare::{PreparedArm, files_as_placed};
+use crate::task::prepare::PreparedArm;
 
 pub(super) fn plan(
     request: &Request,
@@ -20,13 +18,15 @@ pub(super) fn plan(
     left_out: Vec<LeftOut>,
     overlay: Option<PlannedOverlay>,
     inputs_digest: Digest,
+    earlier: Option<&Sweep>,
 ) -> Plan {
     let Inputs { settings, arms, tasks } = &sweep.inputs;
-    Plan {
+    let seed = request.seed.or(earlier.map(|earlier| earlier.plan.seed));
+    let mut plan = Plan {
         schema_version: SCHEMA_VERSION,
         wfbench_version: env!("CARGO_PKG_VERSION").to_owned(),
         created_at: jiff::Timestamp::now(),
-        seed: request.seed,
+        seed: seed.unwrap_or_else(|| rand::random::<u32>().into()),
         runs: settings.runs,
         limits: request.limits,
         scripted_model: arms.iter().any(|arm| arm.script.is_some()),
@@ -35,9 +35,13 @@ pub(super) fn plan(
         left_out,
         arms: sweep.arms.iter().map(|prepared| arm(prepared, tasks)).collect(),
         gate: request.rule.clone(),
+        rule_predates_reused_rows: false,
         overlay,
         inputs_digest,
-    }
+    };
+    plan.rule_predates_reused_rows =
+        earlier.is_some_and(|earlier| reuse::repeats_the_trial(earlier, &plan));
+    plan
 }
 
 pub(super) fn task(task: &TaskInputs) -> PlannedTask {
@@ -78,42 +82,4 @@ pub(super) fn check_agents(plan: &Plan, arms: &[PreparedArm]) -> Result<()> {
         .hint(format!("install version {was} again, or start a new sweep"))
     });
     Error::all(errors.collect())
-}
-
-/// Refuses an overlay that changes nothing. The bytes that the overlay replaces are taken from the
-/// first task that it changes.
-pub(super) fn overlay(
-    request: &Request,
-    inputs: &Inputs,
-    cache: &Cache,
-) -> Result<Option<PlannedOverlay>> {
-    let Some(overlay) = &request.overlay else { return Ok(None) };
-    let paths: Vec<&RelPath> = overlay.files.keys().collect();
-    for task in &inputs.tasks {
-        for incumbent in overlay.candidates.values().filter_map(|name| inputs.arm(name)) {
-            let old = files_as_placed(cache, task, incumbent, &paths)?;
-            if overlay
-                .files
-                .values()
-                .zip(&old)
-                .all(|(new, old)| Some(new.bytes()) == old.as_deref())
-            {
-                continue;
-            }
-            let repo = incumbent.definition.config.repo.as_ref().unwrap_or(&task.definition.repo);
-            let replaced = old.iter().map(|old| old.as_ref().map(Digest::of));
-            return Ok(Some(PlannedOverlay {
-                digest: Digest::of_files(&overlay.files),
-                repo: disk::real_path(Repo::open(repo)?.root()),
-                replaces: overlay.files.keys().cloned().zip(replaced).collect(),
-                mirrors: inputs.settings.overlay.mirrors.clone(),
-            }));
-        }
-    }
-    let message = format!(
-        "{}: the overlay changes nothing: the incumbent already has these files",
-        overlay.dir.display()
-    );
-    Err(Error::new(&codes::OVERLAY_REFUSED, message)
-        .hint("edit the overlay's copies, not the repository's"))
 }

@@ -45,13 +45,14 @@ pub fn regrade(
     let tasks = validations.into_tasks(reporter);
 
     let stored = StoredInputs::new(&inputs, stored.backend, stored.check_delivery);
-    let plan = Plan {
+    let mut plan = Plan {
         grading_rules: grade::RULES,
         tasks: inputs.tasks.iter().map(planning::task).collect(),
         left_out: [old.plan.left_out.clone(), left_out].concat(),
         inputs_digest: stored.digest(),
         ..old.plan.clone()
     };
+    plan.rule_predates_reused_rows = reuse::repeats_the_trial(&old, &plan);
     consent::hand_down(&old.plan, &plan);
     let writer = Writer::create(out, &plan, &stored, &Settings { workers, ..Settings::default() })?;
     let warnings = old.warnings.iter().cloned().chain([REGRADED.to_owned()]).map(Record::Warning);

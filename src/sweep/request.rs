@@ -1,10 +1,11 @@
 //! What the user asks of a new sweep.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::model::plan::{Backend, CellLimits, Settings};
-use crate::model::rule::Rule;
-use crate::model::{Reporter, Result};
+use crate::model::rule::{Metric, Rule};
+use crate::model::{Error, Reporter, Result, codes};
 use crate::suite::{Suite, Task};
 use crate::sys::cache::Cache;
 use crate::task::inputs::binding::Lock;
@@ -23,7 +24,8 @@ pub struct Request {
     pub limits: CellLimits,
     /// `None` leaves the choice to the machine.
     pub backend: Option<Backend>,
-    pub seed: u64,
+    /// `None` takes the seed of the sweep in `reuse`, or else a random one.
+    pub seed: Option<u64>,
     /// An earlier sweep to take unchanged cells from.
     pub reuse: Option<PathBuf>,
     /// Whether to stop if an arm's change does not reach the model.
@@ -44,7 +46,7 @@ impl Request {
             out,
             limits: CellLimits::default(),
             backend: None,
-            seed: rand::random::<u32>().into(),
+            seed: None,
             reuse: None,
             check_delivery: true,
             settings: Settings::default(),
@@ -52,6 +54,7 @@ impl Request {
     }
 
     pub(super) fn capture(&self, cache: &Cache, reporter: &Reporter) -> Result<Inputs> {
+        self.rule.iter().try_for_each(|rule| self.require_check(&rule.metric))?;
         let own_files = self.lock.iter().map(|lock| lock.path.clone()).chain([self.out.clone()]);
         let options = CaptureOptions {
             others: &self.others,
@@ -62,5 +65,22 @@ impl Request {
         let mut inputs = Inputs::capture(cache, &self.suite, &options, reporter)?;
         inputs.find_address_overrides()?;
         Ok(inputs)
+    }
+
+    /// Refuses a metric that no cell could measure.
+    fn require_check(&self, metric: &Metric) -> Result<()> {
+        let Metric::Check(name) = metric else { return Ok(()) };
+        let tasks = self.suite.tasks.iter().chain(&self.others);
+        let checks: BTreeSet<&str> =
+            tasks.flat_map(|task| &task.checks).map(|check| &*check.name).collect();
+        if checks.contains(&**name) {
+            return Ok(());
+        }
+        let hint = match checks.is_empty() {
+            true => "add it under `checks` in the suite".to_owned(),
+            false => format!("the suite's checks are: {}", Vec::from_iter(checks).join(", ")),
+        };
+        let message = format!("the metric {metric} names a check that no task has");
+        Err(Error::new(&codes::BAD_ARGUMENT, message).hint(hint))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Failed cells are taken too. To keep the solves and run the failures again would flatter the arm.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::cell::Artifacts;
 use super::prepared::PreparedSweep;
 use super::record;
-use crate::model::plan::Plan;
+use crate::model::plan::{Plan, PlannedArm};
 use crate::model::row::Row;
 use crate::model::{Error, Reporter, Result, codes};
 use crate::results::sweep_dir::{self, Sweep, Writer};
@@ -32,6 +32,25 @@ pub(super) fn open(dir: &Path) -> Result<Sweep> {
 
 pub(super) fn artifacts(sweep: &Sweep, row: &Row) -> Result<Artifacts> {
     row.artifacts.iter().map(|(kind, artifact)| Ok((*kind, sweep.artifact(artifact)?))).collect()
+}
+
+/// Whether `plan` asks the question that `earlier` asked, in the same way. Any other plan may have
+/// been chosen to suit the earlier rows, as when runs are added until a verdict appears.
+pub(super) fn repeats_the_trial(earlier: &Sweep, plan: &Plan) -> bool {
+    let was = &earlier.plan;
+    let tasks = |plan: &Plan| -> BTreeSet<_> {
+        plan.tasks.iter().map(|task| (task.id.clone(), task.binding.digest())).collect()
+    };
+    let has_another_role = |arm: &PlannedArm| {
+        let mut alike = was.arms.iter().filter(|old| old.digest == arm.digest).peekable();
+        alike.peek().is_some() && alike.all(|old| old.name != arm.name)
+    };
+    let has_other_looks =
+        plan.gate.as_ref().is_some_and(|rule| rule.stop_early) && was.seed != plan.seed;
+    (&was.gate, was.runs, tasks(was)) == (&plan.gate, plan.runs, tasks(plan))
+        && !has_other_looks
+        && !plan.arms.iter().any(has_another_role)
+        && !earlier.rows.iter().any(|row| was.was_chosen_after(row))
 }
 
 pub(super) fn take_over(
@@ -63,6 +82,14 @@ pub(super) fn take_over(
     }
     let (cells, dir) = (earlier.rows.len(), earlier.dir.display());
     reporter.status(format!("Took over {taken} of the {cells} cells in {dir}"));
+    let would_confirm = plan.gate.as_ref().is_some_and(|rule| !rule.exploratory);
+    if taken > 0 && would_confirm && !plan.rule_predates_reused_rows {
+        reporter.warn(
+            "the reused cells were first seen under another rule, or with other tasks or runs. A \
+             verdict that uses them is exploratory, and `apply` refuses it. For a confirmatory \
+             verdict, leave out --reuse-results",
+        );
+    }
     if earlier.plan.grading_rules != plan.grading_rules {
         reporter.status(
             "That sweep began under older grading rules. No cell that they graded is taken.",

@@ -5,7 +5,8 @@ use super::executor::Executor;
 use super::prepared::PreparedSweep;
 use super::validation::Validations;
 use super::{
-    Ended, Request, addresses, close, consent, differences, dispatch, estimate, planning, reuse,
+    Ended, Request, addresses, close, consent, differences, dispatch, estimate, overlay, planning,
+    reuse,
 };
 use crate::model::{Error, Name, Reporter, Result};
 use crate::results::sweep_dir::{StoredInputs, Writer};
@@ -46,13 +47,13 @@ pub fn start(request: &Request, reporter: &Reporter) -> Result<Ended, StartError
     addresses::announce_detours(&inputs, reporter);
     let arms = preparer.arms(&inputs)?;
     estimate::require_prices(&inputs, limits, settings)?;
-    let mut overlay = planning::overlay(request, &inputs, &machine.cache)?;
+    let mut overlay = overlay::plan(request, &inputs, &machine.cache)?;
     let executor = Executor::new(&settings.executor, &preparer, &inputs, &arms)?;
 
     let mut validations = Validations::of(&preparer, &inputs, settings.workers)?;
     let left_out = validations.leave_out_unfair(&mut inputs, reporter)?;
     if !left_out.is_empty() {
-        overlay = planning::overlay(request, &inputs, &machine.cache)?;
+        overlay = overlay::plan(request, &inputs, &machine.cache)?;
     }
     let sweep =
         PreparedSweep::new(&preparer, inputs, arms, validations, *limits, settings.workers)?;
@@ -60,7 +61,8 @@ pub fn start(request: &Request, reporter: &Reporter) -> Result<Ended, StartError
     delivery.check_before_spend()?;
 
     let stored = StoredInputs::new(&sweep.inputs, request.backend, request.check_delivery);
-    let plan = planning::plan(request, &sweep, left_out, overlay, stored.digest());
+    let plan =
+        planning::plan(request, &sweep, left_out, overlay, stored.digest(), earlier.as_ref());
     consent::trust(&plan, &settings.executor);
     let writer = Writer::create(out, &plan, &stored, settings)?;
     let reused = earlier

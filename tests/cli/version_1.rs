@@ -29,7 +29,12 @@ fn in_place(world: &World, line: &str) -> Outcome {
 #[track_caller]
 fn assert_finished(world: &World, sweep: &str, before: &[Value]) {
     let rows = world.rows(sweep);
-    assert!(rows.len() == 8 && before.iter().all(|row| rows.contains(row)), "{rows:#?}");
+    // A row may gain fields.
+    let is_kept = |old: &Value| {
+        let fields = old.as_object().unwrap();
+        rows.iter().any(|row| fields.iter().all(|(name, value)| row[name] == *value))
+    };
+    assert!(rows.len() == 8 && before.iter().all(is_kept), "{rows:#?}");
     world.wfbench(&format!("audit {sweep}")).exits(0);
     let conclusion = world.wfbench(&format!("gate {sweep} --json")).exits(0).json();
     assert_eq!(conclusion["verdicts"][0]["policy"], "tested");

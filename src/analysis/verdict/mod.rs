@@ -46,10 +46,17 @@ pub fn judge(rule: &Rule, rows: &[Row], sweep_info: SweepInfo) -> Result<Vec<Ver
             && sweep_info.planned_runs.is_none_or(|runs| runs == plan.runs)
     });
     let judge_pair = |(incumbent, candidate)| {
+        let recorded = recorded && !is_hindsight([incumbent, candidate], rows, sweep_info);
         let pairing = Pairing::new([incumbent, candidate], rule, rows, sweep_info)?;
         Ok(verdict(rule, &pairing, sweep_info, rule.exploratory || !recorded))
     };
     rule.pairs().map(judge_pair).collect()
+}
+
+/// Whether any row of these arms was known when the sweep's rule was chosen.
+fn is_hindsight(arms: [&str; 2], rows: &[Row], sweep_info: SweepInfo) -> bool {
+    let Some((plan, _)) = sweep_info.sweep else { return false };
+    rows.iter().any(|row| plan.was_chosen_after(row) && arms.contains(&&*row.arm))
 }
 
 /// The verdicts under the rule that the sweep recorded. Empty if the sweep has no candidate.
@@ -101,7 +108,7 @@ fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: b
     if exploratory {
         let why = match rule.exploratory {
             true => "it only screens a proposal",
-            false => "its rule was not fixed before the sweep ran",
+            false => "its rule was not fixed before its rows were seen",
         };
         result.reasons.push(format!("This verdict is exploratory: {why}."));
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use crate::model::plan::PlannedOverlay;
 use crate::model::{Digest, Entry, Error, FileSet, RelPath, Result, codes};
 use crate::sys::disk::real_path;
-use crate::sys::safe_fs::Dir;
+use crate::sys::safe_fs::{Dir, Kind};
 
 /// Far more than any file that an overlay replaces.
 const MAX_BYTES: u64 = 64 << 20;
@@ -15,8 +15,21 @@ pub struct Destination {
     /// Every link in this path is resolved, so that writing here leaves the links intact.
     pub path: RelPath,
     /// `None` for a new file.
-    pub old: Option<Vec<u8>>,
+    pub old: Option<Entry>,
     pub new: Entry,
+}
+
+impl Destination {
+    /// A script gets the mode that it was tested with. Nobody runs Markdown, so it keeps its own.
+    fn new(path: RelPath, old: Option<Entry>, new: &Entry) -> Self {
+        let new = match &old {
+            Some(Entry::File { executable, .. }) if path.is_markdown() => {
+                Entry::File { bytes: new.bytes().into(), executable: *executable }
+            }
+            _ => new.clone(),
+        };
+        Self { path, old, new }
+    }
 }
 
 /// The content of the regular file at `path`, or `None` if nothing is there.
@@ -35,10 +48,12 @@ pub fn find(root: &Dir, files: &FileSet, overlay: &PlannedOverlay) -> Result<Vec
         });
         for place in [path.clone()].into_iter().chain(mirrors) {
             let destination = resolve(root, &place).and_then(|real| {
-                let old = content(root, &real)?;
+                require_folders_above(root, &real)?;
+                let old = root.find(&real)?.map(|_| root.file(&real, MAX_BYTES)).transpose()?;
+                let bytes = old.as_ref().map(Entry::bytes);
                 // A mirror that lacks the file has nothing to lose.
                 let expected = benchmarked.filter(|_| old.is_some() || place == *path);
-                if old.as_ref().map(Digest::of) != expected && old.as_deref() != Some(new.bytes()) {
+                if bytes.map(Digest::of) != expected && bytes != Some(new.bytes()) {
                     return Err(drifted(&place, old.is_some(), expected.is_some()));
                 }
                 if found.get(&real).is_some_and(|other| other.new.bytes() != new.bytes()) {
@@ -49,7 +64,7 @@ pub fn find(root: &Dir, files: &FileSet, overlay: &PlannedOverlay) -> Result<Vec
                         ),
                     ));
                 }
-                Ok(Destination { path: real, old, new: new.clone() })
+                Ok(Destination::new(real, old, new))
             });
             match destination {
                 Ok(destination) => drop(found.insert(destination.path.clone(), destination)),
@@ -58,7 +73,19 @@ pub fn find(root: &Dir, files: &FileSet, overlay: &PlannedOverlay) -> Result<Vec
         }
     }
     Error::all(errors)?;
-    Ok(found.into_values().filter(|one| one.old.as_deref() != Some(one.new.bytes())).collect())
+    Ok(found.into_values().filter(|one| one.old.as_ref() != Some(&one.new)).collect())
+}
+
+fn require_folders_above(root: &Dir, path: &RelPath) -> Result<()> {
+    for folder in path.prefixes().filter(|folder| folder != path) {
+        if root.find(&folder)?.is_some_and(|meta| meta.kind != Kind::Folder) {
+            let message =
+                format!("overlay destination {path} needs a folder where the file {folder} is");
+            return Err(Error::new(&codes::DESTINATION_CHANGED, message)
+                .hint("move that file out of the way"));
+        }
+    }
+    Ok(())
 }
 
 fn resolve(root: &Dir, path: &RelPath) -> Result<RelPath> {

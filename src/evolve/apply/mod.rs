@@ -6,7 +6,8 @@ mod transaction;
 
 use std::path::Path;
 
-use crate::model::{Error, Reporter, Result, cancel, codes, text};
+use crate::model::plan::PlannedOverlay;
+use crate::model::{Entry, Error, FileSet, Reporter, Result, cancel, codes, text};
 use crate::results::sweep_dir;
 use crate::sys::line_diff;
 use destination::Destination;
@@ -44,6 +45,12 @@ pub fn apply(dir: &Path, options: Options, reporter: &Reporter) -> Result<String
     Ok(format!("{summary}\nInstalled in {repo}, and not committed:\n{paths}"))
 }
 
+/// Fails if these files could not be installed today, however well they did in a sweep.
+pub fn require_installable(files: &FileSet, overlay: &PlannedOverlay) -> Result<()> {
+    promotion::require_current(overlay)?;
+    destination::find(Checkout::lock(&overlay.repo)?.root(), files, overlay).map(drop)
+}
+
 /// Finishes or undoes an interrupted `apply`, and says what it did.
 pub fn recover(dir: &Path, repo: Option<&Path>) -> Result<String> {
     let notes = checkout(dir, repo)?.recover()?;
@@ -66,10 +73,14 @@ fn checkout(dir: &Path, repo: Option<&Path>) -> Result<Checkout<'static>> {
 fn diff(destination: &Destination) -> String {
     let path = text::printable(&destination.path.to_string()).into_owned();
     let before = if destination.old.is_some() { format!("a/{path}") } else { "/dev/null".into() };
-    let old = String::from_utf8_lossy(destination.old.as_deref().unwrap_or_default());
+    let old = String::from_utf8_lossy(destination.old.as_ref().map_or(&[], Entry::bytes));
     let new = String::from_utf8_lossy(destination.new.bytes());
     let mut diff = line_diff::unified(&old, &new);
     diff.insert_str(0, &format!("--- {before}\n+++ b/{path}\n"));
+    if let Some(old) = destination.old.as_ref().filter(|old| old.mode() != destination.new.mode()) {
+        let modes = format!("old mode {}\nnew mode {}\n", old.mode(), destination.new.mode());
+        diff.insert_str(0, &format!("diff --git a/{path} b/{path}\n{modes}"));
+    }
     // A model may have written this text, and it will be printed to a terminal.
     diff.lines().map(|line| text::printable(line).into_owned() + "\n").collect()
 }

@@ -43,6 +43,12 @@ impl Promotion {
         let mut verdicts = verdict::of_sweep(&sweep.plan, &sweep.rows, &sweep.status)?;
         verdicts.retain(|verdict| overlay_of(&verdict.candidate.arm).is_some());
         for verdict in &verdicts {
+            if verdict.exploratory {
+                let why = "its verdict is exploratory: some of its rows were seen before its rule \
+                           or its oracles were fixed";
+                let hint = "run a new sweep with --candidate-overlay, and without --reuse-results";
+                return Err(refusal(why, hint).within(dir.display()));
+            }
             let code = match verdict.decision {
                 Decision::Promote => continue,
                 Decision::KeepIncumbent => &codes::CANDIDATE_REJECTED,
@@ -101,7 +107,19 @@ fn require_eligible(sweep: &Sweep, now: Timestamp) -> Result<PlannedOverlay> {
             "check this machine's clock, and the clock of the machine that ran the sweep",
         ));
     }
-    Ok(overlay.clone())
+    require_current(overlay).map(|()| overlay.clone())
+}
+
+/// Refuses a proposal that would undo text which its proposer never saw.
+pub fn require_current(overlay: &PlannedOverlay) -> Result<()> {
+    let Some(path) = overlay.stale.first() else { return Ok(()) };
+    let message = format!(
+        "the proposal is based on another version of {path} than the one that it would replace"
+    );
+    Err(Error::new(&codes::DESTINATION_CHANGED, message).hint(
+        "undo your edit of that file, or merge the proposal by hand. If the tasks differ in that \
+         file, give them one repository and `config_from: worktree`",
+    ))
 }
 
 #[cfg(test)]

@@ -45,11 +45,12 @@ pub struct Sweep {
 }
 
 impl Sweep {
+    /// The rows come from the journal, and the plan must be the one that the journal sealed.
     pub fn open(dir: &Path) -> Result<Self> {
         let plan = read_plan(dir)?;
-        let History { status, stopped_by, spend, index_builds, warnings, settings, .. } =
-            History::read(dir)?;
-        let rows = read_rows(dir)?;
+        let (history, rows) = history_and_rows(dir)?;
+        require_sealed_plan(dir, &history)?;
+        let History { status, stopped_by, spend, index_builds, warnings, settings, .. } = history;
         Ok(Self {
             dir: dir.to_owned(),
             plan,
@@ -61,6 +62,24 @@ impl Sweep {
             index_builds,
             warnings,
         })
+    }
+
+    /// Whether the sweep has ended, and `results.jsonl` no longer holds its rows.
+    pub(super) fn has_edited_results(&self) -> Result<bool> {
+        let path = self.dir.join(RESULTS);
+        if !self.status.has_run_its_course() || !path.exists() {
+            return Ok(false);
+        }
+        let (text, place) = (text::read(&path, MAX_FILE)?, path.display().to_string());
+        let mut rows = self.rows.iter();
+        for line in text.lines().filter(|line| !line.trim().is_empty()) {
+            match parse_versioned::<Row>(line, &place) {
+                Ok(copy) if rows.next() == Some(&copy) => {}
+                Err(error) if error.is(&codes::NEWER_FORMAT) => return Err(error),
+                _ => return Ok(true),
+            }
+        }
+        Ok(rows.next().is_some())
     }
 
     /// An artifact's bytes, checked against the digest in its row.
@@ -79,25 +98,30 @@ pub fn read_plan(dir: &Path) -> Result<Plan> {
     parse_versioned(&text::read(&path, MAX_FILE)?, &path.display().to_string())
 }
 
-fn read_rows(dir: &Path) -> Result<Vec<Row>> {
-    let path = dir.join(RESULTS);
-    if !path.exists() {
-        return Ok(Vec::new());
-    }
-    let text = text::read(&path, MAX_FILE)?;
-    let mut rows = Vec::new();
-    for (line, number) in text.split_inclusive('\n').zip(1..) {
-        if line.trim().is_empty() {
-            continue;
+/// Reads the journal once, so that the two agree even while the sweep runs.
+fn history_and_rows(dir: &Path) -> Result<(History, Vec<Row>)> {
+    let (mut history, mut finished) = (History::new(), Vec::new());
+    journal::replay(dir, |record, end| {
+        history.add(&record, end);
+        if let Record::Finished { cell, row } = record {
+            finished.push((cell, end.lines, row));
         }
-        match parse_versioned(line, &format!("{}:{number}", path.display())) {
-            Ok(row) => rows.push(row),
-            // A running or killed sweep may be in the middle of its last line.
-            Err(_) if !line.ends_with('\n') => {}
-            Err(error) => return Err(error),
-        }
+        Ok(())
+    })?;
+    finished.retain(|(cell, line, _)| history.cell(cell).row.is_some_and(|row| row.line == *line));
+    Ok((history, finished.into_iter().map(|(_, _, row)| *row).collect()))
+}
+
+/// The plan holds the rule, so an edit to the plan could choose the verdict.
+fn require_sealed_plan(dir: &Path, history: &History) -> Result<()> {
+    let path = dir.join(PLAN);
+    // A checkout on Windows changes the ends of lines.
+    if history.plan == Some(Digest::of(text::read(&path, MAX_FILE)?.replace("\r\n", "\n"))) {
+        return Ok(());
     }
-    Ok(rows)
+    let message = format!("{} was edited after the sweep began", path.display());
+    Err(Error::new(&codes::FILE_DAMAGED, message)
+        .hint("restore the file; to try another rule, give its flags to `wfbench gate`"))
 }
 
 fn read_checked(dir: &Path, path: &RelPath, digest: Digest) -> Result<Vec<u8>> {

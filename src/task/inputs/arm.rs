@@ -1,5 +1,6 @@
 //! One arm, with the content of the files that it names.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::masking::{Source, mask_secrets};
 use super::{Blobs, Listing};
 use crate::gateway::dialect::Provider;
-use crate::model::{Changes, Digest, Entry, Error, Name, RelPath, Reporter, Result, codes};
+use crate::model::secret::names_a_secret;
+use crate::model::{
+    Changes, Digest, Entry, Error, Name, RelPath, Reporter, Result, codes, interpolate,
+};
 use crate::suite::{AgentSpec, Arm};
 use crate::sys::disk::real_path;
 use crate::sys::safe_fs::{Bounds, Dir, FileLabel, Links};
@@ -31,6 +35,8 @@ pub struct ArmInputs {
     pub script: Option<Arc<[u8]>>,
     /// The digest of each mounted file that the arm names, such as an MCP server's program.
     pub programs: Vec<Digest>,
+    /// Of the headers and the outside variables that shape the arm's requests, if it has any.
+    pub request_settings: Option<Digest>,
 }
 
 /// An arm's files by digest. A sweep folder stores this, and the arm's digest covers its JSON.
@@ -43,6 +49,8 @@ pub struct ArmListing {
     overlay: Listing,
     script: Option<Digest>,
     programs: Vec<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_settings: Option<Digest>,
 }
 
 impl ArmListing {
@@ -55,6 +63,7 @@ impl ArmListing {
             overlay: blobs.load(&self.overlay)?,
             script: self.script.map(|script| blobs.get(script)).transpose()?,
             programs: self.programs.clone(),
+            request_settings: self.request_settings,
         })
     }
 }
@@ -78,6 +87,7 @@ impl ArmInputs {
             overlay: Changes::new(),
             script: script.map(|script| script.bytes().into()),
             programs: programs(arm, mounts),
+            request_settings: request_settings(arm),
         })
     }
 
@@ -85,20 +95,40 @@ impl ArmInputs {
         &self.definition.name
     }
 
-    /// Fails if a mounted file that the arm names has changed since the arm was captured.
+    /// Fails if something that the arm takes from the machine has changed since it was captured.
     pub fn check_programs(&self, mounts: &[PathBuf]) -> Result<()> {
-        if programs(&self.definition, mounts) == self.programs {
-            return Ok(());
+        let drifted = |what: &str, hint: &str| {
+            let message = format!("arm {} drifted: {what} has changed", self.name());
+            Err(Error::new(&codes::BINDING_DRIFT, message).hint(hint))
+        };
+        if programs(&self.definition, mounts) != self.programs {
+            drifted("a mounted file that it names", "restore that file, or start a new sweep")
+        } else if self
+            .request_settings
+            .is_some_and(|was| Some(was) != request_settings(&self.definition))
+        {
+            let names = Vec::from_iter(outside_variables(&self.definition).into_keys()).join(", ");
+            drifted(
+                &format!("one of its variables ({names})"),
+                "set the variable as it was, or start a new sweep",
+            )
+        } else {
+            Ok(())
         }
-        let message =
-            format!("arm {} drifted: a mounted file that it names has changed", self.name());
-        Err(Error::new(&codes::BINDING_DRIFT, message)
-            .hint("restore that file, or start a new sweep"))
     }
 
     /// Puts the files' content into `blobs`.
     pub fn store(&self, blobs: &mut Blobs) -> ArmListing {
-        let Self { definition: _, files, skills, plugins, overlay, script, programs } = self;
+        let Self {
+            definition: _,
+            files,
+            skills,
+            plugins,
+            overlay,
+            script,
+            programs,
+            request_settings,
+        } = self;
         ArmListing {
             files: blobs.store(files),
             skills: blobs.store(skills),
@@ -106,6 +136,7 @@ impl ArmInputs {
             overlay: blobs.store(overlay),
             script: script.as_ref().map(|script| blobs.add(script)),
             programs: programs.clone(),
+            request_settings: *request_settings,
         }
     }
 
@@ -132,7 +163,8 @@ impl ArmInputs {
             // The task's inputs hold what this chooses.
             config: _,
         } = &self.definition;
-        // The address counts, through `addresses`. How a request is authorised does not.
+        // The address counts through `addresses`, and the headers through the listing. How a request
+        // is authorised does not count.
         let Provider { api, base_url: _, detours: _, key: _, auth: _, headers: _, given_keys: _ } =
             provider;
         let agent = match agent {
@@ -152,6 +184,30 @@ impl ArmInputs {
         let [files, skills, overlay] = Default::default();
         Self { files, skills, overlay, ..self.clone() }.digest(None)
     }
+}
+
+/// The arm's headers, but for those that authorise a request.
+fn plain_headers(arm: &Arm) -> impl Iterator<Item = (String, &String)> {
+    let headers = arm.provider.headers.iter().filter(|(name, _)| !names_a_secret(name));
+    headers.map(|(name, value)| (name.to_lowercase(), value))
+}
+
+/// The variables of wfbench's own environment that the arm's headers and servers name. Secrets are
+/// left out, since a renewed key does not change an arm.
+fn outside_variables(arm: &Arm) -> BTreeMap<&str, Option<String>> {
+    let servers = arm.mcp.values().flat_map(|server| {
+        let env = server.env.iter().filter(|(name, _)| !names_a_secret(name));
+        [&server.command].into_iter().chain(&server.args).chain(env.map(|(_, value)| value))
+    });
+    let texts = plain_headers(arm).map(|(_, value)| value).chain(servers);
+    let named = texts.flat_map(|text| interpolate::references(text));
+    let named = named.filter(|it| it.has_braces && !names_a_secret(it.name));
+    named.map(|it| (it.name, std::env::var(it.name).ok())).collect()
+}
+
+fn request_settings(arm: &Arm) -> Option<Digest> {
+    let (headers, variables) = (BTreeMap::from_iter(plain_headers(arm)), outside_variables(arm));
+    (!headers.is_empty() || !variables.is_empty()).then(|| Digest::of_json(&(headers, variables)))
 }
 
 /// `mounts` are the suite's. This finds the files that the arm names, but not what those files load.

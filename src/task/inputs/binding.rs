@@ -124,7 +124,7 @@ pub fn compare(task: &Name, was: &Binding, now: &Binding) -> Result<()> {
     Err(Error::new(&codes::BINDING_DRIFT, message))
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lock {
     schema_version: u32,
     tasks: BTreeMap<Name, Binding>,

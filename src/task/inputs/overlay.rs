@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSetBuilder};
 
-use crate::model::{Error, FileSet, RelPath, Result, codes};
+use crate::model::{Error, FileSet, Result, codes};
 use crate::suite::{Candidates, OverlaySettings};
 use crate::sys::safe_fs::{Bounds, Dir, FileLabel, Links};
 
@@ -17,6 +17,8 @@ pub struct Overlay {
     pub dir: PathBuf,
     pub files: FileSet,
     pub candidates: Candidates,
+    /// The configuration that a proposer was shown. `None` if the user wrote the files.
+    pub written_from: Option<FileSet>,
 }
 
 impl Overlay {
@@ -32,12 +34,9 @@ impl Overlay {
                 .add(GlobBuilder::new(pattern).build().map_err(|error| refuse(error.to_string()))?);
         }
         let allowed = allowed.build().map_err(|error| refuse(error.to_string()))?;
-        let is_markdown = |path: &RelPath| {
-            path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
-        };
         if let Some(path) = files
             .keys()
-            .find(|path| path.touches_git() || !is_markdown(path) && !allowed.is_match(path))
+            .find(|path| path.touches_git() || !path.is_markdown() && !allowed.is_match(path))
         {
             return Err(refuse(format!("{path} is not Markdown"))
                 .hint("remove it, or list it under `overlay.allow` in the suite"));

@@ -20,7 +20,7 @@ use super::destination::{Destination, content};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::{Digest, Error, IoContext, RelPath, Reporter, Result, codes};
 use crate::sys::disk::real_path;
-use crate::sys::safe_fs::{Dir, FileLabel};
+use crate::sys::safe_fs::{Dir, FileLabel, Kind};
 use swap::FileSwap;
 
 const JOURNAL: &str = ".wfbench-apply.json";
@@ -108,7 +108,8 @@ impl Checkout<'_> {
                 }
             }
             swap::require_no_leftovers(&self.root, path)?;
-            let (old, new) = (old.as_ref().map(Digest::of), Digest::of(new.bytes()));
+            let (old, new) =
+                (old.as_ref().map(|old| Digest::of(old.bytes())), Digest::of(new.bytes()));
             files.push(FileChange { path: path.clone(), old, new });
         }
         folders.sort();
@@ -171,7 +172,8 @@ impl Checkout<'_> {
         let mut notes = Vec::new();
         for change in journal.files.iter().rev() {
             let folder = change.path.parent().and_then(|parent| RelPath::new(parent).ok());
-            if folder.map(|folder| self.root.find(&folder)).transpose()? == Some(None) {
+            let found = folder.map(|folder| self.root.find(&folder)).transpose()?;
+            if found.is_some_and(|meta| meta.is_none_or(|meta| meta.kind != Kind::Folder)) {
                 continue;
             }
             let place = FileSwap::open(self, &change.path)?;

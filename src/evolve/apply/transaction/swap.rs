@@ -88,12 +88,20 @@ impl<'a> FileSwap<'a> {
         self.sync_change("remove", sys::unlinkat(self.dir(), &*self.name, AtFlags::REMOVEDIR))
     }
 
-    /// Writes the spare, with the mode and the owner of the file that it will replace.
+    /// Writes the spare, with the owner and the permissions of the file that it will replace.
+    /// `entry` decides whether the file is executable.
     pub fn stage(&self, entry: &Entry) -> Result<()> {
         let write = || -> std::io::Result<()> {
             let old = sys::statat(self.dir(), &*self.name, AtFlags::SYMLINK_NOFOLLOW).ok();
             let executable = matches!(entry, Entry::File { executable: true, .. });
-            let mode = old.map_or(if executable { 0o777 } else { 0o666 }, |old| old.st_mode);
+            let mode = match (old.map(|old| old.st_mode), executable) {
+                (None, true) => 0o777,
+                (None, false) => 0o666,
+                // Whoever may read the file may now run it.
+                (Some(mode), true) if mode & 0o100 == 0 => mode | (mode & 0o444) >> 2,
+                (Some(mode), false) if mode & 0o100 != 0 => mode & !0o111,
+                (Some(mode), _) => mode,
+            };
             let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
             let (spare, mode) = (beside(&self.name, SPARE), Mode::from_raw_mode(mode));
             let mut file = File::from(sys::openat(self.dir(), &*spare, flags, mode)?);

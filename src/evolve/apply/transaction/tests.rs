@@ -40,7 +40,7 @@ fn tree(repo: &Path) -> Tree {
 fn install(checkout: &Checkout) -> Result<()> {
     let destinations = FILES.map(|(path, old)| Destination {
         path: RelPath::literal(path),
-        old: old.map(Vec::from),
+        old: old.map(Entry::file),
         new: Entry::file("new"),
     });
     checkout.install(&destinations, &Reporter::silent())
