@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 WFBENCH := $(TARGET)/release/wfbench
 
-.PHONY: build demo test tools lint docs bench calibrate check-live check-install
+.PHONY: build demo test tools lint docs bench crossings calibrate check-live check-install
 
 build:
 	@scripts/install-tools run
@@ -35,6 +35,10 @@ docs: tools
 bench: build
 	@scripts/install-tools bench
 	@status=0; for bench in benches/*/run; do $$bench $(WFBENCH) || status=1; done; exit $$status
+
+# Features crossed with faults: the seeds 0..1000, unless WFBENCH_CROSSINGS is set.
+crossings: tools
+	WFBENCH_CROSSINGS=$${WFBENCH_CROSSINGS:-0..1000} cargo test --locked --test cli crossing
 
 # The gate's error rates on simulated sweeps: 4000 for each line, unless CALIBRATION_SWEEPS is set.
 calibrate:
