@@ -8,7 +8,7 @@ use crate::model::{Changes, Error, Reporter, Result, codes};
 use crate::sandbox::Ending;
 use crate::sandbox::workspace::{Machine, Patch};
 use crate::suite::{Oracle, Suite};
-use crate::task::grade::Grader;
+use crate::task::grade::{Grader, OracleRun};
 use crate::task::inputs::{AnswerKey, CaptureOptions, Inputs};
 use crate::task::prepare::{PreparedTask, Preparer};
 use crate::task::runners::junit::TestStatus;
@@ -98,7 +98,10 @@ impl PreparedCandidate<'_> {
 
     fn run(&self, oracle: &Oracle, files: &Changes, patch: &Patch) -> MineResult<TestRun> {
         let grader = Grader { machine: self.machine, task: &self.task.spec };
-        let run = grader.oracle(oracle, files, patch)?;
+        let has_failed =
+            |run: &Result<OracleRun>| !run.as_ref().is_ok_and(|it| it.failure.is_none());
+        let test = || grader.oracle(oracle, files, patch);
+        let run = self.task.spec.watched(self.machine, test, has_failed)??;
         let gaps = self.task.gaps.iter().map(|gap| format!("\nhint: {gap}; {}", gap.remedy()));
         let output = run.finished.tail() + &gaps.collect::<String>();
         if run.finished.ending == Ending::TimedOut {

@@ -115,13 +115,14 @@ impl From<LossCause> for ErrorKind {
 pub enum Reach {
     /// Only the cell, task or arm at hand. Other work can go on.
     Local(Error),
-    /// All work: the user has pressed Ctrl-C, or the disk is full.
+    /// All work: the user has pressed Ctrl-C, the disk is full, or the cache is damaged.
     Sweep(Error),
 }
 
 impl Reach {
     pub fn of(error: Error) -> Self {
-        if error.is(&codes::CANCELLED) || error.is(&codes::DISK_FULL) {
+        let reach_all = [&codes::CANCELLED, &codes::DISK_FULL, &codes::CACHE_DAMAGED];
+        if reach_all.into_iter().any(|code| error.is(code)) {
             Self::Sweep(error)
         } else {
             Self::Local(error)

@@ -4,6 +4,7 @@
 //! socket, so no secret appears on a command line. When the socket closes, the whole sandbox ends.
 
 mod guard;
+pub mod health;
 pub mod host;
 pub mod inside;
 mod job;
@@ -33,9 +34,11 @@ pub const GATEWAY_SOCKET: &str = "/run/wfbench/gateway.sock";
 pub const GATEWAY_ADDRESS: &str = "127.0.0.1:28719";
 
 const OWN_ETC: &str = "/run/wfbench/etc";
-const ETC_FILES: [(&str, &str); 4] = [
+const ETC_FILES: [(&str, &str); 5] = [
     ("group", "agent:x:1000:\nnogroup:x:65534:\n"),
     ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
+    // Without this, glibc gives only the first address of `localhost`.
+    ("host.conf", "multi on\n"),
     ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
     ("gitconfig", "[user]\n\tname = Agent\n\temail = agent@localhost\n"),
 ];

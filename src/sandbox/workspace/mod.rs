@@ -183,7 +183,7 @@ impl<'a> Workspace<'a> {
             Some(ending) => finished.map(|finished| Finished { ending, ..finished }),
             // The command may have failed only because the disk is full, so its result does not
             // count.
-            None if disk::is_full(&self.dir) => Err(Error::new(
+            None if disk::room(&self.dir) < disk::FULL => Err(Error::new(
                 &codes::DISK_FULL,
                 format!("no space is left at {}", self.dir.display()),
             )),

@@ -124,8 +124,8 @@ impl Tree {
     /// The layers that have something at `path`, upper first. There are two only for a folder that
     /// is in both layers.
     fn sources(&self, path: &RelPath, label: FileLabel) -> Result<Vec<(Dir, Meta)>> {
-        let (top, lower) =
-            (Dir::open(&self.top, label)?, Dir::open(&self.lower, label.in_cache())?);
+        let own = if self.top == self.lower { label.in_cache() } else { label };
+        let (top, lower) = (Dir::open(&self.top, own)?, Dir::open(&self.lower, label.in_cache())?);
         let mut lower_shows = self.shared().is_none();
         let mut seen = None;
         for step in path.prefixes() {

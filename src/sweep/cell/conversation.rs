@@ -11,6 +11,7 @@ use crate::agent::{AgentOutput, Turn};
 use crate::model::fault::{CellFault, FailureKind, LossCause};
 use crate::model::transcript::Event;
 use crate::model::{RelPath, Result, variables};
+use crate::sandbox::health::Health;
 use crate::sandbox::workspace::{Tree, Workspace};
 use crate::sandbox::{self, Ending, Finished, Mount, Spec};
 use crate::sys::safe_fs::Kind;
@@ -23,6 +24,7 @@ pub(super) struct Conversation<'a> {
     pub runtime: &'a Runtime<'a>,
     pub spec: &'a CellSpec,
     pub workspace: &'a Workspace<'a>,
+    pub health: &'a Health<'a>,
     pub model: Option<&'a str>,
     pub session: &'a dyn Meter,
     /// Mounts the session's socket.
@@ -37,7 +39,7 @@ pub(super) struct Conversation<'a> {
 pub(super) enum AgentEnd {
     Finished,
     Faulted(CellFault),
-    /// The gateway or the sweep stopped the agent, and knows why.
+    /// The gateway, the sweep or the machine's health stopped the agent, and knows why.
     Stopped,
 }
 
@@ -148,7 +150,8 @@ impl Conversation<'_> {
     /// The timeout is for all of the step's turns, less its waits for rate limits.
     fn run_turn(&self, spec: &Spec) -> Result<Finished> {
         self.workspace.run_until(spec, &mut |elapsed| {
-            if self.session.is_halted() || self.runtime.harness.stopped().is_some() {
+            let is_halted = self.session.is_halted() || self.runtime.harness.stopped().is_some();
+            if is_halted || self.health.so_far().is_err() {
                 return Some(Ending::Stopped);
             }
             let spent = (self.elapsed + elapsed).saturating_sub(self.session.waited());

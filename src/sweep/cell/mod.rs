@@ -14,6 +14,7 @@ mod work;
 use crate::model::fault::{CellFault, FailureKind, LossCause};
 use crate::model::row::ArtifactKind;
 use crate::model::{Entry, RelPath, Result, codes};
+use crate::sandbox::health::{self, Health};
 use crate::sandbox::workspace::{Machine, Patch, Workspace};
 use crate::task::grade::Grader;
 pub use grading::grade;
@@ -32,7 +33,14 @@ pub struct Runtime<'a> {
 pub fn run(runtime: &Runtime, spec: &CellSpec) -> Result<Attempt> {
     let (mut steps, mut artifacts) = (Steps::new(runtime, spec), Artifacts::new());
     let mut measured = CellResult::default();
-    let mut result = match measure(runtime, spec, &mut steps, &mut measured, &mut artifacts) {
+    let ended = health::watched(
+        runtime.machine.scratch().parent(),
+        &spec.task.sandbox_env,
+        spec.seals(),
+        |health| measure(runtime, spec, health, &mut steps, &mut measured, &mut artifacts),
+        |ended| matches!(ended, Err(CellFault::FailsArm(_))),
+    );
+    let mut result = match ended.map_err(CellFault::from).flatten() {
         Ok(()) => Ok(measured),
         Err(CellFault::FailsArm(failure)) => Ok(CellResult { failure: Some(failure), ..measured }),
         Err(CellFault::LosesCell(loss)) => Err(loss),
@@ -53,12 +61,13 @@ pub fn run(runtime: &Runtime, spec: &CellSpec) -> Result<Attempt> {
 fn measure(
     runtime: &Runtime,
     spec: &CellSpec,
+    health: &Health,
     steps: &mut Steps,
     result: &mut CellResult,
     artifacts: &mut Artifacts,
 ) -> Result<(), CellFault> {
     let workspace = spec.arm.workspace(runtime.machine, &spec.task, &spec.stage)?;
-    let ended = steps.run(&workspace, artifacts);
+    let ended = steps.run(&workspace, health, artifacts);
     result.activity = steps.summarise(artifacts);
     let mut failure = match ended {
         Ok(()) => None,

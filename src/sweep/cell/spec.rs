@@ -12,6 +12,7 @@ use crate::model::plan::{Backend, CellLimits};
 use crate::model::row::CellId;
 use crate::sandbox::workspace::{Access, Machine, Workspace};
 use crate::suite::{Arm, Env, Suite};
+use crate::sys::cache::Seal;
 use crate::task::grade::Baseline;
 use crate::task::inputs::Inputs;
 use crate::task::prepare::{PreparedArm, Stage, TaskSpec};
@@ -26,6 +27,13 @@ pub struct CellSpec {
     pub arm: Arc<ArmSpec>,
     pub stage: Arc<Stage>,
     pub limits: CellLimits,
+}
+
+impl CellSpec {
+    /// Of every cache entry that the cell reads.
+    pub fn seals(&self) -> impl Iterator<Item = &Seal> {
+        self.task.seals.iter().chain(&self.stage.seals)
+    }
 }
 
 /// All that a cell needs of its arm.

@@ -14,6 +14,7 @@ use crate::model::redact::Redactor;
 use crate::model::row::ArtifactKind;
 use crate::model::transcript::Event;
 use crate::model::{RelPath, Result};
+use crate::sandbox::health::Health;
 use crate::sandbox::workspace::Workspace;
 use crate::sandbox::{self, Mount};
 use crate::suite::{Grading, Step};
@@ -38,6 +39,7 @@ impl<'a> Steps<'a> {
     pub fn run(
         &mut self,
         workspace: &Workspace,
+        health: &Health,
         artifacts: &mut Artifacts,
     ) -> Result<(), CellFault> {
         let spec = self.spec;
@@ -46,7 +48,7 @@ impl<'a> Steps<'a> {
             let planning =
                 step.plan_dir.as_ref().map(|dir| PlanningStep::begin(spec, workspace, dir));
             let planning = self.blame_plan(planning.transpose())?;
-            self.step(workspace, step, findings.as_deref())?;
+            self.step(workspace, health, step, findings.as_deref())?;
             if let Some((path, plan)) =
                 self.blame_plan(planning.map(PlanningStep::end).transpose())?
             {
@@ -85,6 +87,7 @@ impl<'a> Steps<'a> {
     fn step(
         &mut self,
         workspace: &Workspace,
+        health: &Health,
         step: &Step,
         findings: Option<&Path>,
     ) -> Result<(), CellFault> {
@@ -111,6 +114,7 @@ impl<'a> Steps<'a> {
             runtime,
             spec,
             workspace,
+            health,
             model,
             session: &*session,
             gateway: Mount::ReadOnly { host: socket, inside: sandbox::GATEWAY_SOCKET.into() },

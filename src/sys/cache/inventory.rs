@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
-use super::{MANIFEST, Manifest, Scratch};
+use super::{MANIFEST, Manifest, Scratch, users};
 use crate::model::{Digest, IoContext, Result, random_hex};
 use crate::sys::disk;
 
@@ -58,14 +58,16 @@ pub fn total_bytes(entries: &[EntryInfo]) -> u64 {
 
 /// The entries of the cache at `root`, most recently used first.
 pub fn list(root: &Path) -> Result<Vec<EntryInfo>> {
-    let mut entries: Vec<EntryInfo> =
-        children(&root.join("layers"))?.into_iter().filter_map(describe).collect();
+    let mut entries: Vec<EntryInfo> = children(&root.join("layers"))?
+        .into_iter()
+        .filter_map(|path| describe(root, path))
+        .collect();
     entries.sort_by_key(|entry| std::cmp::Reverse((entry.last_used, entry.key)));
     Ok(entries)
 }
 
 /// Returns `None` if `path` is not named like an entry. wfbench must not delete other files.
-fn describe(path: PathBuf) -> Option<EntryInfo> {
+fn describe(root: &Path, path: PathBuf) -> Option<EntryInfo> {
     let (kind, key) = path.file_name()?.to_str()?.rsplit_once('-')?;
     let (kind, key) = (kind.to_owned(), key.parse().ok()?);
     let manifest = path.join(MANIFEST);
@@ -76,7 +78,7 @@ fn describe(path: PathBuf) -> Option<EntryInfo> {
         label: parsed.map_or("(damaged)".into(), |manifest: Manifest<IgnoredAny>| manifest.label),
         bytes: disk::usage(&path),
         last_used: modified(&manifest).or_else(|| modified(&path))?,
-        in_use: manifest.exists() && claim(&manifest).is_none(),
+        in_use: users::unless_held(root, key, || ()).is_none(),
         path,
     })
 }
@@ -126,17 +128,15 @@ pub fn prune(root: &Path, keep: Retention) -> Result<Pruned> {
 /// Returns whether the entry was removed. A sweep may have begun to use the entry since it was
 /// listed.
 fn remove(root: &Path, entry: &EntryInfo) -> Result<bool> {
-    let manifest = entry.path.join(MANIFEST);
-    let claimed = claim(&manifest);
-    if claimed.is_none() && manifest.exists() || !entry.path.exists() {
+    if !entry.path.exists() {
         return Ok(false);
     }
     // Rename first, so that an interrupted removal cannot leave half an entry.
     let scratch = root.join("scratch");
     let renamed = scratch.join(random_hex(6));
-    let moved = fs::create_dir_all(&scratch).and_then(|()| fs::rename(&entry.path, &renamed));
+    let rename = || fs::create_dir_all(&scratch).and_then(|()| fs::rename(&entry.path, &renamed));
+    let Some(moved) = users::unless_held(root, entry.key, rename) else { return Ok(false) };
     moved.cannot("delete", &entry.path)?;
-    drop(claimed);
     // Try twice: a sweep that starts now sees the folder as abandoned, and may be deleting it too.
     disk::remove(&renamed).or_else(|_| disk::remove(&renamed)).map(|()| true)
 }

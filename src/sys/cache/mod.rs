@@ -2,30 +2,35 @@
 //! as "layers".
 //!
 //! An entry is built in a scratch folder and then renamed, so a half-built entry is never visible.
-//! A process locks each entry that it uses and each scratch folder that it owns.
+//! A process locks each entry that it uses and each scratch folder that it owns. An entry that has
+//! been damaged since counts as absent, so it is built again.
 
 pub mod inventory;
 mod scratch;
+mod seal;
+mod users;
 
 use std::fs::{self, File};
-use std::io::Read;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Digest, Error, IoContext, Result, cancel, codes};
+use crate::model::{Digest, Error, IoContext, Result, cancel, codes, random_hex};
 pub use scratch::{Scratch, TempDir};
+pub use seal::Seal;
+use users::{Hold, Users};
 
-/// The file that describes an entry. Each user of the entry holds a shared lock on this file. Its
-/// mtime is the entry's last use.
+/// The file that describes an entry. Its mtime is the entry's last use.
 pub const MANIFEST: &str = "layer.json";
 
 pub struct Cache {
     root: PathBuf,
     scratch: Scratch,
+    users: Arc<Users>,
 }
 
 /// A finished entry. It cannot be pruned while this value is alive.
@@ -34,8 +39,8 @@ pub struct CacheEntry<T> {
     pub path: PathBuf,
     /// What the entry's builder returned.
     pub facts: T,
-    /// Holds the lock on the manifest.
-    _in_use: File,
+    pub seal: Seal,
+    _in_use: Hold,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +48,11 @@ pub struct Manifest<T> {
     /// What the entry was first built for, as `wfbench cache` shows it.
     pub label: String,
     pub facts: T,
+    /// Differs for each build.
+    #[serde(default)]
+    build: String,
+    /// Without a listing, nothing shows that the entry is whole.
+    listing: Option<Digest>,
 }
 
 impl Cache {
@@ -72,7 +82,7 @@ impl Cache {
                 .create(&folder)
                 .cannot("create", &folder)?;
         }
-        Ok(Self { scratch: Scratch::new(&root.join("scratch"))?, root })
+        Ok(Self { scratch: Scratch::new(&root.join("scratch"))?, users: Users::open(&root)?, root })
     }
 
     pub fn root(&self) -> &Path {
@@ -96,15 +106,13 @@ impl Cache {
         if let Some(entry) = self.find(kind, key)? {
             return Ok(entry);
         }
-        let lock = self.root.join("locks").join(key.to_string());
-        let _building = wait_for_lock(&lock)?;
-        let entry = match self.find(kind, key)? {
+        self.alone(key, || match self.find(kind, key)? {
             Some(entry) => Ok(entry),
-            None => self.build(kind, label, |folder| Ok((key, build(folder)?))),
-        };
-        // At worst another process builds the entry again, and `build` keeps the first copy.
-        let _ = fs::remove_file(lock);
-        entry
+            None => {
+                let folder = self.scratch.folder()?;
+                self.store(kind, key, label, build(&folder)?, &folder)
+            }
+        })
     }
 
     /// Builds an entry whose key is known only afterwards, such as a digest of the entry's content.
@@ -116,45 +124,73 @@ impl Cache {
     ) -> Result<CacheEntry<T>> {
         let folder = self.scratch.folder()?;
         let (key, facts) = build(&folder)?;
-        let manifest = Manifest { label: label.to_owned(), facts };
-        let json = serde_json::to_vec(&manifest).expect("a manifest is JSON");
-        fs::write(folder.join(MANIFEST), json).cannot("write", folder.join(MANIFEST))?;
-        let in_use = File::open(folder.join(MANIFEST)).cannot("open", &*folder)?;
-        in_use.lock_shared().cannot("lock", &*folder)?;
-        // Sync before the rename, so that a power cut cannot leave a finished entry with missing
-        // data.
-        rustix::fs::syncfs(&in_use).cannot("write", &*folder)?;
-
-        let path = self.path(kind, key);
-        match fs::rename(&*folder, &path) {
-            Ok(()) => Ok(CacheEntry { key, path, facts: manifest.facts, _in_use: in_use }),
-            Err(error) => self.find(kind, key)?.ok_or(error).cannot("store", &path),
-        }
+        self.alone(key, || self.store(kind, key, label, facts, &folder))
     }
 
+    /// Runs `work` while no other process builds the entry for `key`.
+    fn alone<T>(&self, key: Digest, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let lock = self.root.join("locks").join(key.to_string());
+        let _building = wait_for_lock(&lock)?;
+        let outcome = work();
+        // At worst another process builds the entry again, and `store` keeps the first copy.
+        let _ = fs::remove_file(lock);
+        outcome
+    }
+
+    /// Turns `folder` into the entry for `key`, unless a whole entry is there already.
+    fn store<T: Serialize + DeserializeOwned>(
+        &self,
+        kind: &str,
+        key: Digest,
+        label: &str,
+        facts: T,
+        folder: &Path,
+    ) -> Result<CacheEntry<T>> {
+        let (in_use, path) = (self.users.hold(key)?, self.path(kind, key));
+        let listing = seal::listing(folder).cannot("read", folder)?;
+        let (label, build) = (label.to_owned(), random_hex(8));
+        let manifest = Manifest { label, facts, build, listing: Some(listing) };
+        let json = serde_json::to_vec(&manifest).expect("a manifest is JSON");
+        fs::write(folder.join(MANIFEST), &json).cannot("write", folder.join(MANIFEST))?;
+        // Sync before the rename, so that a power cut cannot leave a finished entry with missing
+        // data.
+        rustix::fs::syncfs(File::open(folder).cannot("open", folder)?).cannot("write", folder)?;
+
+        if fs::rename(folder, &path).is_err() {
+            if let Some(entry) = self.find(kind, key)? {
+                return Ok(entry);
+            }
+            let damaged = self.scratch.folder()?;
+            let replaced = fs::rename(&path, &*damaged).and_then(|()| fs::rename(folder, &path));
+            replaced.cannot("store", &path)?;
+        }
+        let seal = Seal { path: path.clone(), manifest: Digest::of(json), listing };
+        Ok(CacheEntry { key, path, facts: manifest.facts, seal, _in_use: in_use })
+    }
+
+    /// `None` if the entry is absent or damaged.
     pub fn find<T: DeserializeOwned>(
         &self,
         kind: &str,
         key: Digest,
     ) -> Result<Option<CacheEntry<T>>> {
-        let path = self.path(kind, key);
+        let (in_use, path) = (self.users.hold(key)?, self.path(kind, key));
         let name = path.join(MANIFEST);
-        let Ok(file) = File::open(&name) else { return Ok(None) };
-        file.lock_shared().cannot("lock", &name)?;
-        let inode = |meta: std::io::Result<fs::Metadata>| meta.ok().map(|meta| meta.ino());
-        if inode(file.metadata()) != inode(name.metadata()) {
-            // The entry was pruned while this process waited for the lock.
+        let json = match fs::read(&name) {
+            Err(error) if seal::is_damage(&error) => return Ok(None),
+            json => json.cannot("read", &name)?,
+        };
+        let Ok(Manifest { facts, listing: Some(listing), .. }) = serde_json::from_slice(&json)
+        else {
+            return Ok(None);
+        };
+        let seal = Seal { path: path.clone(), manifest: Digest::of(json), listing };
+        if !seal.is_intact()? {
             return Ok(None);
         }
-        let mut json = Vec::new();
-        (&file).read_to_end(&mut json).cannot("read", &name)?;
-        let manifest: Manifest<T> = serde_json::from_slice(&json).map_err(|error| {
-            Error::new(&codes::FILE_DAMAGED, format!("{}: {error}", name.display()))
-                .hint(format!("delete {}; it will be built again", path.display()))
-        })?;
         // Only pruning reads this time, and a shared cache may forbid setting it.
-        let _ = file.set_modified(SystemTime::now());
-        Ok(Some(CacheEntry { key, path, facts: manifest.facts, _in_use: file }))
+        let _ = File::open(&name).and_then(|file| file.set_modified(SystemTime::now()));
+        Ok(Some(CacheEntry { key, path, facts, seal, _in_use: in_use }))
     }
 
     fn path(&self, kind: &str, key: Digest) -> PathBuf {

@@ -89,12 +89,16 @@ pub fn usage(root: &Path) -> u64 {
     bytes
 }
 
-/// Whether the filesystem of `path` is so full that a write there may just have failed.
-pub fn is_full(path: &Path) -> bool {
-    rustix::fs::statvfs(path).is_ok_and(|disk| {
-        disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < 64 << 10
-            || disk.f_files > 0 && disk.f_favail == 0
-    })
+/// With less room than this, a write may just have failed.
+pub const FULL: u64 = 64 << 10;
+
+/// The bytes that can still be written to the filesystem of `path`. Each file that it can still
+/// make counts for at most `FULL`, so that a lack of inodes is a lack of room too.
+pub fn room(path: &Path) -> u64 {
+    let Ok(disk) = rustix::fs::statvfs(path) else { return u64::MAX };
+    let bytes = (disk.f_blocks > 0).then(|| disk.f_bavail.saturating_mul(disk.f_frsize));
+    let files = (disk.f_files > 0).then(|| disk.f_favail.saturating_mul(FULL));
+    bytes.into_iter().chain(files).min().unwrap_or(u64::MAX)
 }
 
 /// The absolute path, with symlinks resolved in the part that exists.

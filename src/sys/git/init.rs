@@ -70,7 +70,7 @@ fn write_commit<'a>(
     tracked: impl IntoIterator<Item = &'a RelPath>,
     mut stream: impl Write,
 ) -> Result<()> {
-    let tree = Dir::open(root, FileLabel::named("tracked file"))?;
+    let tree = Dir::open(root, FileLabel::named("tracked file").in_cache())?;
     let mut send = |bytes: &[u8]| stream.write_all(bytes).cannot("commit", root);
     send(COMMIT.as_bytes())?;
     for path in tracked {

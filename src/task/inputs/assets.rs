@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::model::format::is_sweep_folder;
 use crate::model::{Digest, Entry, Error, Hasher, IoContext, RelPath, Result, cancel, codes};
 use crate::suite::Task;
-use crate::sys::cache::{Cache, CacheEntry};
+use crate::sys::cache::{Cache, CacheEntry, Seal};
 use crate::sys::disk::{self, Sharing};
 use crate::sys::git::Repo;
 use crate::sys::safe_fs::{Bounds, Dir, FileLabel, Found, Kind, Meta, Walk};
@@ -84,6 +84,10 @@ impl Assets {
 
     pub fn digests(&self) -> Vec<Digest> {
         self.0.iter().map(|(_, layer)| layer.key).collect()
+    }
+
+    pub fn seals(&self) -> impl Iterator<Item = &Seal> {
+        self.0.iter().map(|(_, layer)| &layer.seal)
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &RelPath> {

@@ -48,7 +48,7 @@ impl Indexer<'_> {
                 }
                 disk::clone_path(&built, path, &disk::clear_path(&root, path)?, Sharing::Link)?;
             }
-            Ok(seconds)
+            spec.check_trees().map(|()| seconds)
         })
     }
 

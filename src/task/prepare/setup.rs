@@ -13,7 +13,7 @@ use crate::sandbox::Mount;
 use crate::sandbox::host::Network;
 use crate::sandbox::workspace::{Snapshot, Workspace};
 use crate::suite::{SharedSetup, Task};
-use crate::sys::cache::CacheEntry;
+use crate::sys::cache::{CacheEntry, Seal};
 use crate::sys::disk::{self, Sharing};
 use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
 use crate::task::SOURCE_MTIME;
@@ -94,7 +94,9 @@ impl SetupBuilder<'_> {
                 }
                 (None, None) => {}
             }
-            survey(folder, &base, &assets.targets().collect::<Vec<_>>())
+            let facts = survey(folder, &base, &assets.targets().collect::<Vec<_>>())?;
+            let sources = shared.iter().map(|it| &it.seal).chain([&self.base.seal]);
+            sources.chain(assets.seals()).try_for_each(Seal::check).map(|()| facts)
         })
     }
 

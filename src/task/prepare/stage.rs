@@ -12,7 +12,7 @@ use super::{ModelContext, PreparedArm, PreparedTask};
 use crate::model::fault::LocalErrors;
 use crate::model::{Changes, Digest, RelPath, Result};
 use crate::sandbox::workspace::{Machine, Patch, Snapshot, Tree};
-use crate::sys::cache::{Cache, CacheEntry};
+use crate::sys::cache::{Cache, CacheEntry, Seal};
 use crate::sys::disk::{self, Sharing};
 use crate::sys::git;
 use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
@@ -35,6 +35,8 @@ pub struct Stage {
     pub plugins: Option<PathBuf>,
     pub context: ModelContext,
     pub index_seconds: Option<f64>,
+    /// Of the cache entries that the agent gets besides the task's.
+    pub seals: Vec<Seal>,
     /// Held by the sweep's own process, so that the trees cannot be pruned.
     #[serde(skip)]
     _entries: (Option<StagedTree>, Option<CacheEntry<f64>>, Option<CacheEntry<()>>),
@@ -71,6 +73,7 @@ impl Stage {
             arm: definition,
             task: &task.spec.definition,
         })?;
+        let seals = tree.iter().map(|it| &it.seal).chain(plugin_entry.iter().map(|it| &it.seal));
         Ok(Self {
             left_out: left_out(&root, task, arm, &own)?,
             read_only: read_only(&root)?,
@@ -79,6 +82,7 @@ impl Stage {
             plugins,
             context,
             index_seconds: index.as_ref().map(|index| index.facts),
+            seals: seals.cloned().collect(),
             _entries: (tree, index, plugin_entry),
         })
     }
@@ -145,7 +149,8 @@ fn staged_tree(
             patch.after.retain(|path, _| !path.is_under(&task.inputs.hidden));
             Tree::in_place(&root).apply(&patch.after, prepared.fresh_mtime())?;
         }
-        Ok(placed)
+        index.map_or(Ok(()), |index| index.seal.check())?;
+        task.spec.check_trees().map(|()| placed)
     };
     cache.get_or_build("stage", key, &label, build).map(Some)
 }

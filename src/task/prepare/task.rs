@@ -9,10 +9,11 @@ use super::base::Base;
 use super::gap::Gap;
 use super::setup::{SetupBuilder, SetupFacts};
 use crate::model::fault::LocalErrors;
-use crate::model::{Digest, Result};
-use crate::sandbox::workspace::{Ignores, SandboxEnv, Snapshot};
+use crate::model::{Digest, Result, codes};
+use crate::sandbox::health;
+use crate::sandbox::workspace::{Ignores, Machine, SandboxEnv, Snapshot};
 use crate::suite::Task;
-use crate::sys::cache::CacheEntry;
+use crate::sys::cache::{CacheEntry, Seal};
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::inputs::{AnswerKey, TaskInputs};
 
@@ -40,11 +41,35 @@ pub struct TaskSpec {
     pub snapshot: Snapshot,
     pub sandbox_env: SandboxEnv,
     pub ignores: Ignores,
+    /// Of the cache entries that hold the trees.
+    pub seals: Vec<Seal>,
 }
 
 impl TaskSpec {
     pub fn is_review(&self) -> bool {
         matches!(self.answer_key, AnswerKey::Review { .. })
+    }
+
+    /// Runs `grade` under `health::watched`. Grading costs no money, so a disturbed run is repeated
+    /// once.
+    pub fn watched<T>(
+        &self,
+        machine: &Machine,
+        mut grade: impl FnMut() -> T,
+        is_failure: impl Fn(&T) -> bool,
+    ) -> Result<T> {
+        let (scratch, env) = (machine.scratch().parent(), &self.sandbox_env);
+        let mut attempt = || health::watched(scratch, env, &self.seals, |_| grade(), &is_failure);
+        match attempt() {
+            Err(error) if error.is(&codes::MACHINE_DISTURBED) => attempt(),
+            outcome => outcome,
+        }
+    }
+
+    /// An entry that is made from the task's trees must end with this check. Otherwise the new entry
+    /// could keep their damage, and pass for whole.
+    pub(super) fn check_trees(&self) -> Result<()> {
+        self.seals.iter().try_for_each(Seal::check)
     }
 }
 
@@ -76,6 +101,7 @@ impl Preparer<'_> {
                 snapshot,
                 sandbox_env: env.sandbox_env.clone(),
                 ignores: Ignores::of(&base.path.join("root")),
+                seals: set_up.iter().map(|it| &it.seal).chain([&base.seal]).cloned().collect(),
             }),
             inputs: inputs.clone(),
             key,

@@ -47,6 +47,7 @@ impl From<Error> for TaskFault {
             Reach::Sweep(error) => Self::StopsSweep(error),
             // One of the task's services did not start.
             Reach::Local(error) if error.is(&codes::CANNOT_START) => Self::LosesCells(error),
+            Reach::Local(error) if error.is(&codes::MACHINE_DISTURBED) => Self::LosesCells(error),
             Reach::Local(error) => Self::RefusesSuite(error),
         }
     }

@@ -87,7 +87,8 @@ impl TaskValidator<'_> {
     }
 
     fn prove_and_remember(&self, tests: HiddenTests, repeats: u32) -> Result<Proof, TaskFault> {
-        let proven = self.prove(tests, repeats);
+        let prove = || self.prove(tests, repeats);
+        let proven = self.task.spec.watched(self.preparer.machine, prove, Result::is_err)?;
         let cached = match &proven {
             Ok(proof) => CachedProof::Proven(proof.clone()),
             Err(TaskFault::DropsTask(it)) if it.status == TaskStatus::Flaky => {

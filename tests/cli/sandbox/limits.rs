@@ -35,10 +35,15 @@ fn each_limit_ends_the_cell_that_passes_it_and_no_other() {
     let mut arms: Vec<(&str, &str)> =
         scripts.iter().map(|(arm, script)| (*arm, &**script)).collect();
     arms.push(("modest", "head -c 1M /dev/zero >/tmp/small; echo fixed >state.txt"));
+    // Together these have 20 MiB, and not 20 MiB each.
+    let forks = "python3 -c 'import os, time; held = b\"x\" * (20 << 20)
+os.fork() and os.fork() and os.fork(); time.sleep(0.5)' && echo fixed >state.txt";
+    arms.push(("forks", forks));
     each_way(|way| {
         let world = World::with_task();
         way.run(&world, &(suite(&arms) + LIMITS), "--workers 4").exits(0);
         assert_ends(&world, "modest", "resolved");
+        assert_ends(&world, "forks", "resolved");
         for (arm, limit, _) in greedy {
             let row = assert_ends(&world, arm, "agent-error");
             assert!(row["error_detail"].as_str().unwrap().contains(limit), "{row:#}");

@@ -3,11 +3,12 @@
 use std::fs;
 
 use rustix::process::Signal;
+use serde_json::json;
 
 use super::{Executor, Stalled};
 use crate::gateway::{USUAL_USD, assert_usd, world};
-use crate::support::Outcome;
 use crate::support::mock::{KEY, Mock};
+use crate::support::{Outcome, World};
 
 #[test]
 fn a_cluster_that_cannot_run_cells_is_found_before_any_spend() {
@@ -87,6 +88,49 @@ fn a_pre_empted_job_is_an_infra_error_and_is_tried_again_even_on_the_only_node()
     let detail = row["error_detail"].as_str().unwrap();
     assert!(detail.starts_with("node n1: "), "{detail}");
     assert_usd(&row["lost_cost_usd"], 2.0 * USUAL_USD);
+}
+
+#[test]
+fn a_bad_node_uses_no_retry() {
+    let (executor, world, mock) = (Executor::slurm(), world("ask; fix", ""), Mock::script([]));
+    // After the trial job, n1 can start no sandbox. Slurm offers it first, since it is always idle.
+    let bwrap = format!(
+        r#"#!/bin/sh
+        ! {{ test -e {} && grep -qa SLURMD_NODENAME=n1 /proc/$PPID/environ; }} && exec {} "$@""#,
+        world.path("out").display(),
+        world.sh("command -v bwrap")
+    );
+    let bwrap = world.write("bad-bwrap", bwrap);
+    world.sh("chmod +x bad-bwrap");
+    let mut command = executor.run_command(&world, &mock, "--runs 3 --retries 0");
+    Outcome::of(command.env("WFBENCH_BWRAP", bwrap)).exits(0).says("node n1: ");
+    let rows = world.rows("out");
+    assert_eq!(rows.len(), 3);
+    assert!(rows.iter().all(|row| row["resolved"] == true && row["attempts"] == 1), "{rows:#?}");
+}
+
+#[test]
+fn a_job_is_sent_nothing_of_another_task_or_arm() {
+    let (executor, world, mock) = (Executor::slurm(), World::with_task(), Mock::script([]));
+    let server = world.write("tagged-server/main.py", include_str!("../agents/tags_server.py"));
+    let mcp =
+        json!({"tags": {"command": "python3", "args": [server], "mounts": ["tagged-server"]}});
+    let task = |id| json!({"id": id, "repo": "repo", "prompt": id, "oracle": {"command": "false"}});
+    let suite = json!({
+        "runs": 1, "agent": "builtin", "model": "claude-haiku-4-5",
+        "arms": {"plain-arm": {}, "tagged-arm": {"mcp": mcp}},
+        "tasks": [task("first-task"), task("second-task")],
+    });
+    world.write("suite.yaml", suite.to_string());
+    // This `srun` keeps what each job is sent.
+    let srun = executor.cluster().unwrap().world.path("bin/srun");
+    let keep = format!("tee {}.$$ |", world.path("sent").display());
+    fs::write(&srun, fs::read_to_string(&srun).unwrap().replace("exec", &keep)).unwrap();
+    executor.run(&world, &mock, "--workers 2").exits(0);
+
+    let names = "for job in sent.*; do grep -oE '(first|second)-task|plain-|tagged-' $job | sort -u | xargs; done";
+    let expected = "first-task plain-\nfirst-task tagged-\nplain- second-task\nsecond-task tagged-";
+    assert_eq!(world.sh(&format!("{names} | grep task | sort")), expected);
 }
 
 #[test]

@@ -22,6 +22,7 @@ pub(super) struct JobServer<'a> {
     session: Option<Box<dyn Meter + 'a>>,
     /// Why the gateway wants the whole sweep stopped.
     halt: Option<Error>,
+    has_begun: bool,
     /// Holds the session's socket.
     folder: TempDir,
 }
@@ -29,7 +30,7 @@ pub(super) struct JobServer<'a> {
 impl<'a> JobServer<'a> {
     pub fn new(sweep: &'a LocalHarness) -> Result<Self> {
         let folder = sweep.workers.machine.scratch().folder()?;
-        Ok(Self { sweep, session: None, halt: None, folder })
+        Ok(Self { sweep, session: None, halt: None, has_begun: false, folder })
     }
 
     /// Returns once the job is over and each of its agent's requests is on the bill.
@@ -39,6 +40,11 @@ impl<'a> JobServer<'a> {
         let ended = self.converse(started, &tunnel);
         self.close(&tunnel)?;
         ended
+    }
+
+    /// Whether a node has got as far as the cell's agent.
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
     }
 
     pub fn halted(&self) -> Result<()> {
@@ -65,6 +71,7 @@ impl<'a> JobServer<'a> {
             }
             let answer = match started.job.next() {
                 Ok(Some(FromNode::Open(limits))) => {
+                    self.has_begun = true;
                     let session = self.session.insert(self.sweep.open(&self.socket(), limits)?);
                     Answer::Opened { token: session.token().to_owned() }
                 }
@@ -78,7 +85,9 @@ impl<'a> JobServer<'a> {
                     let artifacts = artifacts.into_iter().map(|(kind, Bytes(bytes))| (kind, bytes));
                     return Ok(Attempt { result: *result, artifacts: artifacts.collect() });
                 }
-                Ok(Some(FromNode::Failed(error))) => return Err(started.failed(error)),
+                Ok(Some(FromNode::Failed(error))) => {
+                    return Err(started.failed(error, self.has_begun));
+                }
                 Ok(Some(FromNode::Hello { .. } | FromNode::Fit) | None) => continue,
                 Err(broken) => return Err(started.broke(&broken)),
             };

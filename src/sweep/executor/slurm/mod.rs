@@ -11,50 +11,56 @@
 
 mod job_server;
 pub mod node;
+mod nodes;
 mod protocol;
 mod srun;
 mod sweep_client;
 mod tunnel;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use regex::Regex;
 
 use super::local::LocalHarness;
-use crate::model::fault::LossCause;
-use crate::model::row::CellId;
-use crate::model::{Error, Result, cancel, codes};
+use crate::agent::Agent;
+use crate::model::fault::{LocalErrors, LossCause};
+use crate::model::plan::Backend;
+use crate::model::{Error, Reporter, Result, cancel, codes};
 use crate::sandbox::Mount;
-use crate::sweep::cell::{Attempt, Harness};
-use crate::sys::cache::TempDir;
+use crate::sandbox::health::Health;
+use crate::sandbox::workspace::SandboxEnv;
+use crate::suite::Arm;
+use crate::sweep::cell::{Attempt, CellSpec, Harness};
+use crate::sys::cache::{Seal, TempDir};
 use crate::task::inputs::Inputs;
 use crate::task::prepare::{PreparedArm, Preparer};
 use job_server::JobServer;
+use nodes::{Avoid, Nodes, Suspicion};
 use protocol::{FromNode, JobOrder, ToNode, VERSION};
 use srun::{Job, Srun};
 use tunnel::lock;
 use wire::{Broken, PATIENCE};
 
-/// How long a retry avoids the nodes that lost its cell. With its default settings, Slurm notices
-/// a dead node within this time.
+/// How long a retry waits for another node than one that was only unlucky. With its default
+/// settings, Slurm notices a dead node within this time.
 const AVOID_FOR: Duration = Duration::from_secs(300);
 
 pub struct Cluster {
     srun: Srun,
-    /// What every job is told.
-    order: JobOrder,
-    /// For each cell that is to be tried again, the nodes that have lost it.
-    lost_on: Mutex<BTreeMap<CellId, Vec<String>>>,
-    _cache_mark: TempDir,
+    backend: Option<Backend>,
+    nodes: Mutex<Nodes>,
+    reporter: Reporter,
+    cache_mark: TempDir,
 }
 
 /// Why a job gave no result.
 struct LostJob {
     error: Error,
-    node: Option<String>,
+    node: Option<(String, Suspicion)>,
 }
 
 /// A job whose node has its order.
@@ -71,43 +77,34 @@ impl Cluster {
         inputs: &Inputs,
         arms: &[PreparedArm],
     ) -> Result<Self> {
-        let cache_mark = preparer.machine.cache.scratch().folder()?;
-        let envs = inputs.tasks.iter().map(|task| &preparer.envs.of(&task.definition).sandbox_env);
-        let toolchains = envs.flat_map(|env| &env.mounts).filter_map(|mount| match mount {
-            Mount::ReadOnly { host, .. } => Some(host.clone()),
-            _ => None,
-        });
-        let agents = arms.iter().flat_map(|arm| arm.agent.mounts());
-        let servers = inputs.arms.iter().flat_map(|arm| arm.definition.mcp.values());
-        let order = JobOrder {
-            cache_mark: cache_mark.to_owned(),
-            mounts: toolchains
-                .chain(agents)
-                .chain(servers.flat_map(|server| server.mounts.clone()))
-                .collect(),
-            backend: preparer.machine.wanted,
-            cell: None,
-        };
         let cluster = Self {
             srun: Srun::new(args)?,
-            order,
-            lost_on: Mutex::default(),
-            _cache_mark: cache_mark,
+            backend: preparer.machine.wanted,
+            nodes: Mutex::default(),
+            reporter: preparer.reporter.clone(),
+            cache_mark: preparer.machine.cache.scratch().folder()?,
         };
+        let envs = inputs.tasks.iter().map(|task| &preparer.envs.of(&task.definition).sandbox_env);
+        let arms = arms.iter().map(|arm| (&arm.inputs.definition, &arm.agent));
 
         preparer.reporter.status("Waiting for Slurm to run a trial job.");
-        let tried = cluster.try_node();
+        let tried = cluster.try_node(&cluster.order(mounts(envs, arms), None));
         cancel::check()?;
         tried.map(|()| cluster).map_err(|loss| loss.error)
     }
 
-    fn try_node(&self) -> Result<(), LostJob> {
-        let mut started = self.start("trial", self.order.clone(), &[], &cancel::check)?;
+    fn order(&self, mounts: BTreeSet<PathBuf>, cell: Option<&CellSpec>) -> JobOrder {
+        let (cache_mark, cell) = (self.cache_mark.to_owned(), cell.cloned().map(Box::new));
+        JobOrder { cache_mark, mounts, backend: self.backend, cell }
+    }
+
+    fn try_node(&self, order: &JobOrder) -> Result<(), LostJob> {
+        let mut started = self.start("trial", order, &Avoid::default(), &cancel::check)?;
         loop {
             cancel::check()?;
             match started.job.next() {
                 Ok(Some(FromNode::Fit)) => return Ok(()),
-                Ok(Some(FromNode::Failed(error))) => return Err(started.failed(error)),
+                Ok(Some(FromNode::Failed(error))) => return Err(started.failed(error, false)),
                 Ok(_) => {}
                 Err(broken) => return Err(started.broke(&broken)),
             }
@@ -116,70 +113,136 @@ impl Cluster {
 
     /// As `cell::run`: an error stops the sweep, and a job that is lost is in the attempt.
     pub(super) fn attempt(&self, sweep: &LocalHarness) -> Result<Attempt> {
-        let id = &sweep.spec.id;
-        let order = JobOrder { cell: Some(Box::new(sweep.spec.clone())), ..self.order.clone() };
+        let spec = sweep.spec;
+        let arm = (&spec.arm.definition, &spec.arm.agent);
+        let order = self.order(mounts([&spec.task.sandbox_env], [arm]), Some(spec));
         let go_on = || cancel::check().and_then(|()| sweep.stopped().map_or(Ok(()), Err));
-        let mut avoid = lock(&self.lost_on).remove(id).unwrap_or_default();
-
-        let mut started = self.start(&id.to_string(), order.clone(), &avoid, &go_on);
-        // The nodes to avoid may be the only ones there are.
-        if !avoid.is_empty() && started.as_ref().is_err_and(|loss| loss.node.is_none()) {
-            go_on()?;
-            started = self.start(&id.to_string(), order, &[], &go_on);
-        }
         let mut server = JobServer::new(sweep)?;
-        let mut attempt = match started.and_then(|started| server.serve(started)) {
-            Ok(attempt) => attempt,
-            Err(LostJob { error, node }) => {
-                go_on()?;
-                server.halted()?;
-                avoid.extend(node);
-                lock(&self.lost_on).insert(id.clone(), avoid);
-                Attempt::lost(LossCause::Machine.because(error.message))
+        let mut attempt = loop {
+            let mut avoided = BTreeSet::new();
+            let started = self.start_on_a_good_node(&order, spec, &mut avoided, &go_on);
+            let served = started.and_then(|started| self.serve(&mut server, sweep, started));
+            let LostJob { error, node } = match served {
+                Ok(attempt) => break attempt?,
+                Err(lost) => lost,
+            };
+            go_on()?;
+            server.halted()?;
+            // A node cannot tell a damaged cache from its own fault.
+            spec.seals().try_for_each(Seal::check).keep_local_error().map(drop)?;
+            let is_free = !server.has_begun()
+                && node.as_ref().is_some_and(|(node, suspicion)| {
+                    *suspicion == Suspicion::Unfit && !avoided.contains(node)
+                });
+            if let Some((node, suspicion)) = node
+                && lock(&self.nodes).lost(&spec.id, &node, suspicion)
+            {
+                self.reporter.warn(format!("{error}; further jobs avoid that node"));
+            }
+            // Nothing was paid, and another node may do, so this job was no attempt.
+            if !is_free {
+                break Attempt::lost(LossCause::Machine.because(error.message));
             }
         };
         server.redact(&mut attempt);
         Ok(attempt)
     }
 
+    /// The node watches its own machine. But its agent also waits while this process is suspended.
+    fn serve(
+        &self,
+        server: &mut JobServer,
+        sweep: &LocalHarness,
+        started: StartedJob,
+    ) -> Result<Result<Attempt>, LostJob> {
+        let (scratch, node) = (sweep.workers.machine.scratch().parent(), started.node.clone());
+        Health::during(scratch, &sweep.spec.task.sandbox_env, |health| {
+            let attempt = server.serve(started)?;
+            lock(&self.nodes).finished(&sweep.spec.id, &node);
+            Ok(health.so_far().keep_local_error().map(|so_far| match so_far {
+                Ok(()) => attempt,
+                Err(error) => {
+                    Attempt { result: Err(LossCause::Machine.because(error.message)), ..attempt }
+                }
+            }))
+        })
+    }
+
+    /// The nodes to avoid may be the only ones there are. `avoided` gets those of the first choice.
+    fn start_on_a_good_node(
+        &self,
+        order: &JobOrder,
+        spec: &CellSpec,
+        avoided: &mut BTreeSet<String>,
+        go_on: &dyn Fn() -> Result<()>,
+    ) -> Result<StartedJob, LostJob> {
+        let choices = lock(&self.nodes).choices(&spec.id);
+        for avoid in choices.iter().filter(|avoid| !avoid.nodes.is_empty()) {
+            avoided.extend(avoid.nodes.iter().cloned());
+            match self.start(&spec.id.to_string(), order, avoid, go_on) {
+                Err(LostJob { node: None, .. }) => go_on()?,
+                started => return started,
+            }
+        }
+        self.start(&spec.id.to_string(), order, &Avoid::default(), go_on)
+    }
+
     /// Waits in the queue for as long as `go_on` allows.
     fn start(
         &self,
         name: &str,
-        order: JobOrder,
-        avoid: &[String],
+        order: &JobOrder,
+        avoid: &Avoid,
         go_on: &dyn Fn() -> Result<()>,
     ) -> Result<StartedJob, LostJob> {
-        let (mut job, queued) = (self.srun.submit(name, avoid)?, Instant::now());
+        let (mut job, queued) =
+            (self.srun.submit(name, &Vec::from_iter(avoid.nodes.clone()))?, Instant::now());
         let (node, version) = loop {
             go_on()?;
             match job.next() {
                 Ok(Some(FromNode::Hello { node, version })) => break (node, version),
-                Ok(_) if avoid.is_empty() || queued.elapsed() < AVOID_FOR => {}
+                Ok(_) if !avoid.may_relent || queued.elapsed() < AVOID_FOR => {}
                 _ => return Err(never_started(&job.last_words())),
             }
         };
         let started = StartedJob { job, node };
         if version != VERSION {
             let message = format!("it has wfbench {version}, and this is {VERSION}");
-            return Err(started.failed(Error::new(&codes::NODE_UNFIT, message)));
+            return Err(started.failed(Error::new(&codes::NODE_UNFIT, message), false));
         }
-        started.job.outbox.try_send(ToNode::JobOrder(order)).map_err(unsendable)?;
+        started.job.outbox.try_send(ToNode::JobOrder(order.clone())).map_err(unsendable)?;
         Ok(started)
     }
 }
 
+/// The host paths that the sandboxes of these tasks and arms mount.
+fn mounts<'a>(
+    envs: impl IntoIterator<Item = &'a SandboxEnv>,
+    arms: impl IntoIterator<Item = (&'a Arm, &'a Agent)>,
+) -> BTreeSet<PathBuf> {
+    let toolchains = envs.into_iter().flat_map(|env| &env.mounts).filter_map(|mount| match mount {
+        Mount::ReadOnly { host, .. } => Some(host.clone()),
+        _ => None,
+    });
+    let agents = arms.into_iter().flat_map(|(arm, agent)| {
+        arm.mcp.values().flat_map(|server| server.mounts.clone()).chain(agent.mounts())
+    });
+    toolchains.chain(agents).collect()
+}
+
 impl StartedJob {
-    fn failed(self, error: Error) -> LostJob {
-        let error = if error.is(&codes::CANCELLED) {
-            Error::new(
-                &codes::SLURM_UNAVAILABLE,
-                format!("the job was told to end: {}", self.job.last_words()),
-            )
+    /// `has_begun` says whether the node got as far as the cell's agent.
+    fn failed(self, error: Error, has_begun: bool) -> LostJob {
+        let (error, suspicion) = if error.is(&codes::CANCELLED) {
+            let message = format!("the job was told to end: {}", self.job.last_words());
+            (Error::new(&codes::SLURM_UNAVAILABLE, message), Suspicion::Unlucky)
         } else {
-            Error { code: &codes::NODE_UNFIT, ..error }
+            let is_unfit = !has_begun || error.is(&codes::DISK_FULL);
+            let suspicion = if is_unfit { Suspicion::Unfit } else { Suspicion::UnfitForCell };
+            (Error { code: &codes::NODE_UNFIT, ..error }, suspicion)
         };
-        LostJob { error: error.within(format!("node {}", self.node)), node: Some(self.node) }
+        let error = error.within(format!("node {}", self.node));
+        LostJob { error, node: Some((self.node, suspicion)) }
     }
 
     fn broke(self, how: &Broken) -> LostJob {
@@ -189,7 +252,8 @@ impl StartedJob {
             Broken::Garbled => "something else wrote to the job's output".into(),
         };
         let message = format!("node {}: {how}: {}", self.node, self.job.last_words());
-        LostJob { error: Error::new(&codes::SLURM_UNAVAILABLE, message), node: Some(self.node) }
+        let error = Error::new(&codes::SLURM_UNAVAILABLE, message);
+        LostJob { error, node: Some((self.node, Suspicion::Unlucky)) }
     }
 }
 
@@ -208,10 +272,8 @@ fn never_started(complaints: &str) -> LostJob {
     let error =
         Error::new(&codes::SLURM_UNAVAILABLE, format!("Slurm did not start the job: {complaints}"))
             .hint("check `--slurm-args`, and that the nodes see this binary at the same path");
-    LostJob {
-        error,
-        node: NODE.captures(complaints).map(|found| found.extract::<1>().1[0].to_owned()),
-    }
+    let node = NODE.captures(complaints).map(|found| found.extract::<1>().1[0].to_owned());
+    LostJob { error, node: node.map(|node| (node, Suspicion::Unfit)) }
 }
 
 fn unsendable(error: serde_json::Error) -> Error {
