@@ -149,12 +149,12 @@ impl Features {
                 },
             })
         };
-        let arm = |role| json!({"env": {"ROLE": role, "STEPS": self.steps.to_string()}});
+        let steps = vec![json!({"prompt": "{{prompt}}"}); self.steps];
+        let arm = |role| json!({"steps": steps, "env": {"ROLE": role, "STEPS": self.steps}});
         let Usage { input, cache_read, cache_write, output } = PRICE;
         let mut suite = json!({
             "model": "main",
             "prices": {"main": {"input": input, "cache_read": cache_read, "cache_write": cache_write, "output": output}},
-            "steps": vec![json!({"prompt": "{{prompt}}"}); self.steps],
             "arms": {"idle": arm("idle"), "fix": arm("fix")},
             "tasks": Vec::from_iter((0..TASKS).map(task)),
         });

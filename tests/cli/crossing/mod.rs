@@ -76,13 +76,13 @@ fn cross(seed: u64) {
     saboteur.arm(&sweep);
     let ran = Outcome::from(sweep.wait_with_output().unwrap());
     saboteur.relent();
-    assert!(matches!(ran.code, Some(0 | 1 | 2) | None), "{}: {ran:#?}", trial.name);
+    assert!(matches!(ran.code, Some(0 | 1) | None), "{}: {ran:#?}", trial.name);
     trial.check(&ran);
 
     let resumed = trial.wfbench("resume sweeps/out --max-total-usd 50");
     assert_eq!(resumed.code, Some(0), "{}: {ran:#?}{resumed:#?}", trial.name);
     let report = trial.check(&resumed);
-    if report["status"]["status"] != "stopped_early" {
+    if report["status"] != "stopped_early" {
         assert_eq!(trial.rows().len(), features.cells(), "{}: {resumed:#?}", trial.name);
     }
 }
@@ -132,7 +132,8 @@ impl Trial {
                     row["resolved"] == false && (row["error_kind"] == "oracle-failed" || is_missing)
                 }
             };
-            assert!(is_right, "{name}{row:#}");
+            let outcome = ["task", "arm", "run", "error_kind", "error_detail"].map(|it| &row[it]);
+            assert!(is_right, "{name}{}", serde_json::json!(outcome));
         }
 
         let report = self.wfbench("report sweeps/out --format json");
