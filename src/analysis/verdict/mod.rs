@@ -7,6 +7,7 @@ mod calibration;
 mod comparison;
 mod estimates;
 mod evidence;
+mod finding;
 mod means;
 mod model;
 mod numeric;
@@ -26,6 +27,7 @@ use crate::model::row::Row;
 use crate::model::rule::{Policy, Rule};
 use boundary::Boundaries;
 use estimates::Estimates;
+pub use finding::Finding;
 pub use model::{Decision, Difference, Interval, OverallVerdict, Verdict};
 use pairing::Pairing;
 pub use power::{detectable, fewest_tasks};
@@ -73,7 +75,7 @@ pub fn settled(plan: &Plan, rows: &[Row]) -> bool {
 
 /// A policy's decision on one candidate, with its reasons.
 struct PolicyResult {
-    decision: Decision,
+    finding: Finding,
     settled: bool,
     /// The clause that follows the colon in the verdict's summary.
     main_reason: String,
@@ -87,7 +89,7 @@ fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: b
         matches!(sweep_info.sweep, Some((_, SweepStatus::Aborted { is_undelivered: true, .. })));
     let mut result = match rule.policy {
         _ if is_undelivered => PolicyResult {
-            decision: Decision::InsufficientEvidence,
+            finding: Finding::Unknown,
             settled: false,
             main_reason: "a change never reached the model".into(),
             reasons: vec!["The cells did not test the difference between the arms.".into()],
@@ -97,7 +99,7 @@ fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: b
             comparison::decide(rule, pairing, &boundaries, &estimates)
         }
     };
-    let undecided = result.decision == Decision::InsufficientEvidence && result.settled;
+    let undecided = result.finding.decision() == Decision::InsufficientEvidence && result.settled;
     let needs = undecided.then(|| power::needs(rule, pairing, &estimates)).flatten();
     result.reasons.extend(needs.as_ref().map(ToString::to_string));
     let is_narrow = matches!(rule.policy, Policy::Tested | Policy::NoRegression);
@@ -114,7 +116,7 @@ fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: b
     }
 
     let [incumbent, candidate] = pairing.arms;
-    let advice = match (result.decision, rule.policy) {
+    let advice = match (result.finding.decision(), rule.policy) {
         (Decision::Promote, Policy::NoRegression) => format!("Pass {candidate}"),
         (Decision::Promote, _) => format!("Promote {candidate} over {incumbent}"),
         (Decision::KeepIncumbent, _) => format!("Keep {incumbent}"),
@@ -129,7 +131,8 @@ fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: b
     let [incumbent, candidate] = estimates.totals.clone();
     Verdict {
         schema_version: SCHEMA_VERSION,
-        decision: result.decision,
+        decision: result.finding.decision(),
+        finding: result.finding,
         summary: format!("{advice}{notes}: {}.", result.main_reason),
         reasons: result.reasons,
         settled: result.settled,

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::finding::Finding;
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::rule::{Metric, Policy, Quality};
 use crate::model::text::counted;
@@ -77,6 +78,7 @@ impl<'a> OverallVerdict<'a> {
 pub struct Verdict {
     pub schema_version: u32,
     pub decision: Decision,
+    pub finding: Finding,
     /// One plain sentence. It also says if the verdict is exploratory or from an interim look.
     pub summary: String,
     /// Whole sentences. The deciding reason comes first, and `needs` is among them in words.

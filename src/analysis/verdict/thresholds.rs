@@ -1,7 +1,7 @@
 //! The `thresholds` policy: the predecessor's gate, rule for rule. It makes no test for noise.
 
 use super::PolicyResult;
-use super::model::Decision;
+use super::finding::Finding;
 use super::pairing::{PairedTask, Pairing, PerArm};
 use crate::analysis::averages::median;
 use crate::model::review::ReviewScore;
@@ -16,7 +16,7 @@ const MAX_UNSOLVED_REGRESSION: f64 = 100.0;
 #[derive(Default)]
 struct Objections {
     insufficient: Vec<String>,
-    vetoes: Vec<String>,
+    vetoes: Vec<(Finding, String)>,
 }
 
 /// One arm's rows of one task.
@@ -50,19 +50,18 @@ pub(super) fn decide(rule: &Rule, pairing: &Pairing) -> PolicyResult {
         Quality::WeightedF1 => judge_reviews(rule, &tasks, &mut objections),
     };
 
-    let (decision, clauses) = match (objections, merit) {
-        (Objections { insufficient, vetoes }, _) if !insufficient.is_empty() => {
-            (Decision::InsufficientEvidence, [insufficient, vetoes].concat())
-        }
-        (Objections { vetoes, .. }, _) if !vetoes.is_empty() => (Decision::KeepIncumbent, vetoes),
-        (_, Ok(merit)) => (Decision::Promote, vec![merit]),
-        (_, Err(lack)) => (Decision::KeepIncumbent, vec![lack]),
-    };
-    let main_reason = format!("by fixed thresholds, {}", clauses[0]);
+    let Objections { insufficient, vetoes } = objections;
+    let doubts = insufficient.into_iter().map(|doubt| (Finding::Unknown, doubt));
+    let mut clauses = Vec::from_iter(doubts.chain(vetoes));
+    if clauses.is_empty() {
+        clauses.push(merit);
+    }
+    let finding = clauses[0].0;
+    let main_reason = format!("by fixed thresholds, {}", clauses[0].1);
     let caveat = "The `thresholds` policy makes no test for noise.".to_owned();
-    let reasons = clauses.iter().map(|clause| format!("By the thresholds, {clause}."));
+    let reasons = clauses.iter().map(|(_, clause)| format!("By the thresholds, {clause}."));
     PolicyResult {
-        decision,
+        finding,
         settled: finished,
         main_reason,
         reasons: reasons.chain([caveat]).collect(),
@@ -102,13 +101,13 @@ fn incomplete(rule: &Rule, task: &str) -> String {
     format!("{task} needs at least {least}, the same number in each arm, and no excluded run")
 }
 
-/// Judges tasks that are not reviews. `Ok` says why the candidate deserves promotion, and `Err`
-/// says why it does not.
+/// Judges tasks that are not reviews. Returns the finding that holds if there is no objection,
+/// with its reason.
 fn judge_fixes(
     rule: &Rule,
     tasks: &[(&str, PerArm<TaskRuns>)],
     Objections { insufficient, vetoes }: &mut Objections,
-) -> Result<String, String> {
+) -> (Finding, String) {
     let label = rule.metric.label();
     let (mut gated, mut savings, mut more_solved) = (0, Vec::new(), 0);
     for (task, both) in tasks {
@@ -128,7 +127,8 @@ fn judge_fixes(
         let limit =
             if ungated { MAX_UNSOLVED_REGRESSION } else { rule.thresholds.max_task_regression_pct };
         if let Some(saving) = saving.filter(|&saving| saving < -limit) {
-            vetoes.push(format!("the candidate raises {label} on {task} by {:.1}%", -saving));
+            let rise = format!("the candidate raises {label} on {task} by {:.1}%", -saving);
+            vetoes.push((Finding::Dearer, rise));
         }
         if ungated {
             continue;
@@ -142,9 +142,10 @@ fn judge_fixes(
         }
         let solves_fewer = candidate_solved * of.max(1) < solved * candidate_of.max(1);
         if solves_fewer || ((solved > 0 || missed_skill) && candidate_solved < candidate_of) {
-            vetoes.push(format!(
+            let loss = format!(
                 "the candidate solves {task} in only {candidate_solved} of {candidate_of} runs"
-            ));
+            );
+            vetoes.push((Finding::Worse, loss));
         }
     }
     if gated == 0 || 2 * gated < tasks.len() {
@@ -152,12 +153,12 @@ fn judge_fixes(
     }
 
     if more_solved >= 2 {
-        return Ok(format!("the candidate solves {more_solved} more cells"));
+        return (Finding::Better, format!("the candidate solves {more_solved} more cells"));
     }
     let (saving, least) = (median(savings).map_or(0.0, round), rule.thresholds.min_improvement_pct);
     let clause =
         format!("the median task saves {saving:.1}% in {label}, and the minimum is {least}%");
-    if saving >= least { Ok(clause) } else { Err(clause) }
+    (if saving >= least { Finding::Cheaper } else { Finding::NoGain }, clause)
 }
 
 /// Judges review tasks. The result reads as in `judge_fixes`.
@@ -165,8 +166,8 @@ fn judge_reviews(
     rule: &Rule,
     tasks: &[(&str, PerArm<TaskRuns>)],
     Objections { insufficient, vetoes }: &mut Objections,
-) -> Result<String, String> {
-    let mut merit = Err("no review with defects gains 0.01 in weighted F1".to_owned());
+) -> (Finding, String) {
+    let mut merit = None;
     for (task, both) in tasks {
         let median_of = |value: fn(&ReviewScore) -> Option<f64>| {
             both.each_ref().map(|runs| runs.scores(value).and_then(median))
@@ -200,12 +201,17 @@ fn judge_reviews(
             (!clean && gain < -1e-9, "has a lower weighted F1"),
         ];
         let found = faults.into_iter().filter(|(found, _)| *found);
-        vetoes.extend(found.map(|(_, fault)| format!("the candidate {fault} on {task}")));
+        vetoes.extend(
+            found.map(|(_, fault)| (Finding::Worse, format!("the candidate {fault} on {task}"))),
+        );
         if !clean && gain >= 0.01 {
-            merit = merit.or(Ok(format!("the candidate gains {gain:.2} in weighted F1 on {task}")));
+            merit.get_or_insert(format!("the candidate gains {gain:.2} in weighted F1 on {task}"));
         }
     }
-    merit
+    match merit {
+        Some(gain) => (Finding::Better, gain),
+        None => (Finding::NoGain, "no review with defects gains 0.01 in weighted F1".into()),
+    }
 }
 
 /// Rounds the exact binary value to one decimal, as Python does. Multiplying by ten first would

@@ -40,7 +40,7 @@ fn look(rule: &Rule, rows: &[Row], rounds: u32, runs: u32) -> Result<GateResult>
         let pairing = Pairing::new([incumbent, candidate], rule, rows, sweep_info)?;
         let boundaries = Boundaries::new(rule, pairing.look);
         let (decision, settled) = if rule.policy == Policy::Thresholds {
-            (thresholds::decide(rule, &pairing).decision, false)
+            (thresholds::decide(rule, &pairing).finding.decision(), false)
         } else if let Ok(comparison) = Comparison::new(rule, &pairing, &boundaries) {
             let finding = comparison.finding();
             (finding.decision(), comparison.is_settled(finding))

@@ -52,7 +52,7 @@ pub(super) fn untestable(why: &Untestable, pairing: &Pairing) -> PolicyResult {
     };
     let settled = pairing.look.interim().is_none();
     PolicyResult {
-        decision: InsufficientEvidence,
+        finding: Finding::Unknown,
         settled,
         main_reason,
         reasons: vec![reason.to_owned()],
@@ -67,7 +67,7 @@ impl Explanation<'_> {
         if self.comparison.pairing.look.interim().is_some() {
             reasons.push(self.progress(decision, settled));
         }
-        PolicyResult { decision, settled, main_reason: self.main_reason(finding), reasons }
+        PolicyResult { finding, settled, main_reason: self.main_reason(finding), reasons }
     }
 
     fn main_reason(&self, finding: Finding) -> String {
@@ -78,11 +78,11 @@ impl Explanation<'_> {
             Finding::Cheaper => {
                 format!("it {}, and is shown to lose less than {margin}", self.metric_change())
             }
-            Finding::NoLargeLoss => {
+            Finding::WithinMargin => {
                 format!("it is shown to lose less than {margin} ({})", self.brief_estimates())
             }
             Finding::Worse => format!("{candidate} {}", self.quality_change()),
-            Finding::Costlier => {
+            Finding::Dearer | Finding::TooDear | Finding::NoGain => {
                 let (rise, quality) = (self.metric_change(), rule.quality.label());
                 format!("{candidate} {rise}, and no gain in {quality} is shown")
             }
@@ -156,7 +156,7 @@ impl Explanation<'_> {
         let label = rule.quality.label();
         let quality = format!("The {label} goes from {before:.1}% to {after:.1}%. {finding}");
         let mut findings = vec![quality, self.metric_finding()];
-        if matches!(found, Finding::Cheaper | Finding::Costlier) {
+        if matches!(found, Finding::Cheaper | Finding::Dearer) {
             findings.reverse();
         }
         if !better && !worse {

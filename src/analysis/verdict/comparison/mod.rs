@@ -8,7 +8,7 @@ use super::PolicyResult;
 use super::boundary::Boundaries;
 use super::estimates::Estimates;
 use super::evidence::{Evidence, Side};
-use super::model::Decision;
+use super::finding::Finding;
 use super::pairing::Pairing;
 use crate::model::rule::{Policy, Rule};
 
@@ -40,28 +40,6 @@ pub(super) enum Untestable<'a> {
     NoSharedTask,
     MixedModels { arm: &'a str, models: [&'a str; 2] },
     BeforeFirstLook,
-}
-
-/// What the tests show about the candidate.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Finding {
-    Better,
-    Cheaper,
-    /// The candidate loses less than the margin, which is all that `no-regression` asks.
-    NoLargeLoss,
-    Worse,
-    Costlier,
-    Unknown,
-}
-
-impl Finding {
-    pub fn decision(self) -> Decision {
-        match self {
-            Self::Better | Self::Cheaper | Self::NoLargeLoss => Decision::Promote,
-            Self::Worse | Self::Costlier => Decision::KeepIncumbent,
-            Self::Unknown => Decision::InsufficientEvidence,
-        }
-    }
 }
 
 impl<'a> Comparison<'a> {
@@ -113,7 +91,7 @@ impl<'a> Comparison<'a> {
         } else if for_incumbent.solves_more(boundaries) {
             Finding::Worse
         } else if for_incumbent.is_cheaper(boundaries) && (is_early || self.is_unlikely_to_gain()) {
-            Finding::Costlier
+            Finding::Dearer
         } else {
             Finding::Unknown
         }
@@ -147,13 +125,13 @@ impl<'a> Comparison<'a> {
         if for_incumbent.solves_more(boundaries) {
             Finding::Worse
         } else if for_incumbent.wins(boundaries) {
-            Finding::Costlier
+            Finding::Dearer
         } else if self.pairing.look.interim().is_none()
             && !self.gaps_could_hide_a_regression()
             && for_candidate.is_within_margin(boundaries)
             && for_candidate.solves_something()
         {
-            Finding::NoLargeLoss
+            Finding::WithinMargin
         } else {
             Finding::Unknown
         }
