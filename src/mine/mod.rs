@@ -18,6 +18,7 @@ mod prompt;
 mod queue;
 mod reason;
 mod starter;
+mod suite_file;
 mod suite_text;
 mod summary;
 mod tester;

@@ -1,6 +1,6 @@
 //! The folder that mining fills: the suite, its oracles and solutions, and the journal.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,10 +8,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::draft::{DraftTask, PromptText};
 use super::journal::{Journal, Record};
-use super::suite_text::SuiteText;
-use crate::model::{Entry, Error, FileSet, IoContext, Reporter, Result, codes, text};
+use super::suite_file::SuiteFile;
+use crate::model::{Entry, FileSet, IoContext, Reporter, Result};
 use crate::suite::{self, Document, Overrides, Purpose, Suite};
-use crate::sys::disk::{self, write_atomically};
+use crate::sys::disk;
 
 pub const SUITE_FILE: &str = "suite.yaml";
 
@@ -25,8 +25,7 @@ pub struct SuiteFolder {
     pub present: BTreeSet<String>,
     pub journal: Journal,
     overrides: Overrides,
-    /// The file as it was, and the new tasks by their place in the history.
-    text: Mutex<(SuiteText, BTreeMap<usize, String>)>,
+    file: Mutex<SuiteFile>,
 }
 
 impl SuiteFolder {
@@ -40,16 +39,10 @@ impl SuiteFolder {
     ) -> Result<Self> {
         let (folder, name) = (dir.canonicalize().cannot("find", dir)?, dir.join(SUITE_FILE));
         let mut journal = Journal::open(dir)?;
-        let source = if name.exists() { text::read(&name, 32 << 20)? } else { settings.to_owned() };
-        let text = SuiteText::parse(&source).ok_or_else(|| {
-            Error::new(
-                &codes::SUITE_NOT_EXTENDABLE,
-                format!("{}: `tasks` is not a block list", name.display()),
-            )
-            .hint("write one `- id:` under another, or name another folder with --out")
-        })?;
+        let file = SuiteFile::open(&name, settings)?;
+        let (source, text) = (file.source(), file.text());
         let parse = |source: &str| Document::parse(source, &name, folder.join(SUITE_FILE));
-        let whole = parse(&source)?;
+        let whole = parse(source)?;
         let tasks =
             whole.root().peek("tasks").filter(|_| !text.is_empty()).map(|tasks| tasks.items());
         let present =
@@ -62,13 +55,12 @@ impl SuiteFolder {
         let document = parse(&text.with_only(&example.to_string()))?;
         let suite = suite::read(&document, &overrides, Purpose::TasksOnly)?;
         document.take_warnings().iter().for_each(|warning| reporter.warn(warning));
-        let text = Mutex::new((text, BTreeMap::new()));
-        Ok(Self { name, folder, suite, present, journal, overrides, text })
+        Ok(Self { name, folder, suite, present, journal, overrides, file: Mutex::new(file) })
     }
 
     /// The suite as it would be with `draft` for its only task, read as `run` will read it.
     pub fn load(&self, draft: &DraftTask) -> Result<Suite> {
-        let source = self.text().0.with_only(&draft.to_string());
+        let source = self.file().text().with_only(&draft.to_string());
         let document = Document::parse(&source, &self.name, self.folder.join(SUITE_FILE))?;
         suite::read(&document, &self.overrides, Purpose::TasksOnly)
     }
@@ -101,40 +93,21 @@ impl SuiteFolder {
 
     /// Adds a task to the suite file at once, so that an interruption loses nothing.
     pub fn add(&self, place: usize, draft: &DraftTask) -> Result<()> {
-        let mut text = self.text();
-        text.1.insert(place, draft.to_string());
-        self.save(&text.0, &text.1)?;
+        self.file().add(place, &draft.to_string())?;
         self.journal.record(Record::Added(draft.id.clone()))
     }
 
     /// Whether the task's prompt is still the one that mining wrote.
     pub fn has_prompt(&self, id: &str, prompt: &PromptText) -> bool {
-        self.settled().0.has_prompt(id, prompt)
+        self.file().has_prompt(id, prompt)
     }
 
     pub fn replace_prompt(&self, id: &str, old: &PromptText, new: &PromptText) -> Result<()> {
-        let mut text = self.settled();
-        text.0.replace_prompt(id, old, new);
-        self.save(&text.0, &text.1)
+        self.file().replace_prompt(id, old, new)
     }
 
-    /// The text, with the new tasks in their final places.
-    fn settled(&self) -> MutexGuard<'_, (SuiteText, BTreeMap<usize, String>)> {
-        let mut text = self.text();
-        for task in std::mem::take(&mut text.1).values() {
-            text.0.push(task);
-        }
-        text
-    }
-
-    fn text(&self) -> MutexGuard<'_, (SuiteText, BTreeMap<usize, String>)> {
-        self.text.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn save(&self, text: &SuiteText, new: &BTreeMap<usize, String>) -> Result<()> {
-        let mut text = text.clone();
-        new.values().for_each(|task| text.push(task));
-        write_atomically(&self.name, text.to_string().as_bytes())
+    fn file(&self) -> MutexGuard<'_, SuiteFile> {
+        self.file.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

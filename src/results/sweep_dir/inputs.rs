@@ -126,7 +126,7 @@ impl StoredInputs {
     ) -> Result<Inputs> {
         self.suite = withheld::restore_secrets(&self.suite, read_suite)?;
         let (settings, arms) = (self.suite.settings.clone(), self.arms()?);
-        arms.iter().try_for_each(|arm| arm.check_programs(&settings.sandbox.mounts))?;
+        arms.iter().try_for_each(|arm| arm.check_drift(&settings.sandbox.mounts))?;
         let mut assets = AssetCache::default();
         let tasks = self.suite.tasks.into_iter().zip(self.tasks).map(|(task, listing)| {
             let kept = listing.assets.as_ref().and_then(|kept| Assets::recall(cache, &task, kept));

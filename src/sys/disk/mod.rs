@@ -16,7 +16,7 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 use crate::model::{Entry, IoContext, RelPath, Result};
 pub use clone::{Sharing, clone_entry, clone_path, clone_tree};
-pub use durable::{write_atomically, write_durably};
+pub use durable::{Replacement, write_atomically, write_durably};
 pub use remove::{remove, restore_permissions};
 
 /// Seconds and nanoseconds since 1970.

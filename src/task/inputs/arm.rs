@@ -96,7 +96,7 @@ impl ArmInputs {
     }
 
     /// Fails if something that the arm takes from the machine has changed since it was captured.
-    pub fn check_programs(&self, mounts: &[PathBuf]) -> Result<()> {
+    pub fn check_drift(&self, mounts: &[PathBuf]) -> Result<()> {
         let drifted = |what: &str, hint: &str| {
             let message = format!("arm {} drifted: {what} has changed", self.name());
             Err(Error::new(&codes::BINDING_DRIFT, message).hint(hint))

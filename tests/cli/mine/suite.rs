@@ -81,3 +81,37 @@ fn a_fault_in_the_suites_own_settings_is_reported_at_its_line() {
     history.0.write("bench/suite.yaml", "agent: builtin\nservcies: []\n");
     history.mine(SHELL_TESTS).exits(2).says("bench/suite.yaml:2").says("services");
 }
+
+#[test]
+fn an_edit_saved_while_mining_runs_stays_with_the_files_mode_and_its_link() {
+    let history = History::shell();
+    history.add_setting("old", "Add old");
+    history.add_setting("new", "Add new");
+    let pause = history.0.write("switches/pause", "");
+    let settings = "agent: builtin\nmodel: m\nsandbox: {mounts: [../switches]}\n";
+    history.0.write("bench/real.yaml", settings);
+    history.0.sh("ln -s real.yaml bench/suite.yaml");
+    // Only the older commit's tests wait.
+    let test = format!(
+        "--test 'while [ -e {} -a -e tests/old.sh -a ! -e old.sh ]; do sleep .05; done; \
+         for t in tests/*.sh; do sh -e $t || exit 1; done' --workers 1",
+        pause.display()
+    );
+    let mut command = history.0.command(&format!("mine repo --out bench {test}"));
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while history.tasks().is_empty() {
+        assert!(child.try_wait().unwrap().is_none(), "mining ended early");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let edited = format!("# Mine.\n{}", history.suite().replace("Add new", "My words"));
+    history.0.write("bench/real.yaml", &edited);
+    history.0.sh("chmod 600 bench/real.yaml; rm switches/pause");
+    assert!(child.wait().unwrap().success());
+
+    assert_eq!(history.tasks(), ["add-new", "add-old"]);
+    assert!(history.suite().starts_with(&edited));
+    assert_eq!(
+        history.0.sh("cd bench; readlink suite.yaml; stat -c %a real.yaml"),
+        "real.yaml\n600"
+    );
+}
