@@ -1,6 +1,7 @@
 //! Turns rows into a verdict, a report or another tool's format.
 
 mod averages;
+pub mod eligibility;
 pub mod export;
 pub mod report;
 pub mod verdict;

@@ -25,6 +25,7 @@ mod run;
 mod schema;
 mod suite_file;
 mod terminal;
+mod typed;
 
 use std::process::ExitCode;
 

@@ -110,6 +110,7 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
         lock: args.pins.as_deref().map(Lock::read).transpose()?,
         compared_with: overrides.compare,
         rule,
+        command: super::typed::command(),
         limits: args.cells.limits(timeout_s),
         backend: args.cells.backend(),
         seed: args.seed,

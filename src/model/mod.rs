@@ -11,6 +11,7 @@ pub mod fault;
 mod files;
 pub mod format;
 pub mod interpolate;
+pub mod masking;
 mod name;
 mod parallel;
 mod path;
@@ -23,6 +24,7 @@ pub mod rule;
 pub mod secret;
 pub mod text;
 pub mod transcript;
+pub mod trial;
 pub mod usage;
 pub mod variables;
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::cap::Cap;
 use super::row::Row;
 use super::rule::Rule;
+use super::trial::{FileDiff, TypedCommand};
 use super::{Digest, Name, RelPath};
 
 pub const DEFAULT_TIMEOUT_S: u64 = 1800;
@@ -42,6 +43,12 @@ pub struct Plan {
     pub overlay: Option<PlannedOverlay>,
     /// The digest of `inputs/inputs.json`, which lists all that was captured.
     pub inputs_digest: Digest,
+    /// `None` unless `run` started the sweep.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<TypedCommand>,
+    /// `None` in a sweep of version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_diffs: Option<Vec<FileDiff>>,
 }
 
 impl Plan {

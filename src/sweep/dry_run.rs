@@ -74,7 +74,7 @@ fn difference_lines(differences: &Differences, tasks: usize) -> impl Iterator<It
     differences.iter().map(move |((path, difference), count)| {
         let share =
             if *count < tasks { format!(" (in {count} of {tasks} tasks)") } else { String::new() };
-        format!("    {:<8}{path}{share}", difference.word())
+        format!("    {difference:<8}{path}{share}")
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::prepared::PreparedSweep;
-use super::{Request, reuse};
+use super::{Request, differences, reuse};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::{LeftOut, Plan, PlannedArm, PlannedOverlay, PlannedTask};
 use crate::model::{Digest, Error, Result, codes};
@@ -19,7 +19,7 @@ pub(super) fn plan(
     overlay: Option<PlannedOverlay>,
     inputs_digest: Digest,
     earlier: Option<&Sweep>,
-) -> Plan {
+) -> Result<Plan> {
     let Inputs { settings, arms, tasks } = &sweep.inputs;
     let seed = request.seed.or(earlier.map(|earlier| earlier.plan.seed));
     let mut plan = Plan {
@@ -38,10 +38,12 @@ pub(super) fn plan(
         rule_predates_reused_rows: false,
         overlay,
         inputs_digest,
+        command: request.command.clone(),
+        file_diffs: Some(differences::file_diffs(&sweep.inputs, request.rule.as_ref())?),
     };
     plan.rule_predates_reused_rows =
         earlier.is_some_and(|earlier| reuse::repeats_the_trial(earlier, &plan));
-    plan
+    Ok(plan)
 }
 
 pub(super) fn task(task: &TaskInputs) -> PlannedTask {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::model::plan::{Backend, CellLimits, Settings};
 use crate::model::rule::{Metric, Rule};
+use crate::model::trial::TypedCommand;
 use crate::model::{Error, Reporter, Result, codes};
 use crate::suite::{Suite, Task};
 use crate::sys::cache::Cache;
@@ -20,6 +21,8 @@ pub struct Request {
     /// The revision of `--compare`. The two arms must then differ.
     pub compared_with: Option<String>,
     pub rule: Option<Rule>,
+    /// How to start this sweep again, for its reports.
+    pub command: Option<TypedCommand>,
     pub out: PathBuf,
     pub limits: CellLimits,
     /// `None` leaves the choice to the machine.
@@ -43,6 +46,7 @@ impl Request {
             overlay: None,
             compared_with: None,
             rule: None,
+            command: None,
             out,
             limits: CellLimits::default(),
             backend: None,

@@ -10,11 +10,13 @@ use jiff::{SignedDuration, Timestamp};
 use super::cell::Artifacts;
 use super::prepared::PreparedSweep;
 use super::record;
-use crate::model::plan::{Plan, PlannedArm};
+use crate::model::plan::{Plan, PlannedArm, PlannedTask};
 use crate::model::row::Row;
 use crate::model::{Error, Reporter, Result, codes};
 use crate::results::sweep_dir::{self, Sweep, Writer};
 
+/// The starts of the names of the fields that say how a task's tree is prepared.
+const PREPARATION: [&str; 3] = ["setup", "shared_setup", "sandbox_"];
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// Opens a sweep that is to be built on, which must be undamaged.
@@ -38,9 +40,19 @@ pub(super) fn artifacts(sweep: &Sweep, row: &Row) -> Result<Artifacts> {
 /// been chosen to suit the earlier rows, as when runs are added until a verdict appears.
 pub(super) fn repeats_the_trial(earlier: &Sweep, plan: &Plan) -> bool {
     let was = &earlier.plan;
-    let tasks = |plan: &Plan| -> BTreeSet<_> {
-        plan.tasks.iter().map(|task| (task.id.clone(), task.binding.digest())).collect()
+    // Nobody has seen a result of a task that could not be prepared, so its setup may be mended.
+    let mut unprepared = BTreeSet::from_iter(was.tasks.iter().map(|task| &*task.id));
+    for row in earlier.rows.iter().filter(|row| !row.preparation_failed) {
+        unprepared.remove(&*row.task);
+    }
+    let task = |task: &PlannedTask| {
+        let mut binding = task.binding.clone();
+        if unprepared.contains(&*task.id) {
+            binding.fields.retain(|name, _| !PREPARATION.iter().any(|it| name.starts_with(it)));
+        }
+        (task.id.clone(), binding.digest())
     };
+    let tasks = |plan: &Plan| BTreeSet::from_iter(plan.tasks.iter().map(task));
     let has_another_role = |arm: &PlannedArm| {
         let mut alike = was.arms.iter().filter(|old| old.digest == arm.digest).peekable();
         alike.peek().is_some() && alike.all(|old| old.name != arm.name)

@@ -62,7 +62,7 @@ pub fn start(request: &Request, reporter: &Reporter) -> Result<Ended, StartError
 
     let stored = StoredInputs::new(&sweep.inputs, request.backend, request.check_delivery);
     let plan =
-        planning::plan(request, &sweep, left_out, overlay, stored.digest(), earlier.as_ref());
+        planning::plan(request, &sweep, left_out, overlay, stored.digest(), earlier.as_ref())?;
     consent::trust(&plan, &settings.executor);
     let writer = Writer::create(out, &plan, &stored, settings)?;
     let reused = earlier

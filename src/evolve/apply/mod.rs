@@ -6,6 +6,7 @@ mod transaction;
 
 use std::path::Path;
 
+use crate::analysis::eligibility::require_current;
 use crate::model::plan::PlannedOverlay;
 use crate::model::{Entry, Error, FileSet, Reporter, Result, cancel, codes, text};
 use crate::results::sweep_dir;
@@ -47,7 +48,7 @@ pub fn apply(dir: &Path, options: Options, reporter: &Reporter) -> Result<String
 
 /// Fails if these files could not be installed today, however well they did in a sweep.
 pub fn require_installable(files: &FileSet, overlay: &PlannedOverlay) -> Result<()> {
-    promotion::require_current(overlay)?;
+    require_current(overlay)?;
     destination::find(Checkout::lock(&overlay.repo)?.root(), files, overlay).map(drop)
 }
 

@@ -21,6 +21,7 @@ pub use audit::audit;
 pub use inputs::StoredInputs;
 pub use journal::{History, IndexBuild, Record};
 pub use public::withhold_oracle;
+pub use withheld::is_withheld;
 pub use writer::Writer;
 
 const INPUTS: &str = "inputs/inputs.json";

@@ -47,6 +47,10 @@ pub(super) fn restore_secrets(
     Err(Error::new(&codes::BINDING_DRIFT, message).hint("restore that file, or start a new sweep"))
 }
 
+pub fn is_withheld(text: &str) -> bool {
+    text.contains(WITHHELD)
+}
+
 fn placeholder(text: &str) -> String {
     format!("{WITHHELD}{}", Digest::of(text))
 }

@@ -5,20 +5,15 @@
 //! The other arm has it too, and the two arms must not differ by a mask.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use crate::model::redact::MASK;
-use crate::model::secret::{is_ordinary_word, is_plain_setting, names_a_secret, secrets_in};
+use crate::model::masking::{exported, is_telling, masked};
+use crate::model::secret::secrets_in;
 use crate::model::{Entry, RelPath, Reporter};
 use crate::sys::disk::real_path;
 use crate::sys::git::Repo;
-
-/// A secret of this length is masked in every file. A shorter secret is masked only where it is
-/// set.
-const TELLING_BYTES: usize = 12;
 
 /// Where some files were read.
 pub(super) struct Source<'a> {
@@ -45,8 +40,7 @@ pub(super) fn mask_secrets<'a>(
     let found = files.iter().flat_map(|(_, ranges, bytes)| {
         ranges.iter().map(|range| String::from_utf8_lossy(&bytes[range.clone()]).into_owned())
     });
-    let is_telling = |value: &String| value.len() >= TELLING_BYTES && !is_ordinary_word(value);
-    let telling: BTreeSet<String> = found.chain(exported()).filter(is_telling).collect();
+    let telling: BTreeSet<String> = found.chain(exported()).filter(|it| is_telling(it)).collect();
 
     for (path, ranges, bytes) in &mut files {
         for secret in &telling {
@@ -67,14 +61,6 @@ pub(super) fn mask_secrets<'a>(
     }
 }
 
-/// The secrets in wfbench's own environment, such as the provider's key.
-fn exported() -> impl Iterator<Item = String> {
-    let variables = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let secret = variables.filter(|(name, value)| names_a_secret(name) && !is_plain_setting(value));
-    secret.map(|(_, value)| value.trim().to_owned())
-}
-
 impl Source<'_> {
     fn file(&self, path: &RelPath) -> PathBuf {
         let below = path.iter().skip(self.target.map_or(0, |target| target.iter().count()));
@@ -90,17 +76,4 @@ impl Source<'_> {
         let at = |commit| repo.contents(commit, &[inside]).ok()?.pop()?;
         at(self.commit).or_else(|| at("HEAD"))
     }
-}
-
-fn masked(bytes: &[u8], ranges: &mut [Range<usize>]) -> Vec<u8> {
-    ranges.sort_by_key(|range| range.start);
-    let (mut masked, mut from) = (Vec::new(), 0);
-    for range in ranges {
-        if range.start >= from {
-            masked.extend_from_slice(&bytes[from..range.start]);
-            masked.extend_from_slice(MASK);
-        }
-        from = from.max(range.end);
-    }
-    [&masked, &bytes[from..]].concat()
 }

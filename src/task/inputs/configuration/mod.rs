@@ -21,7 +21,7 @@ use crate::sys::git::Repo;
 use collect::{Configuration, Origin, collect};
 pub use names::{agent_folder, is_configuration};
 pub use references::imports;
-pub use tree::RepoTree;
+pub use tree::{Place, RepoTree};
 
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 256 << 20;

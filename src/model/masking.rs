@@ -1,0 +1,40 @@
+//! Masks the secrets in a file of settings or instructions.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::redact::{MASK, Redactor};
+use super::secret::{is_ordinary_word, is_plain_setting, names_a_secret, secrets_in};
+
+/// A file for people to read. Every secret is masked, even one that is committed.
+pub fn without_secrets(path: &Path, bytes: &[u8]) -> Vec<u8> {
+    let redactor = Redactor::new(exported().filter(|secret| is_telling(secret)));
+    redactor.bytes(&masked(bytes, &mut secrets_in(path, bytes)))
+}
+
+/// Such a secret is masked in every file. Any other is masked only where it is set.
+pub fn is_telling(secret: &str) -> bool {
+    secret.len() >= 12 && !is_ordinary_word(secret)
+}
+
+/// The secrets in wfbench's own environment, such as the provider's key.
+pub fn exported() -> impl Iterator<Item = String> {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let secret = variables.filter(|(name, value)| names_a_secret(name) && !is_plain_setting(value));
+    secret.map(|(_, value)| value.trim().to_owned())
+}
+
+/// The ranges may overlap.
+pub fn masked(bytes: &[u8], ranges: &mut [Range<usize>]) -> Vec<u8> {
+    ranges.sort_by_key(|range| range.start);
+    let (mut masked, mut from) = (Vec::new(), 0);
+    for range in ranges {
+        if range.start >= from {
+            masked.extend_from_slice(&bytes[from..range.start]);
+            masked.extend_from_slice(MASK);
+        }
+        from = from.max(range.end);
+    }
+    [&masked, &bytes[from..]].concat()
+}
