@@ -41,9 +41,10 @@ impl PastRuns {
     /// Keeps only the cells of the rule's arms on these `tasks`.
     pub fn of(results: &Results, rule: &Rule, tasks: &[Task]) -> Self {
         let mut rows = results.rows().to_vec();
+        let tasks: BTreeSet<&str> = tasks.iter().map(|task| &*task.id).collect();
         rows.retain(|row| {
             let ours = rule.pairs().any(|(one, other)| row.arm == one || row.arm == other);
-            ours && !row.is_missing() && tasks.iter().any(|task| *task.id == row.task)
+            ours && !row.is_missing() && tasks.contains(&*row.task)
         });
         Self { dir: results.dir().to_owned(), rows }
     }
@@ -122,11 +123,10 @@ fn round_robin(rows: Vec<&Row>) -> impl Iterator<Item = &Row> {
 pub fn configuration(arm: &ArmInputs, task: &TaskInputs) -> Result<FileSet> {
     let repo = Repo::open(&task.definition.repo)?;
     let mut files = configuration::at(&repo, &task.commit, &arm.definition.config.paths)?;
-    files.retain(|path, _| !path.is_under(&task.hidden));
-    for (path, entry) in task.changes_by(arm).merged() {
-        files.retain(|old, _| !old.starts_with(&path));
-        files.extend(entry.map(|entry| (path, entry)));
-    }
+    let changes = task.changes_by(arm).merged();
+    let is_replaced = |path: &RelPath| path.prefixes().any(|above| changes.contains_key(&above));
+    files.retain(|path, _| !path.is_under(&task.hidden) && !is_replaced(path));
+    files.extend(changes.into_iter().filter_map(|(path, entry)| Some((path, entry?))));
     Ok(files)
 }
 

@@ -1,5 +1,6 @@
 //! A path that cannot leave the folder it is joined to.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fmt;
 use std::ops::Deref;
@@ -81,6 +82,11 @@ impl RelPath {
 
     pub fn is_markdown(&self) -> bool {
         self.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
+    }
+
+    /// The same for many `roots`. The time does not grow with their number.
+    pub fn is_under_any(&self, roots: &BTreeSet<RelPath>) -> bool {
+        !roots.is_empty() && self.prefixes().any(|above| roots.contains(&above))
     }
 
     /// Whether any component is `.git`, which no patch, arm or oracle may write.

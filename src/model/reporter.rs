@@ -1,5 +1,6 @@
 //! How the rest of the program tells the user things. Only `cli` writes to the terminal.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -33,7 +34,13 @@ pub struct Progress {
 #[derive(Clone)]
 pub struct Reporter {
     show: Arc<dyn Fn(Notice) + Send + Sync>,
-    warnings: Arc<Mutex<Vec<String>>>,
+    warnings: Arc<Mutex<Warnings>>,
+}
+
+#[derive(Clone, Default)]
+struct Warnings {
+    in_order: Vec<String>,
+    given: HashSet<String>,
 }
 
 impl Reporter {
@@ -49,16 +56,16 @@ impl Reporter {
     /// A reporter for one sweep, which starts with the warnings so far. Its own warnings do not
     /// come back here, so each sweep of an evolution reports only what concerns that sweep.
     pub fn for_sweep(&self) -> Self {
-        Self { show: Arc::clone(&self.show), warnings: Arc::new(Mutex::new(self.warnings())) }
+        Self { show: Arc::clone(&self.show), warnings: Arc::new(Mutex::new(self.lock().clone())) }
     }
 
     pub fn notify(&self, notice: Notice) {
         if let Notice::Warning(text) = notice {
             let mut warnings = self.lock();
-            if warnings.iter().any(|earlier| earlier == text) {
+            if !warnings.given.insert(text.to_owned()) {
                 return;
             }
-            warnings.push(text.to_owned());
+            warnings.in_order.push(text.to_owned());
         }
         (self.show)(notice);
     }
@@ -71,12 +78,12 @@ impl Reporter {
         self.notify(Notice::Warning(text.as_ref()));
     }
 
-    /// Each warning once, oldest first.
-    pub fn warnings(&self) -> Vec<String> {
-        self.lock().clone()
+    /// Each warning once, oldest first, without the first `count`.
+    pub fn warnings_after(&self, count: usize) -> Vec<String> {
+        self.lock().in_order.get(count..).unwrap_or_default().to_vec()
     }
 
-    fn lock(&self) -> MutexGuard<'_, Vec<String>> {
+    fn lock(&self) -> MutexGuard<'_, Warnings> {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -93,7 +100,7 @@ mod tests {
         for text in ["first", "suite", "first"] {
             first.warn(text);
         }
-        assert_eq!(first.warnings(), ["suite", "first"]);
-        assert_eq!(second.warnings(), ["suite"]);
+        assert_eq!(first.warnings_after(0), ["suite", "first"]);
+        assert_eq!(second.warnings_after(0), ["suite"]);
     }
 }

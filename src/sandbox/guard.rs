@@ -1,5 +1,6 @@
 //! The host paths that no sandbox may see. Every mount is checked against them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Mount;
@@ -46,12 +47,11 @@ impl ForbiddenPaths {
     /// example, `/usr` is always mounted, and may hold a repository in `/usr/src/app`.
     pub fn masks(&self, mount: &Path) -> Vec<Mount> {
         let real = real_path(mount);
-        let all = || self.paths.iter().chain(&self.wholes).map(|(path, _)| path);
-        let inside = |path: &&PathBuf| path.starts_with(&real) && **path != real && path.exists();
-        let outermost = |path: &&PathBuf| {
-            !all().filter(inside).any(|other| other != *path && path.starts_with(other))
-        };
-        let masks = all().filter(inside).filter(outermost).filter_map(|path| {
+        let all = self.paths.iter().chain(&self.wholes).map(|(path, _)| path.as_path());
+        let inside = all.filter(|path| path.starts_with(&real) && *path != real && path.exists());
+        let inside: BTreeSet<&Path> = inside.collect();
+        let is_outermost = |path: &&&Path| !path.ancestors().skip(1).any(|it| inside.contains(it));
+        let masks = inside.iter().filter(is_outermost).filter_map(|path| {
             let inside = mount.join(path.strip_prefix(&real).ok()?);
             Some(if path.is_dir() {
                 Mount::Empty { inside }

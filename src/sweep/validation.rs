@@ -1,5 +1,7 @@
 //! Validates each task of a sweep, so that no cell of an unfair task is paid for.
 
+use std::collections::BTreeSet;
+
 use crate::model::plan::LeftOut;
 use crate::model::{Error, Reporter, Result, codes, in_parallel};
 use crate::task::inputs::{Inputs, TaskInputs};
@@ -61,7 +63,8 @@ impl Validations {
             let errors = unfair.drain(..).map(|(id, error)| error.within(format!("task {id}")));
             Error::all(errors.collect())?;
         }
-        inputs.tasks.retain(|task| unfair.iter().all(|(id, _)| id != task.id()));
+        let dropped: BTreeSet<_> = unfair.iter().map(|(id, _)| id.clone()).collect();
+        inputs.tasks.retain(|task| !dropped.contains(task.id()));
         let left_out = unfair.into_iter().map(|(task, error)| {
             reporter.warn(format!("task {task} was left out for every arm: {error}"));
             error.hint.iter().for_each(|hint| reporter.status(format!("  hint: {hint}")));

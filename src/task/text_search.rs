@@ -37,6 +37,7 @@ impl TextSearch {
         Self { texts, searcher }
     }
 
+    /// Sorted.
     pub fn texts(&self) -> &[String] {
         &self.texts
     }

@@ -1,6 +1,6 @@
 //! Writes a sweep folder. A lock allows only one writer at a time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{BufWriter, Write};
 use std::os::unix::fs::FileExt;
@@ -31,6 +31,8 @@ struct State {
     /// The lock on this file is the lock on the sweep.
     journal: File,
     history: History,
+    /// How many of the reporter's warnings have been looked at.
+    warnings_seen: usize,
 }
 
 impl Writer {
@@ -133,7 +135,7 @@ impl Writer {
         }
         Ok(Self {
             dir: dir.to_owned(),
-            state: Mutex::new(State { journal, history: History::new() }),
+            state: Mutex::new(State { journal, history: History::new(), warnings_seen: 0 }),
         })
     }
 
@@ -184,8 +186,14 @@ impl Writer {
 
     /// Journals the warnings that the journal does not have yet.
     pub fn record_warnings(&self, reporter: &Reporter) -> Result<()> {
-        let is_new = |warning: &String| !self.history(|history| history.warnings.contains(warning));
-        let mut new = reporter.warnings().into_iter().filter(is_new);
+        let seen = self.state().warnings_seen;
+        let unseen = reporter.warnings_after(seen);
+        if unseen.is_empty() {
+            return Ok(());
+        }
+        self.state().warnings_seen = seen + unseen.len();
+        let known: HashSet<String> = self.history(|it| it.warnings.iter().cloned().collect());
+        let mut new = unseen.into_iter().filter(|warning| !known.contains(warning));
         new.try_for_each(|warning| self.record(&Record::Warning(warning)))
     }
 

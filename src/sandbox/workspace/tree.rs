@@ -179,19 +179,20 @@ impl Tree {
     /// Applies `changes` while no sandbox is running. Removals come first, because a folder may
     /// replace a link or a link a folder. As in git, a folder is removed with its last file.
     pub fn apply(&self, changes: &Changes, mtime: Mtime) -> Result<()> {
+        let parent = |path: &RelPath| path.prefixes().rev().nth(1);
+        let mut thinned = BTreeSet::new();
         for path in changes.iter().filter(|(_, entry)| entry.is_none()).map(|(path, _)| path) {
-            let kept_below = |folder: &RelPath| {
-                let below =
-                    changes.range(folder..).take_while(|(path, _)| path.starts_with(folder));
-                below.clone().any(|(_, entry)| entry.is_some())
-            };
-            for target in path.prefixes().rev() {
-                if self.locate(&target)?.is_none()
-                    || target != *path && (kept_below(&target) || self.holds_anything(&target)?)
-                {
-                    break;
-                }
-                self.delete(&target)?;
+            if self.locate(path)?.is_some() {
+                self.delete(path)?;
+                thinned.extend(parent(path));
+            }
+        }
+        // Deepest first, so that each folder is listed once.
+        while let Some(folder) = thinned.pop_last() {
+            let below = changes.range(&folder..).take_while(|(path, _)| path.starts_with(&folder));
+            if !{ below }.any(|(_, entry)| entry.is_some()) && !self.holds_anything(&folder)? {
+                self.delete(&folder)?;
+                thinned.extend(parent(&folder));
             }
         }
         let entries = changes.iter().filter_map(|(path, entry)| Some((path, entry.as_ref()?)));

@@ -71,10 +71,10 @@ impl<'a> Pair<'a> {
         let roots = [first?, second?];
         for path in files_under(&roots, stages.iter().flat_map(|stage| &stage.own))? {
             let (old, new) = (roots[0].entry_if_any(&path)?, roots[1].entry_if_any(&path)?);
-            if old == new || stages.iter().any(|stage| path.is_under(&stage.context.places)) {
+            if old == new || stages.iter().any(|stage| path.is_under_any(&stage.context.places)) {
                 continue;
             }
-            let mut owners = stages.iter().filter(|stage| path.is_under(&stage.own));
+            let mut owners = stages.iter().filter(|stage| path.is_under_any(&stage.own));
             if owners.all(|stage| stage.context.unread.contains(&path)) {
                 self.unread.insert(path);
             } else {

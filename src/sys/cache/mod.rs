@@ -185,7 +185,7 @@ impl Cache {
             return Ok(None);
         };
         let seal = Seal { path: path.clone(), manifest: Digest::of(json), listing };
-        if !seal.is_intact()? {
+        if !in_use.is_intact(&seal)? {
             return Ok(None);
         }
         // Only pruning reads this time, and a shared cache may forbid setting it.

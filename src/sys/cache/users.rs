@@ -10,6 +10,7 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::Seal;
 use crate::model::{Digest, IoContext, Result};
 
 const FILE: &str = "users.lock";
@@ -17,8 +18,15 @@ const FILE: &str = "users.lock";
 /// This process's holds on the entries of one cache.
 pub(super) struct Users {
     file: File,
-    /// How often each byte is held. The kernel does not count.
-    holds: Mutex<HashMap<i64, usize>>,
+    holds: Mutex<HashMap<i64, Holds>>,
+}
+
+#[derive(Default)]
+struct Holds {
+    /// The kernel does not count locks.
+    count: usize,
+    /// The manifest with which the entry was found whole.
+    checked: Option<Digest>,
 }
 
 /// An entry cannot be pruned while this value is alive.
@@ -38,21 +46,34 @@ impl Users {
     pub fn hold(self: &Arc<Self>, key: Digest) -> Result<Hold> {
         let (byte, mut holds) = (byte(key), self.holds());
         lock(&self.file, libc::F_OFD_SETLKW, libc::F_RDLCK, byte).cannot("lock", "the cache")?;
-        *holds.entry(byte).or_default() += 1;
+        holds.entry(byte).or_default().count += 1;
         Ok(Hold { users: Arc::clone(self), byte })
     }
 
-    fn holds(&self) -> MutexGuard<'_, HashMap<i64, usize>> {
+    fn holds(&self) -> MutexGuard<'_, HashMap<i64, Holds>> {
         self.holds.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Hold {
+    /// Many tasks may share an entry, so it is checked once for as long as this process holds it.
+    /// Whatever then uses the entry checks the seal afterwards.
+    pub fn is_intact(&self, seal: &Seal) -> Result<bool> {
+        let checked = self.users.holds().entry(self.byte).or_default().checked;
+        let is_intact = checked == Some(seal.manifest) || seal.is_intact()?;
+        self.users.holds().entry(self.byte).or_default().checked =
+            is_intact.then_some(seal.manifest);
+        Ok(is_intact)
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
         let mut holds = self.users.holds();
-        let count = holds.entry(self.byte).or_insert(1);
-        *count -= 1;
-        if *count == 0 {
+        let held = holds.entry(self.byte).or_default();
+        held.count -= 1;
+        if held.count == 0 {
+            holds.remove(&self.byte);
             // At worst the entry stays held until the process ends.
             let _ = lock(&self.users.file, libc::F_OFD_SETLK, libc::F_UNLCK, self.byte);
         }

@@ -171,10 +171,8 @@ impl Lock {
         let missing = missing.map(|task| {
             Error::new(&codes::TASK_NOT_PINNED, format!("task {} is missing from {lock}", task.id))
         });
-        let extra = self
-            .tasks
-            .keys()
-            .filter(|id| !suite.tasks.iter().chain(others).any(|task| task.id == **id));
+        let known: BTreeSet<&Name> = suite.tasks.iter().chain(others).map(|it| &it.id).collect();
+        let extra = self.tasks.keys().filter(|id| !known.contains(id));
         let extra = extra.map(|id| {
             Error::new(
                 &codes::PIN_WITHOUT_TASK,

@@ -61,7 +61,8 @@ impl Indexer<'_> {
         let suspect = TextSearch::new(hits.values().flatten().copied());
         let leaked =
             suspect.absent_from(&self.task.spec.snapshot.root, |path| !path.starts_with(".git"))?;
-        let is_leaked = |marker: &&str| leaked.texts().iter().any(|text| text == marker);
+        let is_leaked =
+            |marker: &&str| leaked.texts().binary_search_by(|it| (**it).cmp(marker)).is_ok();
         if let Some(path) =
             hits.iter().find_map(|(path, held)| held.iter().any(is_leaked).then_some(path))
         {

@@ -26,7 +26,7 @@ pub(super) struct SolutionLines {
 impl SolutionLines {
     pub fn of(solution: &Patch, snapshot: &Snapshot) -> Result<Self> {
         let is_tracked =
-            |path: &RelPath| !path.touches_git() && !path.is_under(&snapshot.untracked);
+            |path: &RelPath| !path.touches_git() && !path.is_under_any(&snapshot.untracked);
         let new = |lines: Vec<&str>| -> Result<Vec<String>> {
             Ok(TextSearch::new(lines).absent_from(&snapshot.root, is_tracked)?.texts().to_vec())
         };

@@ -86,7 +86,8 @@ impl Survey {
                 name.ends_with(".md") && { twins }.any(|it| read_text(start.root, &it).is_some())
             };
             let holds_skills = |folder: &&str| path.to_string().contains(folder);
-            if places.iter().any(|place| path.starts_with(place) || place.starts_with(path)) {
+            let holds_place = places.range(*path..).next().is_some_and(|it| it.starts_with(path));
+            if holds_place || path.is_under_any(places) {
                 return false;
             }
             // Such as `skills/review.md`, which is no skill.
