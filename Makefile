@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 WFBENCH := $(TARGET)/release/wfbench
 
-.PHONY: build demo test tools lint docs bench crossings calibrate check-live check-install
+.PHONY: build demo test tools lint docs prices bench crossings calibrate check-live check-install
 
 build:
 	@scripts/install-tools run
@@ -26,10 +26,18 @@ lint:
 	cargo clippy --locked --all-targets -- -D warnings
 	git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- .ci scripts benches | xargs shellcheck
 	scripts/lint-web
+	.tools/prices/bin/ruff format --no-cache --config tools/prices/ruff.toml --check scripts
+	.tools/prices/bin/ruff check --no-cache --config tools/prices/ruff.toml scripts
+	.tools/prices/bin/mypy --strict --cache-dir $(TARGET)/mypy scripts
 
 # Rewrites the pages under docs/ that are made from the code.
 docs: tools
 	WFBENCH_BLESS=1 cargo test --locked --test cli report::generated_docs
+
+# Rewrites data/prices.json from the release of genai-prices in tools/prices/requirements.txt.
+prices:
+	@scripts/install-tools prices
+	.tools/prices/bin/python scripts/update-prices.py
 
 # Each speed and memory target, beside its baseline.
 bench: build

@@ -6,19 +6,21 @@ use std::time::{Duration, Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::sleep;
 
-use super::dialect::Request;
-use super::health::{ProviderHealth, RequestOutcome};
+use super::dialect::{AnswerSummary, Request};
+use super::health::{Flight, ProviderHealth, RequestOutcome};
+use super::model_name::same_model;
+use super::models::ModelWatch;
 use super::shared::SharedState;
 use super::{Halt, SessionSpec, SessionUsage, lock};
 use crate::model::Error;
 use crate::model::cap::{ROUNDING_USD, is_reached};
-use crate::model::usage::{Bill, PaidRequest};
+use crate::model::usage::{Bill, Charge, PaidRequest};
 
 /// Requests in flight can overshoot a money cap, so a cell with a cap may send only a few at once.
 const SLOTS_UNDER_A_CAP: usize = 8;
 /// How long a provider may send nothing. The shorter limit applies after the agent has exited.
 const SILENCE: Duration = Duration::from_secs(600);
-const SILENCE_WHEN_DRAINING: Duration = Duration::from_secs(20);
+pub const SILENCE_WHEN_DRAINING: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SessionPhase {
@@ -45,6 +47,7 @@ struct AccountState {
     /// How many requests are waiting for a rate limit, and when the first began to wait.
     waiting: Option<(u32, Instant)>,
     health: ProviderHealth,
+    models: ModelWatch,
 }
 
 impl Account {
@@ -93,7 +96,13 @@ impl Account {
     pub fn metered(&self) -> SessionUsage {
         let waited = self.waited();
         let state = lock(&self.state);
-        SessionUsage { waited, provider_fault: state.health.fault(), ..state.metered.clone() }
+        let mut metered = state.metered.clone();
+        // Another model's work is no result, even if that work used up the cell's budget.
+        if matches!(metered.halt, None | Some(Halt::CellTurns | Halt::CellMoney)) {
+            metered.halt = state.models.replaced(self.spec.model.as_deref()).or(metered.halt);
+        }
+        let (provider_fault, models) = (state.health.fault(), state.models.counts.clone());
+        SessionUsage { waited, provider_fault, models, ..metered }
     }
 
     pub fn halt(&self) -> Option<Halt> {
@@ -123,7 +132,7 @@ impl Account {
         let mut state = self.state();
         match (self.spec.max_usd, self.shared.budget.out_of_money()) {
             (Some(cap), _) if is_reached(cap, state.metered.charged_usd) => {
-                Err(state.stop(cell_cap_reached()))
+                Err(state.stop(Halt::CellMoney))
             }
             (_, Some(error)) => Err(state.stop(Halt::SweepBudget(error))),
             _ => state.metered.halt.clone().map_or(Ok(()), Err),
@@ -134,28 +143,19 @@ impl Account {
     pub async fn admit(self: &Arc<Self>, model: &str) -> Result<RequestPermit, Halt> {
         let slot = Arc::clone(&self.slots).acquire_owned().await.ok();
         self.check_money()?;
-        // A cell's cap can fail an arm, so it needs a real price. The sweep's cap accepts an
-        // estimate.
-        if self.spec.max_usd.is_some() && self.shared.prices.get(model).is_none() {
-            let why = format!(
-                "the agent asked for the model {model:?}, which has no price, so the money cap \
-                 could not hold; add it under `prices`"
-            );
-            self.shared.warn_once(why.clone());
-            return Err(self.stop(Halt::CellBudget(why)));
-        }
         let mut state = lock(&self.state);
         if !self.is_open() {
             return Err(Halt::Outage("the step has ended".into()));
         }
         if self.spec.max_turns.is_some_and(|cap| state.metered.turns + state.in_flight >= cap) {
-            let why = "the agent asked for more turns than --max-turns allows";
-            return Err(state.stop(Halt::CellBudget(why.into())));
+            return Err(state.stop(Halt::CellTurns));
         }
         state.in_flight += 1;
         Ok(RequestPermit {
             account: Arc::clone(self),
+            model: model.to_owned(),
             issued: Instant::now(),
+            ticket: Mutex::default(),
             turn: false,
             _slot: slot,
         })
@@ -169,6 +169,11 @@ impl Account {
         lock(&self.state).metered.seen.extend(found.into_iter().map(|probe| probe.label.clone()));
     }
 
+    pub fn record_silence(&self, silence: Duration) {
+        let longest = &mut lock(&self.state).metered.longest_silence;
+        *longest = silence.max(*longest);
+    }
+
     pub fn waited(&self) -> Duration {
         let state = lock(&self.state);
         state.metered.waited + state.waiting.map_or(Duration::ZERO, |(_, since)| since.elapsed())
@@ -179,10 +184,6 @@ impl Account {
         lock(&self.state).waiting.get_or_insert((0, Instant::now())).0 += 1;
         RateLimitWait(self)
     }
-}
-
-fn cell_cap_reached() -> Halt {
-    Halt::CellBudget("the cell spent all that --max-budget-usd allows".into())
 }
 
 impl AccountState {
@@ -206,31 +207,71 @@ impl Drop for RateLimitWait<'_> {
 /// A request in flight. It counts against the cap on turns until its outcome is known.
 pub struct RequestPermit {
     account: Arc<Account>,
+    model: String,
     issued: Instant,
+    /// Set while the request is on the bill with no known cost.
+    ticket: Mutex<Option<u64>>,
     turn: bool,
     _slot: Option<OwnedSemaphorePermit>,
 }
 
 impl RequestPermit {
-    /// Adds the request's cost to the bill, and counts the cost against the caps.
-    pub fn pay(&self, paid: &PaidRequest) {
-        let account = &self.account;
-        account.shared.budget.charge(paid);
-        let mut state = lock(&account.state);
-        state.metered.bill += Bill::from(paid);
-        state.metered.charged_usd += paid.charged_usd();
-        if account.spec.max_usd.is_some_and(|cap| state.metered.charged_usd > cap + ROUNDING_USD) {
-            state.stop(cell_cap_reached());
-        }
-        drop(state);
-        // The journal may wait for the disk.
-        tokio::task::block_in_place(|| (account.spec.on_paid)(paid));
+    /// Stores `request`, which stands on the bill until `pay` or `waive` replaces it.
+    pub fn open_charge(&self, request: PaidRequest) -> Result<(), Halt> {
+        let ticket = self.account.shared.next_ticket();
+        *lock(&self.ticket) = Some(ticket);
+        self.store(Charge::Opened { ticket, request })
     }
 
-    pub fn end(mut self, outcome: RequestOutcome, agent_listens: bool) {
+    pub fn waive(&self) {
+        if let Some(ticket) = lock(&self.ticket).take() {
+            // A failure has stopped the sweep.
+            self.store(Charge::Waived { ticket }).ok();
+        }
+    }
+
+    /// Adds the request's cost to the bill, and counts the cost against the caps.
+    pub fn pay(&self, request: PaidRequest) {
+        let Some(ticket) = lock(&self.ticket).take() else { return };
+        let account = &self.account;
+        account.shared.budget.charge(&request);
+        let mut state = lock(&account.state);
+        state.metered.bill += Bill::from(&request);
+        state.metered.charged_usd += request.charged_usd();
+        state.metered.known_usd += request.cost_usd.unwrap_or(0.0);
+        drop(state);
+        // A failure has stopped the sweep.
+        self.store(Charge::Paid { ticket, request }).ok();
+    }
+
+    /// A sweep that cannot keep its bill must stop.
+    fn store(&self, charge: Charge) -> Result<(), Halt> {
+        // The journal may wait for the disk.
+        let stored = tokio::task::block_in_place(|| (self.account.spec.ledger)(charge));
+        stored.map_err(|error| self.account.stop_sweep(error))
+    }
+
+    /// A request that was not paid for is taken off the bill.
+    pub fn end(
+        mut self,
+        outcome: RequestOutcome,
+        answer: Option<&AnswerSummary>,
+        agent_listens: bool,
+    ) {
+        self.waive();
         self.turn = matches!(outcome, RequestOutcome::Served);
+        let (spec, prices) = (&self.account.spec, &self.account.shared.prices);
+        let own = spec.model.as_deref();
         let mut state = lock(&self.account.state);
-        state.health.record(outcome, self.issued..Instant::now(), agent_listens);
+        if let Err(halt) = state.models.record(prices, (own, &self.model), &outcome, answer) {
+            state.stop(halt);
+        }
+        if spec.max_usd.is_some_and(|cap| state.metered.charged_usd > cap + ROUNDING_USD) {
+            state.stop(Halt::CellMoney);
+        }
+        let is_own_model = own.is_some_and(|own| same_model(own, &self.model));
+        let span = self.issued..Instant::now();
+        state.health.record(outcome, Flight { span, agent_listens, is_own_model });
         if let Some(why) = state.health.outage() {
             state.stop(Halt::Outage(why));
         }

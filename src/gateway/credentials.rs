@@ -18,6 +18,12 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a key from `key_command` is reused. A key that the provider refuses is replaced sooner.
 const KEY_LIFETIME: Duration = Duration::from_secs(300);
 
+/// Starts a subscription login, and also a token from Anthropic's workload identity federation.
+const OAUTH_PREFIX: &str = "sk-ant-oat";
+const OAUTH_BETA: &str = "oauth-2025-04-20";
+const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
+const WORKSPACE: &str = "anthropic-workspace-id";
+
 pub struct Credentials {
     source: KeySource,
     given_keys: GivenKeys,
@@ -33,9 +39,19 @@ pub struct Credentials {
 
 /// The headers for one request.
 pub struct AuthHeaders {
-    pub headers: HeaderMap,
+    headers: HeaderMap,
     pub key: Option<String>,
     pub secrets: Vec<String>,
+    pub warning: Option<String>,
+}
+
+impl AuthHeaders {
+    pub fn add_to(&self, headers: &mut HeaderMap) {
+        headers.extend(self.headers.clone());
+        if self.key.as_ref().is_some_and(|key| key.starts_with(OAUTH_PREFIX)) {
+            headers.append("anthropic-beta", HeaderValue::from_static(OAUTH_BETA));
+        }
+    }
 }
 
 impl Credentials {
@@ -104,6 +120,9 @@ impl Credentials {
         if let Some(key) = &key {
             let (name, value) = match auth {
                 Auth::Bearer => (header::AUTHORIZATION, format!("Bearer {key}")),
+                _ if key.starts_with(OAUTH_PREFIX) => {
+                    (header::AUTHORIZATION, format!("Bearer {key}"))
+                }
                 _ => (HeaderName::from_static(vendor.key_header), key.clone()),
             };
             let value = HeaderValue::try_from(value).map_err(|_| {
@@ -113,9 +132,30 @@ impl Credentials {
             })?;
             headers.insert(name, value);
         }
+        let custom = variable(CUSTOM_HEADERS).filter(|_| dialect == Dialect::Anthropic);
+        let warning = custom.and_then(|lines| self.take_workspace(&lines, &mut headers));
         headers.extend(self.headers.clone());
         let secrets = key.iter().chain(&self.header_secrets).cloned().collect();
-        Ok(AuthHeaders { headers, key, secrets })
+        Ok(AuthHeaders { headers, key, secrets, warning })
+    }
+
+    /// Takes the workspace from Claude Code's variable for headers. Like the key, it only chooses
+    /// an account. Other headers could change an answer, so they must stand in the suite, which is
+    /// bound. Returns a warning if some do not.
+    fn take_workspace(&self, lines: &str, headers: &mut HeaderMap) -> Option<String> {
+        let mut left_out = Vec::new();
+        for (name, value) in lines.lines().filter_map(|line| line.split_once(':')) {
+            let name = name.trim().to_lowercase();
+            match HeaderValue::try_from(value.trim()) {
+                Ok(value) if name == WORKSPACE => _ = headers.insert(WORKSPACE, value),
+                _ if self.headers.contains_key(&name) => {}
+                _ => left_out.push(name),
+            }
+        }
+        (!left_out.is_empty()).then(|| {
+            let names = left_out.join(", ");
+            format!("{CUSTOM_HEADERS} has {names}, which is not sent; use `provider.headers`")
+        })
     }
 
     fn key(&self, dialect: Dialect, refused: Option<&str>) -> Result<Option<String>> {
@@ -124,17 +164,20 @@ impl Credentials {
                 dialect.key_variables().iter().find_map(|name| self.key_named(name))
             }
             KeySource::Env(name) => self.key_named(name),
-            KeySource::Command(command) => Some(self.key_from_command(command, refused)?),
+            // A workload's token lasts minutes, so it comes from a command.
+            KeySource::Command(command) => {
+                return self.key_from_command(command, refused).map(Some);
+            }
         };
         let problem = match &key {
-            Some(key) if key.starts_with("sk-ant-oat") => "holds a subscription login",
+            Some(key) if key.starts_with(OAUTH_PREFIX) => "holds a subscription login",
             None if !(self.key_optional.contains(&dialect) && self.source == KeySource::Usual) => {
                 "is not set"
             }
             _ => return Ok(key),
         };
         Err(Error::new(&codes::KEY_MISSING, format!("no API key: {} {problem}", self.origin(dialect)))
-            .hint("export an API key there (a subscription login cannot be used), or set `provider: {auth: none}` for a server that takes no key"))
+            .hint("export an API key there (a subscription login cannot be used, and a workload identity token must come from `provider.key_command`), or set `provider: {auth: none}` for a server that takes no key"))
     }
 
     /// Runs `key_command`, or reuses its last key. The lock makes all workers share one new key.

@@ -1,5 +1,4 @@
-//! Sends one request upstream: adds the key, waits for rate limits and handles the provider's
-//! errors.
+//! Sends one request upstream: adds the key, and waits for rate limits.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -12,20 +11,21 @@ use hyper::body::Incoming;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::account::{Account, RequestPermit};
+use super::answer::Answer;
+use super::blame::{quote, silent_for};
 use super::credentials::AuthHeaders;
-use super::dialect::{AnswerSummary, ApiError, Endpoint, EndpointAction, ErrorCause, Request};
+use super::dialect::{
+    AnswerSummary, ApiError, Endpoint, EndpointAction, ErrorCause, Request, Tier,
+};
 use super::health::RequestOutcome;
-use super::prices::same_model;
-use super::provider_client::{ProviderClient, root_cause};
+use super::provider_client::{ProviderClient, root_cause, was_sent};
 use super::reply::{self, Reply};
 use super::script::Script;
 use super::scrub::{MIN_IN_ERRORS, Scrubber};
-use super::stream::UpstreamAnswer;
 use super::throttle::{MAX_WAIT_PER_REQUEST, retry_after};
 use super::upstream::{RemoteProvider, UpstreamKind};
 use super::{Halt, lock};
-use crate::model::text::printable;
-use crate::model::{Error, codes};
+use crate::model::Error;
 
 const MAX_ERROR_BYTES: usize = 1 << 20;
 /// The most that one step waits for rate limits, over all its requests.
@@ -35,7 +35,8 @@ pub struct Exchange {
     pub account: Arc<Account>,
     pub endpoint: Endpoint,
     pub model: String,
-    pub streams: bool,
+    pub tier: Option<Tier>,
+    pub asked_bytes: u64,
     /// `None` for a free request. Also `None` after the request's outcome is recorded.
     pub permit: Option<RequestPermit>,
 }
@@ -66,17 +67,16 @@ impl Exchange {
             UpstreamKind::Remote(remote) => self.ask(remote, &outgoing, &mut agent).await,
             UpstreamKind::Scripted(script) => self.ask_script(script, &outgoing),
         };
-        let asked_bytes = outgoing.body.len();
         drop(outgoing);
         let (outcome, reply) = match answer {
-            Ok(answer) => return self.relay(answer, asked_bytes, agent).await,
+            Ok((head, answer)) => return self.relay(head, answer, agent).await,
             Err(Unanswered::Ended(outcome, reply)) => (outcome, *reply),
             Err(Unanswered::Halted(halt)) => {
                 (RequestOutcome::Dropped, reply::halted(self.endpoint.dialect, &halt))
             }
         };
         if let Some(permit) = self.permit.take() {
-            permit.end(outcome, !agent.is_closed());
+            permit.end(outcome, None, !agent.is_closed());
         }
         // The agent may have hung up.
         agent.send(reply).ok();
@@ -86,18 +86,16 @@ impl Exchange {
         &self,
         script: &Script,
         outgoing: &Outgoing,
-    ) -> Result<UpstreamAnswer, Unanswered> {
+    ) -> Result<(Parts, Answer), Unanswered> {
         let request =
             Request::read(&self.endpoint, &outgoing.body, true).map_err(|why| self.failed(why))?;
+        self.open_charge()?;
         let response = match self.endpoint.action {
             EndpointAction::Generate => script.answer(&self.account.spec, &request),
             EndpointAction::Count => Script::count(&request),
         };
-        Ok(UpstreamAnswer {
-            response: response.map(Either::Right),
-            client: None,
-            secrets: Vec::new(),
-        })
+        let (head, body) = response.into_parts();
+        Ok((head, Answer::new(self.endpoint.dialect, Instant::now(), Either::Right(body))))
     }
 
     async fn ask(
@@ -105,7 +103,7 @@ impl Exchange {
         remote: &RemoteProvider,
         outgoing: &Outgoing,
         agent: &mut ReplySender,
-    ) -> Result<UpstreamAnswer, Unanswered> {
+    ) -> Result<(Parts, Answer), Unanswered> {
         let fatal = |error| self.account.stop_sweep(error);
         let base = remote.base(self.endpoint.dialect).map_err(fatal)?;
         let client = self.account.shared.client(&base).map_err(fatal)?;
@@ -118,45 +116,45 @@ impl Exchange {
                 self.wait_turn(&client, deadline, &last_refusal, agent).await?;
             }
             let authorization = self.headers_for(remote, refused_key.as_deref()).map_err(fatal)?;
+            self.open_charge()?;
+            let sent = Instant::now();
             let response = self.send(&client, &url, outgoing, &authorization).await?;
             if response.status().is_success() {
-                let response = response.map(Either::Left);
-                return Ok(UpstreamAnswer {
-                    response,
-                    client: Some(client),
-                    secrets: authorization.secrets,
-                });
+                let (head, body) = response.into_parts();
+                let mut answer = Answer::new(self.endpoint.dialect, sent, Either::Left(body));
+                (answer.client, answer.secrets) = (Some(client.clone()), authorization.secrets);
+                let error = answer.early_error(&self.account).await;
+                let is_busy = |it: &ApiError| it.cause == ErrorCause::Busy && self.permit.is_some();
+                let Some(error) = error.filter(is_busy) else { return Ok((head, answer)) };
+                self.waive();
+                let said = quote(&answer.masked(&error.message));
+                last_refusal = format!("{base} opened its answer with an error{said}");
+                self.back_off(&client, &error, &last_refusal)?;
+                continue;
             }
 
+            self.waive();
+            self.account.record_silence(sent.elapsed());
             let (head, body) = self.read_error(response, &authorization).await;
+            let status = head.status.as_u16();
             let request = Request::read(&self.endpoint, &outgoing.body, true).ok();
-            let failure = ApiError::of_answer(head.status.as_u16(), &body, request.as_ref());
-            let why = match head.status {
-                status if status.is_redirection() => {
-                    format!(
-                        "{url} answered {}, a redirect, which is never followed",
-                        status.as_u16()
-                    )
-                }
-                status => format!("{base} answered {}{}", status.as_u16(), quote(&failure.message)),
+            let error = ApiError::of_answer(status, &body, request.as_ref())
+                .with_header_wait(status, retry_after(&head.headers, SystemTime::now()));
+            let why = if head.status.is_redirection() {
+                format!("{url} answered {status}, a redirect, which is never followed")
+            } else {
+                format!("{base} answered {status}{}", quote(&error.message))
             };
-            let asked = retry_after(&head.headers, SystemTime::now()).or(failure.retry_after);
-            let busy = failure.cause == ErrorCause::Busy
-                || head.status == StatusCode::SERVICE_UNAVAILABLE && asked.is_some();
-            if failure.cause == ErrorCause::Key
+            if error.cause == ErrorCause::Key
                 && remote.credentials.uses_key_command()
                 && refused_key.is_none()
             {
                 refused_key = authorization.key;
-            } else if busy && self.permit.is_some() {
-                let mut throttle = lock(&client.throttle);
-                throttle.refused(Instant::now(), asked);
-                if throttle.is_outage(Instant::now()) {
-                    return Err(self.outage(format!("{why} (it has served nothing for a minute)")));
-                }
+            } else if error.cause == ErrorCause::Busy && self.permit.is_some() {
+                self.back_off(&client, &error, &why)?;
                 last_refusal = why;
             } else {
-                let outcome = self.classify_error(failure.cause, why.clone(), Some(&client))?;
+                let outcome = self.blame_error(error.cause, why.clone(), Some(&client))?;
                 let reply = if head.status.is_redirection() {
                     reply::error(self.endpoint.dialect, StatusCode::BAD_GATEWAY, &why)
                 } else {
@@ -165,6 +163,21 @@ impl Exchange {
                 return Err(Unanswered::Ended(outcome, Box::new(reply)));
             }
         }
+    }
+
+    /// Starts the shared pause. Fails if the provider seems to be down.
+    fn back_off(
+        &self,
+        client: &ProviderClient,
+        error: &ApiError,
+        why: &str,
+    ) -> Result<(), Unanswered> {
+        let mut throttle = lock(&client.throttle);
+        throttle.refused(Instant::now(), error.retry_after);
+        if throttle.is_outage(Instant::now()) {
+            return Err(self.outage(format!("{why} (it has served nothing for a minute)")));
+        }
+        Ok(())
     }
 
     /// Waits until the shared pause ends. Fails if the pause is too long or the agent hangs up.
@@ -209,6 +222,7 @@ impl Exchange {
             authorization()
         }?;
         self.account.shared.add_secrets(&authorization.secrets);
+        authorization.warning.iter().for_each(|it| self.account.shared.warn_once(it.clone()));
         Ok(authorization)
     }
 
@@ -223,21 +237,23 @@ impl Exchange {
         let request = http::Request::post(url).body(Full::new(outgoing.body.clone()));
         let mut request = request.map_err(|error| unreachable(error.to_string()))?;
         *request.headers_mut() = outgoing.headers.clone();
-        request.headers_mut().extend(authorization.headers.clone());
+        authorization.add_to(request.headers_mut());
         let sent = Instant::now();
-        tokio::select! {
-            response = client.send(request) => response.map_err(|error| unreachable(root_cause(&error))),
-            () = self.account.provider_timeout() => {
-                // A stream should start at once. Any other answer is silent while the model works,
-                // so the provider may be healthy and will charge for the request.
-                let stalled = self.streams || self.account.is_open();
-                if stalled && !self.account.shared.is_stopping() {
-                    return Err(unreachable(format!("silent for {} s", sent.elapsed().as_secs())));
+        let why = tokio::select! {
+            response = client.send(request) => match response {
+                Ok(response) => return Ok(response),
+                Err(error) if was_sent(&error) => root_cause(&error),
+                Err(error) => {
+                    self.account.record_silence(sent.elapsed());
+                    return Err(unreachable(root_cause(&error)));
                 }
-                self.pay(&AnswerSummary::default(), outgoing.body.len(), 0);
-                Err(Halt::Outage("the step has ended".into()).into())
-            }
-        }
+            },
+            () = self.account.provider_timeout() => silent_for(sent.elapsed()),
+        };
+        // The provider has the request, and may charge for it.
+        self.pay(&AnswerSummary::default());
+        self.account.record_silence(sent.elapsed());
+        Err(unreachable(why))
     }
 
     /// Reads an error's body and masks the secrets in it. A body that cannot be read is left empty.
@@ -256,53 +272,6 @@ impl Exchange {
         (head, Scrubber::new(&authorization.secrets, MIN_IN_ERRORS).finish(&body))
     }
 
-    /// Decides what an error means for the cell. `Err` means that the whole sweep must stop.
-    pub fn classify_error(
-        &self,
-        cause: ErrorCause,
-        why: String,
-        client: Option<&ProviderClient>,
-    ) -> Result<RequestOutcome, Halt> {
-        let own = self.account.spec.model.as_ref().is_some_and(|own| same_model(own, &self.model));
-        let (served_this, served_any) = client.map_or((true, true), |client| {
-            let served = lock(&client.served);
-            (served.contains(&self.model), !served.is_empty())
-        });
-        // Not every 403 or 404 stops the sweep. A proxy may lack the free endpoints, and a key may
-        // lack a model that the agent uses for a side task.
-        let paid = self.permit.is_some();
-        let error = match cause {
-            ErrorCause::Key => self.key_refused(&why),
-            ErrorCause::Forbidden if paid && (own || served_this || !served_any) => {
-                self.key_refused(&why)
-            }
-            ErrorCause::Credit => Error::new(
-                &codes::CREDIT_EXHAUSTED,
-                format!("the provider's credit or quota is exhausted: {why}"),
-            )
-            .hint("add credit or raise the limit, then resume the sweep"),
-            ErrorCause::NotFound if paid && own && !served_this => {
-                let message =
-                    format!("the provider does not serve the model {:?}: {why}", self.model);
-                Error::new(&codes::MODEL_NOT_FOUND, message)
-                    .hint("check the model's name and the base URL")
-            }
-            ErrorCause::Request | ErrorCause::Forbidden | ErrorCause::NotFound => {
-                return Ok(RequestOutcome::Rejected);
-            }
-            ErrorCause::Busy | ErrorCause::Provider => return Ok(RequestOutcome::Failed(why)),
-        };
-        Err(self.account.stop_sweep(error))
-    }
-
-    fn key_refused(&self, why: &str) -> Error {
-        let error =
-            Error::new(&codes::KEY_REFUSED, format!("the provider refused the API key: {why}"));
-        let UpstreamKind::Remote(remote) = &self.account.spec.upstream.0 else { return error };
-        let origin = remote.credentials.origin(self.endpoint.dialect);
-        error.hint(format!("check the key ({origin}), then resume the sweep"))
-    }
-
     fn failed(&self, why: String) -> Unanswered {
         let reply = reply::error(self.endpoint.dialect, StatusCode::BAD_GATEWAY, &why);
         Unanswered::Ended(RequestOutcome::Failed(why), Box::new(reply))
@@ -311,11 +280,4 @@ impl Exchange {
     fn outage(&self, why: String) -> Unanswered {
         self.account.stop(Halt::Outage(why)).into()
     }
-}
-
-/// Shortens a provider's message to one line, with a leading colon, to end one of our messages.
-pub fn quote(message: &str) -> String {
-    let words: Vec<_> = message.split_whitespace().collect();
-    let short: String = words.join(" ").chars().take(300).collect();
-    if short.is_empty() { short } else { format!(": {}", printable(&short)) }
 }

@@ -2,17 +2,23 @@
 //! budgets.
 //!
 //! A request passes through four modules. `server` checks that it is an allowed model request.
-//! `account` checks the budget. `exchange` sends it and handles rate limits and errors. `stream`
-//! relays and meters the answer.
+//! `account` checks the budget. `exchange` sends it and waits out rate limits. `stream` relays the
+//! answer. On the way, `blame` decides whose fault an error is, and `billing` what was paid.
 
 mod account;
 mod address;
+mod answer;
+mod billing;
+mod blame;
 mod budget;
 pub mod client;
 mod credentials;
 pub mod dialect;
 mod exchange;
 mod health;
+mod model_name;
+mod models;
+mod price_table;
 mod prices;
 mod provider_client;
 mod reply;
@@ -37,7 +43,7 @@ use budget::SweepBudget;
 pub use credentials::key_in_environment;
 pub use prices::Prices;
 pub use route::{is_switched_on, override_in_environment};
-pub use session::{Halt, Probe, Session, SessionSpec, SessionUsage, at_socket};
+pub use session::{Halt, Ledger, Probe, Session, SessionSpec, SessionUsage, at_socket};
 use shared::SharedState;
 pub use upstream::Upstream;
 

@@ -95,6 +95,11 @@ pub fn root_cause(error: &BoxError) -> String {
     std::iter::successors(Some(first), |&error| error.source()).last().unwrap_or(first).to_string()
 }
 
+/// Whether a request that failed with `error` may have reached the provider.
+pub fn was_sent(error: &BoxError) -> bool {
+    error.downcast_ref::<hyper_util::client::legacy::Error>().is_none_or(|it| !it.is_connect())
+}
+
 fn is_https(uri: &Uri) -> bool {
     uri.scheme_str() == Some("https")
 }

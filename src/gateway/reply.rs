@@ -44,11 +44,14 @@ pub fn error(dialect: Dialect, status: StatusCode, message: &str) -> Reply {
 
 pub fn halted(dialect: Dialect, halt: &Halt) -> Reply {
     let (status, message) = match halt {
-        Halt::CellBudget(why) => (StatusCode::PAYMENT_REQUIRED, why.as_str()),
+        Halt::CellTurns => (StatusCode::PAYMENT_REQUIRED, "the cell's turns are used up"),
+        Halt::CellMoney => (StatusCode::PAYMENT_REQUIRED, "the cell's budget is spent"),
         Halt::SweepBudget(_) => (StatusCode::PAYMENT_REQUIRED, "the sweep's budget is spent"),
         // The details concern the user's account, so the agent gets only the code's meaning.
         Halt::Fatal(error) => (StatusCode::SERVICE_UNAVAILABLE, error.code.meaning),
-        Halt::Outage(_) => (StatusCode::SERVICE_UNAVAILABLE, "the provider is down"),
+        Halt::Outage(_) | Halt::Unusable(_) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "the provider is down")
+        }
     };
     let mut reply = error(dialect, status, message);
     reply.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
@@ -89,8 +92,6 @@ pub fn relayed(
 pub fn forwarded(headers: &HeaderMap) -> HeaderMap {
     let names = [
         "accept",
-        "anthropic-beta",
-        "anthropic-version",
         "openai-beta",
         "originator",
         "session-id",
@@ -100,10 +101,12 @@ pub fn forwarded(headers: &HeaderMap) -> HeaderMap {
         "x-client-request-id",
         "x-goog-api-client",
     ];
-    let families = ["x-claude-code-", "x-codex-", "x-openai-", "x-stainless-"];
+    let families = ["anthropic-", "x-claude-code-", "x-codex-", "x-openai-", "x-stainless-"];
     let is_known =
         |name: &str| names.contains(&name) || families.iter().any(|it| name.starts_with(it));
-    let known = headers.iter().filter(|(name, _)| is_known(name.as_str()));
+    let accounts = ["anthropic-organization-id", "anthropic-workspace-id"];
+    let known = (headers.iter())
+        .filter(|(name, _)| is_known(name.as_str()) && !accounts.contains(&name.as_str()));
     let mut forwarded: HeaderMap =
         known.map(|(name, value)| (name.clone(), value.clone())).collect();
     forwarded.insert(header::CONTENT_TYPE, JSON);

@@ -90,13 +90,14 @@ async fn answer(
     if permit.is_some() {
         account.record_probes(&request);
     }
-    let (model, streams) = (request.model.clone(), request.streams);
+    let (model, tier, asked_bytes) = (request.model.clone(), request.tier(), body.len() as u64);
     let body = request.asking_for_usage().map_or(body, Into::into);
     let outgoing = Outgoing { headers: reply::forwarded(&head.headers), body, _memory: memory };
 
     // A separate task meters the request even if the agent hangs up.
     let (agent, reply) = oneshot::channel();
-    let exchange = Exchange { account: Arc::clone(account), endpoint, model, streams, permit };
+    let exchange =
+        Exchange { account: Arc::clone(account), endpoint, model, tier, asked_bytes, permit };
     tokio::spawn(exchange.run(outgoing, agent));
     reply.await.map_err(|_| refuse(StatusCode::BAD_GATEWAY, "the request was dropped"))
 }

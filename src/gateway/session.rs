@@ -18,7 +18,7 @@ use super::shared::SharedState;
 use super::{Upstream, server};
 use crate::model::context::Sighting;
 use crate::model::row::CellId;
-use crate::model::usage::{Bill, PaidRequest};
+use crate::model::usage::{Bill, Charge, Models};
 use crate::model::{Error, IoContext, Result, random_hex};
 
 /// How long the gateway keeps reading answers after the agent has exited, to get their usage.
@@ -40,9 +40,11 @@ pub struct SessionSpec {
     pub max_turns: Option<u64>,
     pub allow_provider_tools: bool,
     pub watch: Vec<Probe>,
-    /// Called once for each request, as soon as its usage is final.
-    pub on_paid: Arc<dyn Fn(&PaidRequest) + Send + Sync>,
+    pub ledger: Ledger,
 }
+
+/// Stores each charge. A request is not sent unless its opening charge was stored.
+pub type Ledger = Arc<dyn Fn(Charge) -> Result<()> + Send + Sync>;
 
 /// Text to look for in the decoded strings of requests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,18 +56,23 @@ pub struct Probe {
 /// Why the agent must be stopped.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Halt {
-    CellBudget(String),
+    /// The cell has used up its turns.
+    CellTurns,
+    /// The cell's charges have reached its cap on money. They may include estimates.
+    CellMoney,
     SweepBudget(Error),
     /// Every later cell would fail too. For example, the provider refused the key.
     Fatal(Error),
     Outage(String),
+    /// The cell can be no result for its arm, and another attempt would end the same way.
+    Unusable(String),
 }
 
 impl Halt {
     /// The error that ends the whole sweep, unless this halt is one cell's alone.
     pub fn of_sweep(&self) -> Option<Error> {
         match self {
-            Self::CellBudget(_) | Self::Outage(_) => None,
+            Self::CellTurns | Self::CellMoney | Self::Outage(_) | Self::Unusable(_) => None,
             Self::SweepBudget(error) | Self::Fatal(error) => Some(error.clone()),
         }
     }
@@ -76,6 +83,11 @@ pub struct SessionUsage {
     pub bill: Bill,
     /// What counts against the caps: the bill, with an estimate for each unknown cost.
     pub charged_usd: f64,
+    /// The part of `charged_usd` that is no estimate.
+    pub known_usd: f64,
+    pub models: Models,
+    /// The longest time for which the provider added nothing to an answer.
+    pub longest_silence: Duration,
     /// The requests that the provider did not fail.
     pub turns: u64,
     /// The labels of the probes that a request carried.

@@ -2,6 +2,7 @@
 //! secrets.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::address::BaseUrl;
@@ -20,6 +21,7 @@ pub struct SharedState {
     pub budget: SweepBudget,
     /// The first error that would make every later cell fail too.
     pub fatal: OnceLock<Error>,
+    tickets: AtomicU64,
     clients: Mutex<BTreeMap<String, Arc<ProviderClient>>>,
     secrets: Mutex<BTreeSet<String>>,
     warnings: Mutex<BTreeSet<String>>,
@@ -32,6 +34,7 @@ impl SharedState {
             prices,
             budget,
             fatal: OnceLock::new(),
+            tickets: AtomicU64::default(),
             clients: Mutex::default(),
             secrets: Mutex::default(),
             warnings: Mutex::default(),
@@ -42,6 +45,11 @@ impl SharedState {
     /// Whether the sweep is ending early, so that requests in flight should not be waited for.
     pub fn is_stopping(&self) -> bool {
         cancel::requested() || self.fatal.get().is_some()
+    }
+
+    /// A number that no other request of this gateway has.
+    pub fn next_ticket(&self) -> u64 {
+        self.tickets.fetch_add(1, Ordering::Relaxed)
     }
 
     /// Arms with the same address share a client, so they pause together for rate limits.

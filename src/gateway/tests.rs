@@ -14,6 +14,7 @@ use super::*;
 use crate::model::codes;
 use crate::model::context::Sighting;
 use crate::model::row::CellId;
+use crate::model::usage::Charge;
 
 const MODEL: &str = "claude-sonnet-4-6";
 const SCRIPT: &str = r#"{"version": 1, "conversations": [
@@ -51,7 +52,7 @@ impl Fixture {
             max_turns: None,
             allow_provider_tools: false,
             watch: Vec::new(),
-            on_paid: Arc::new(|_| {}),
+            ledger: Arc::new(|_| Ok(())),
         }
     }
 
@@ -108,16 +109,30 @@ fn a_scripted_stream_is_billed_like_the_plain_answer() {
     let plain = serde_json::from_value(fixture.ask(0, &body)["usage"].clone()).unwrap();
     let paid = Arc::new(Mutex::new(Vec::new()));
     let journal = Arc::clone(&paid);
-    let on_paid = Arc::new(move |request: &crate::model::usage::PaidRequest| {
-        lock(&journal).push(request.tokens);
+    let ledger = Arc::new(move |charge| {
+        if let Charge::Opened { request, .. } | Charge::Paid { request, .. } = charge {
+            lock(&journal).push(request.tokens);
+        }
+        Ok(())
     });
-    let session = fixture.gateway.open(SessionSpec { on_paid, ..fixture.spec(0) }).unwrap();
+    let session = fixture.gateway.open(SessionSpec { ledger, ..fixture.spec(0) }).unwrap();
     body["stream"] = json!(true);
     let mut meter = Meter::new(Dialect::Anthropic);
     meter.push(fixture.post(&session, &body).1.as_bytes());
-    assert!(meter.is_closed());
-    assert_eq!(*lock(&paid), [Some(plain)]);
+    assert!(meter.so_far().closed);
+    assert_eq!(*lock(&paid), [None, Some(plain)]);
     assert_eq!(session.close().bill.tokens, Some(plain));
+}
+
+#[test]
+fn a_request_that_cannot_be_put_on_the_bill_is_not_sent() {
+    let fixture = Fixture::new(None);
+    let ledger = Arc::new(|_| Err(Error::new(&codes::DISK_FULL, "full")));
+    let session = fixture.gateway.open(SessionSpec { ledger, ..fixture.spec(0) }).unwrap();
+    assert_eq!(fixture.post(&session, &conversation("", 0)).0, 503);
+    let metered = session.close();
+    assert!(matches!(metered.halt, Some(Halt::Fatal(error)) if error.is(&codes::DISK_FULL)));
+    assert_eq!(metered.bill.requests, 0);
 }
 
 #[test]
@@ -152,7 +167,7 @@ fn probes_are_found_in_decoded_text_of_admitted_requests_alone() {
         (metered.turns, Vec::from_iter(metered.seen)),
         (1, vec![Sighting::SkillUsed("rule".into())])
     );
-    assert!(matches!(metered.halt, Some(Halt::CellBudget(_))));
+    assert!(matches!(metered.halt, Some(Halt::CellTurns)));
 }
 
 #[test]

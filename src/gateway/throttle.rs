@@ -41,6 +41,11 @@ impl Throttle {
         self.streak = Some((since, rounds));
     }
 
+    /// Another answer is still arriving, so the provider is not down. The pauses go on growing.
+    pub fn progressed(&mut self, now: Instant) {
+        self.streak = self.streak.map(|(_, rounds)| (now, rounds));
+    }
+
     pub fn served(&mut self) {
         self.streak = None;
     }
@@ -104,6 +109,18 @@ mod tests {
             assert!(!throttle.is_outage(now));
             throttle.served();
         }
+    }
+
+    #[test]
+    fn a_provider_is_not_down_while_a_long_answer_arrives() {
+        let (mut throttle, start) = (Throttle::default(), Instant::now());
+        for minute in 0..9 {
+            let now = start + OUTAGE * minute;
+            throttle.progressed(now);
+            throttle.refused(now + OUTAGE / 2, None);
+            assert!(!throttle.is_outage(now + OUTAGE / 2));
+        }
+        assert!(throttle.is_outage(start + OUTAGE * 9));
     }
 
     #[test]

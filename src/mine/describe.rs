@@ -80,7 +80,7 @@ impl Describer {
             max_turns: None,
             allow_provider_tools: false,
             watch: Vec::new(),
-            on_paid: Arc::new(|_| ()),
+            ledger: Arc::new(|_| Ok(())),
         })?;
         let mut body = json!({"model": self.model, "messages": [{"role": "user", "content": question(candidate)}]});
         let path = if self.dialect == Dialect::Anthropic {

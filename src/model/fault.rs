@@ -48,6 +48,8 @@ pub struct Loss {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum LossCause {
     Provider,
+    /// The agent ran, but what it did cannot be counted. For example, it used another model.
+    Unusable,
     /// The machine, or the task's preparation.
     Machine,
 }
@@ -61,6 +63,13 @@ impl FailureKind {
 impl LossCause {
     pub fn because(self, detail: impl Into<String>) -> Loss {
         Loss { cause: self, detail: detail.into() }
+    }
+}
+
+impl Loss {
+    /// Whether another attempt would only spend the same money again.
+    pub fn would_recur(&self) -> bool {
+        matches!(self.cause, LossCause::Unusable)
     }
 }
 
@@ -105,7 +114,7 @@ impl From<FailureKind> for ErrorKind {
 impl From<LossCause> for ErrorKind {
     fn from(cause: LossCause) -> Self {
         match cause {
-            LossCause::Provider => Self::SessionError,
+            LossCause::Provider | LossCause::Unusable => Self::SessionError,
             LossCause::Machine => Self::InfraError,
         }
     }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::review::ReviewScore;
-use super::usage::{Bill, Claim};
+use super::usage::{Bill, Claim, Models};
 use super::{Digest, Name, RelPath};
 
 /// One (task, arm, run).
@@ -97,6 +97,8 @@ pub struct Row {
     pub duration_s: Option<f64>,
     /// Model requests that the gateway saw served.
     pub num_turns: Option<u64>,
+    /// Each model that was asked for or that answered, with its counts of requests.
+    pub models: Models,
     pub agent_reported: Option<Claim>,
     pub steps: Vec<StepRow>,
     pub tool_use_counts: BTreeMap<String, u64>,

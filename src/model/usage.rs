@@ -1,5 +1,6 @@
 //! Tokens and money.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,15 @@ pub struct Tokens {
     pub output_tokens: u64,
 }
 
+impl Tokens {
+    /// All input, cached or not.
+    pub fn prompt(self) -> u64 {
+        (self.input_tokens)
+            .saturating_add(self.cache_read_input_tokens)
+            .saturating_add(self.cache_creation_input_tokens)
+    }
+}
+
 impl AddAssign for Tokens {
     fn add_assign(&mut self, other: Self) {
         let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
@@ -30,7 +40,7 @@ impl AddAssign for Tokens {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PaidRequest {
     pub model: String,
-    /// `None` when the provider reported no usage.
+    /// `None` unless the provider reported the usage of the whole answer.
     pub tokens: Option<Tokens>,
     /// `None` when the tokens or the model's price are unknown.
     pub cost_usd: Option<f64>,
@@ -43,6 +53,42 @@ impl PaidRequest {
     /// What counts against the caps.
     pub fn charged_usd(&self) -> f64 {
         self.cost_usd.or(self.estimate_usd).unwrap_or(0.0)
+    }
+}
+
+/// What the gateway tells a sweep's journal. A ticket ties a request to its end.
+pub enum Charge {
+    /// The request is about to be sent. If nothing follows, it stays on the bill as given here.
+    Opened {
+        ticket: u64,
+        request: PaidRequest,
+    },
+    Paid {
+        ticket: u64,
+        request: PaidRequest,
+    },
+    /// The provider did not take the request.
+    Waived {
+        ticket: u64,
+    },
+}
+
+/// The models that a cell asked for and those that answered, by name.
+pub type Models = BTreeMap<String, ModelUse>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelUse {
+    /// Requests that named this model.
+    pub asked: u64,
+    /// Answers that named this model.
+    pub answered: u64,
+}
+
+impl AddAssign for ModelUse {
+    fn add_assign(&mut self, other: Self) {
+        self.asked += other.asked;
+        self.answered += other.answered;
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::delivery::Delivery;
 use super::executor::Executor;
+use super::pace::Pace;
 use super::prepared::{CellGroup, PreparedSweep};
 use super::workers::Workers;
 use super::{Ended, close, estimate, live_page, schedule};
@@ -91,6 +92,8 @@ fn run_cells(
         delivery,
         waiting: &cells,
         running: Vec::new(),
+        pace: writer.history(|history| Pace::new(history, plan.limits.max_budget_usd)),
+        is_held_back: false,
         rows: Vec::new(),
         total,
         done_before: total - cells.len(),
@@ -124,6 +127,9 @@ struct Dispatcher<'a, 'd> {
     waiting: &'a [Cell<'a>],
     /// The run of each cell that is running.
     running: Vec<u32>,
+    pace: Pace,
+    /// Whether the cap has kept a worker idle.
+    is_held_back: bool,
     /// Kept only by a sweep that may stop early.
     rows: Vec<Row>,
     total: usize,
@@ -239,6 +245,14 @@ impl<'a> Dispatcher<'a, '_> {
             self.stop(error);
             return None;
         }
+        if !self.workers.writer.history(|history| self.pace.try_start(history, group.id(run))) {
+            if !std::mem::replace(&mut self.is_held_back, true) {
+                self.reporter.status(
+                    "Some workers wait, so that --max-total-usd covers each cell that starts",
+                );
+            }
+            return None;
+        }
         self.waiting = rest;
         self.running.push(run);
         Some((group, run))
@@ -248,6 +262,7 @@ impl<'a> Dispatcher<'a, '_> {
         if let Some(at) = self.running.iter().position(|running| *running == run) {
             self.running.swap_remove(at);
         }
+        self.workers.writer.history(|history| self.pace.end(history, &group.id(run)));
         let row = match row
             .and_then(|row| self.workers.writer.record_warnings(self.reporter).map(|()| row))
         {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::agent;
 use crate::gateway::Prices;
 use crate::model::plan::{CellLimits, Settings};
-use crate::model::row::Row;
+use crate::model::row::{ErrorKind, Row};
 use crate::model::{Digest, Error, Result};
 use crate::sys::cache::Cache;
 use crate::task::inputs::{ArmInputs, Inputs, TaskInputs};
@@ -29,7 +29,7 @@ pub(super) fn require_prices(
 /// Notes the mean cost of each task under each arm.
 pub(super) fn remember_costs(cache: &Cache, inputs: &Inputs, rows: &[Row]) {
     let mut costs: BTreeMap<(&str, &str), Vec<f64>> = BTreeMap::new();
-    for row in rows {
+    for row in rows.iter().filter(|row| shows_a_cells_cost(row)) {
         costs.entry((&row.task, &row.arm)).or_default().extend(row.cost_usd);
     }
     for ((task, arm), costs) in costs.into_iter().filter(|(_, costs)| !costs.is_empty()) {
@@ -37,6 +37,12 @@ pub(super) fn remember_costs(cache: &Cache, inputs: &Inputs, rows: &[Row]) {
         let mean = costs.iter().sum::<f64>() / costs.len() as f64;
         keys(task, arm).into_iter().for_each(|key| cache.write_memo(key, &mean));
     }
+}
+
+/// A cell that crashed, or that failed before any answer, cost less than the work would.
+fn shows_a_cells_cost(row: &Row) -> bool {
+    let crashed = row.is_missing() || row.error_kind == Some(ErrorKind::AgentError);
+    row.resolved || !crashed && row.num_turns != Some(0)
 }
 
 /// The estimate as a line of the dry run.
@@ -62,7 +68,7 @@ fn keys(task: &TaskInputs, arm: &ArmInputs) -> [Digest; 2] {
     let (binding, own) = (task.binding().digest(), &arm.definition);
     let model = (agent::name(&own.agent), &own.model, arm.script.as_ref().map(Digest::of));
     [
-        Digest::of_json(&("cost", binding, arm.digest(None))),
-        Digest::of_json(&("cost", binding, model)),
+        Digest::of_json(&("cell cost", binding, arm.digest(None))),
+        Digest::of_json(&("cell cost", binding, model)),
     ]
 }

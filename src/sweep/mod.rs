@@ -15,6 +15,7 @@ mod estimate;
 mod executor;
 mod live_page;
 mod overlay;
+mod pace;
 mod planning;
 mod prepared;
 mod record;

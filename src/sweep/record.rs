@@ -15,6 +15,7 @@ pub(super) fn measured_row(CellResult { failure, activity, diff, grade }: CellRe
     let Activity {
         steps,
         turns,
+        models,
         agent_reported,
         tool_use_counts,
         skill_invoked,
@@ -32,6 +33,7 @@ pub(super) fn measured_row(CellResult { failure, activity, diff, grade }: CellRe
         cost_usd: bill.cost_usd,
         duration_s: Some(steps.iter().map(|step| step.duration_s).sum()),
         num_turns: Some(turns),
+        models,
         agent_reported,
         steps,
         tool_use_counts,

@@ -6,11 +6,11 @@ use super::cell::Attempt;
 use super::executor::Executor;
 use super::prepared::CellGroup;
 use super::record;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, Ledger};
 use crate::model::fault::LossCause;
 use crate::model::plan::Plan;
 use crate::model::row::{CellId, Row};
-use crate::model::usage::PaidRequest;
+use crate::model::usage::Charge;
 use crate::model::{Error, Result, cancel};
 use crate::results::sweep_dir::{Record, Writer};
 use crate::sandbox::workspace::Machine;
@@ -48,7 +48,7 @@ impl Workers<'_> {
                         Row { lost_cost_usd: spent_before.usd(), ..record::measured_row(result) };
                     break (row, artifacts);
                 }
-                Err(loss) if retries == 0 || spec.is_err() => {
+                Err(loss) if retries == 0 || spec.is_err() || loss.would_recur() => {
                     let row = Row { lost_cost_usd: state().spend.usd(), ..Row::default() };
                     break (record::missing_row(row, loss), artifacts);
                 }
@@ -70,14 +70,18 @@ impl Workers<'_> {
         record::store(&self.writer, self.plan, (&id, &group.arm.inputs), row, &artifacts)
     }
 
-    /// Journals each request as it is paid for. A sweep that cannot keep its bill must stop.
-    pub fn on_paid(&self, cell: &CellId) -> Arc<dyn Fn(&PaidRequest) + Send + Sync> {
-        let (writer, halt, cell) = (Arc::clone(&self.writer), Arc::clone(&self.halt), cell.clone());
-        Arc::new(move |request| {
-            let paid = Record::Paid { cell: cell.clone(), request: request.clone() };
-            if let Err(error) = writer.record(&paid) {
-                halt.get_or_init(|| error);
-            }
+    /// Journals the charges for the cell's requests.
+    pub fn ledger(&self, cell: &CellId) -> Ledger {
+        let (writer, cell) = (Arc::clone(&self.writer), cell.clone());
+        Arc::new(move |charge| {
+            let cell = cell.clone();
+            writer.record(&match charge {
+                Charge::Opened { ticket, request } => Record::Sending { cell, ticket, request },
+                Charge::Paid { ticket, request } => {
+                    Record::Paid { cell, ticket: Some(ticket), request }
+                }
+                Charge::Waived { ticket } => Record::Waived { ticket },
+            })
         })
     }
 }

@@ -13,7 +13,7 @@ fn run(world: &World, mock: &Mock, more: &str, flags: &str) -> Outcome {
 
 #[test]
 fn an_arm_that_was_never_served_is_reported_in_the_providers_words() {
-    const REFUSAL: &str = "does not support the effort parameter";
+    const REFUSAL: &str = "prompt is too long";
     let world = World::with_task();
     let mock = Mock::start(|request| match request.model().as_str() {
         "claude-haiku-4-5" => Reply::error(400, REFUSAL),

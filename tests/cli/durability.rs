@@ -108,10 +108,18 @@ fn a_sweep_killed_at_twenty_points_ends_with_the_rows_of_an_undisturbed_one() {
     assert!(rows.iter().any(|row| row["attempts"].as_u64() > Some(1)));
     let paid: f64 =
         records.iter().filter_map(|record| record["paid"]["request"]["cost_usd"].as_f64()).sum();
-    let billed: f64 = rows
-        .iter()
-        .map(|row| row["cost_usd"].as_f64().unwrap() + row["lost_cost_usd"].as_f64().unwrap())
-        .sum();
+    // A kill in the middle of a request leaves the cost of that cell's lost attempts unknown.
+    let paid_for = |row: &Value| -> f64 {
+        let paid = records.iter().map(|record| &record["paid"]);
+        let own =
+            paid.filter(|it| it["cell"]["arm"] == row["arm"] && it["cell"]["run"] == row["run"]);
+        own.filter_map(|it| it["request"]["cost_usd"].as_f64()).sum()
+    };
+    let billed = |row: &Value| match row["lost_cost_usd"].as_f64() {
+        Some(lost) => row["cost_usd"].as_f64().unwrap() + lost,
+        None => paid_for(row),
+    };
+    let billed: f64 = rows.iter().map(billed).sum();
     assert!((paid - billed).abs() < 1e-9, "{paid} {billed}");
 }
 

@@ -46,6 +46,7 @@ fn a_refused_key_or_an_empty_account_stops_the_sweep_at_the_first_answer() {
         ),
         (Reply::raw(429, no_quota), "credit-exhausted"),
         (Reply::error(404, "model: main"), "model-not-found"),
+        (Reply::error(400, "main is not a valid model ID"), "model-not-found"),
     ] {
         let (world, (mock, mend)) = (world(STUBBORN, ""), mendable(fault));
         let outcome = run(&world, &mock, "--runs 2").exits(1).says(code);
@@ -70,7 +71,7 @@ fn a_refused_key_also_stops_the_workers_that_are_not_asking() {
 }
 
 #[test]
-fn an_invalid_or_overlong_request_is_the_arms_fault() {
+fn an_overlong_request_is_the_arms_fault() {
     for fault in [Reply::error(400, "prompt is too long"), Reply::error(413, "too large")] {
         let (world, mock) = (world(HONEST, ""), Mock::script([fault]));
         run(&world, &mock, "").exits(0);
@@ -124,15 +125,15 @@ fn a_provider_failure_is_retried_and_its_spend_is_kept_apart() {
 
 #[test]
 fn each_kind_of_provider_failure_leaves_the_cell_missing_even_if_the_agent_exits_well() {
-    let overloaded =
-        r#"data: {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}"#;
+    let broken = r#"data: {"type": "error", "error": {"type": "api_error", "message": "Broken"}}"#;
     for (fault, says) in [
         (Reply::error(500, "on fire"), "500: on fire"),
         (Reply::raw(502, "<html>\n\x1b[31mBad gateway</html>"), "Bad gateway"),
         (Reply::text("Lost.").cut(), "cut off"),
         (Reply::raw(200, "data: {\"type\": \"message_start\"}\n\n"), "ended early"),
         (Reply::raw(200, "<html>Sign in</html>"), "not in this API's format"),
-        (Reply::raw(200, overloaded), "Busy"),
+        (Reply::raw(200, json!({"status": "ok"})), "not in this API's format"),
+        (Reply::raw(200, broken), "Broken"),
     ] {
         let (world, mock) = (world("stream; true", ""), Mock::script([fault]));
         run(&world, &mock, "--retries 0").exits(1);

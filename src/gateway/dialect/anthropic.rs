@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::api_error::RawError;
 use super::json::{each, forbid, only_types};
-use super::meter::count;
-use super::{AnswerSummary, Api, Auth, EndpointAction, ErrorCause, Usage, Vendor};
+use super::meter::{count, service_tier};
+use super::{AnswerSummary, Api, Auth, EndpointAction, ErrorCause, Usage, Vendor, openai};
 
 static VENDOR: Vendor = Vendor {
     name: "Anthropic",
@@ -23,6 +23,11 @@ static VENDOR: Vendor = Vendor {
     key_header: "x-api-key",
     usual_auth: Auth::Key,
 };
+
+/// What `inference_geo: us` costs, as a multiple of the usual price.
+const US_ONLY_FACTOR: f64 = 1.1;
+/// A refusal before any output is free, unless it is in one of these categories.
+const BILLED_REFUSALS: [&str; 3] = ["bio", "frontier_llm", "reasoning_extraction"];
 
 pub struct Messages;
 
@@ -52,23 +57,44 @@ impl Api for Messages {
     fn observe(&self, event: &Value, summary: &mut AnswerSummary) {
         let message = event.get("message").unwrap_or(event);
         summary.name_model(&message["model"]);
+        summary.add_output(&event["content"]);
+        if event["type"] == "content_block_delta" {
+            summary.add_output(&event["delta"]);
+        }
         if message["usage"].is_object() {
             update_usage(summary.usage.get_or_insert_default(), &message["usage"]);
+            summary.has_uncounted_output &= count(&message["usage"]["output_tokens"]) == 0;
         }
-        summary.began |= event["type"] == "message_start";
+        let ending = event.get("delta").unwrap_or(event);
+        if ending["stop_reason"] == "refusal" {
+            let category = &ending["stop_details"]["category"];
+            summary.is_declined = true;
+            summary.is_free = summary.output_bytes == 0
+                && summary.usage.as_ref().is_none_or(|usage| usage.tokens.output_tokens == 0)
+                && !BILLED_REFUSALS.iter().any(|billed| category == billed);
+        }
+        summary.began |= event["type"] == "message_start"
+            || event["type"] == "message"
+            || event["content"].is_array();
         summary.closed |= event["type"] == "message_stop";
         summary.finished |= summary.closed || event["delta"]["stop_reason"].is_string();
     }
 
     fn error_cause(&self, error: &RawError) -> Option<ErrorCause> {
-        // An empty balance and a spending limit both come as an invalid request.
-        let phrases = ["credit balance is too low", "API usage limits"];
-        if error.has_code(&["billing_error"])
-            || phrases.iter().any(|phrase| error.says_without_echo(phrase))
-        {
-            return Some(ErrorCause::Credit);
+        // All of these come as an invalid request.
+        let no_credit = ["credit balance is too low", "API usage limits"];
+        let no_account = ["anthropic-workspace-id", "organization has been disabled"];
+        let bad_content = ["content filtering policy", "Could not process image", "image exceeds"];
+        let says = |phrases: &[&str]| phrases.iter().any(|it| error.says_without_echo(it));
+        if error.has_code(&["billing_error"]) || says(&no_credit) {
+            Some(ErrorCause::Credit)
+        } else if says(&no_account) {
+            Some(ErrorCause::Key)
+        } else if error.status == 400 && bad_content.iter().any(|phrase| error.says(phrase)) {
+            Some(ErrorCause::Request)
+        } else {
+            error.has_code(&["overloaded_error"]).then_some(ErrorCause::Busy)
         }
-        error.has_code(&["overloaded_error"]).then_some(ErrorCause::Busy)
     }
 
     fn error_body(&self, status: u16, message: &str) -> Value {
@@ -122,6 +148,12 @@ fn update_usage(usage: &mut Usage, reported: &Value) {
     raise(&mut usage.tokens.output_tokens, "/output_tokens");
     raise(&mut usage.cache_write_1h, "/cache_creation/ephemeral_1h_input_tokens");
     if reported["speed"] == "fast" {
-        usage.tier = Some("fast");
+        usage.tier = service_tier(&reported["speed"]);
+    } else if usage.tier.is_none() {
+        usage.tier = service_tier(&reported["service_tier"]);
     }
+    if reported["inference_geo"] == "us" {
+        usage.price_factor = Some(US_ONLY_FACTOR);
+    }
+    usage.billed_usd = openai::billed_usd(reported).or(usage.billed_usd);
 }

@@ -6,16 +6,31 @@ use serde_json::Value;
 
 use super::{Dialect, Request};
 
+/// How providers and local servers say that a prompt does not fit.
+const TOO_LONG: [&str; 8] = [
+    "context size",
+    "context length",
+    "context limit",
+    "context window",
+    "exceeds the maximum number of tokens",
+    "input is too long",
+    "maximum prompt length",
+    "prompt is too long",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorCause {
-    /// The request was invalid or too long: the arm's fault.
+    /// The error shows that the request's content was at fault, as with a prompt that is too long.
+    /// That is the arm's doing.
     Request,
+    /// A refusal that does not show whose fault it is.
+    Unexplained,
+    /// The key, or the account behind it, is refused.
     Key,
     Credit,
-    /// The key lacks a permission. The requested model decides whether that is the arm's fault.
+    /// The key lacks a permission.
     Forbidden,
-    /// The model or the path does not exist. The requested model decides whether that is the arm's
-    /// fault.
+    /// The model or the path does not exist.
     NotFound,
     /// A rate limit or an overload. A later request may succeed.
     Busy,
@@ -26,7 +41,7 @@ pub enum ErrorCause {
 pub struct ApiError {
     pub cause: ErrorCause,
     pub message: String,
-    /// How long the body asks the client to wait.
+    /// How long the provider asks the client to wait.
     pub retry_after: Option<Duration>,
 }
 
@@ -54,20 +69,22 @@ impl RawError<'_> {
         self.message.contains(phrase) && self.request.is_some_and(|sent| !sent.mentions(phrase))
     }
 
+    /// No status but 413 is evidence against the arm. Providers also answer 400 for a disabled
+    /// account, a missing header and an unknown model.
     fn cause(&self) -> ErrorCause {
         // A proxy may relay one vendor's error in another vendor's dialect, so every API is asked.
         let known = Dialect::ALL.iter().find_map(|dialect| dialect.api().error_cause(self));
-        let too_long = ["context size", "context length", "context window", "prompt is too long"];
         known.unwrap_or_else(|| match self.status {
             401 => ErrorCause::Key,
             402 => ErrorCause::Credit,
             403 => ErrorCause::Forbidden,
             404 => ErrorCause::NotFound,
+            413 => ErrorCause::Request,
             429 | 529 => ErrorCause::Busy,
-            407..=409 | 421 | 424 | 499 => ErrorCause::Provider,
-            400..=499 => ErrorCause::Request,
             // Local servers answer 500 to a prompt that does not fit.
-            _ if too_long.iter().any(|phrase| self.says(phrase)) => ErrorCause::Request,
+            400 | 422 | 500 if TOO_LONG.iter().any(|it| self.says(it)) => ErrorCause::Request,
+            407..=409 | 421 | 424 | 499 => ErrorCause::Provider,
+            400..=499 => ErrorCause::Unexplained,
             503 if self.says("overload") || self.says("high demand") => ErrorCause::Busy,
             _ => ErrorCause::Provider,
         })
@@ -82,13 +99,22 @@ impl ApiError {
         Self::read(status, body.get(0).unwrap_or(&body), request)
     }
 
+    /// Takes in the wait that a `retry-after` header asks for. Such a header also shows that a 402
+    /// or a 503 will pass.
+    pub fn with_header_wait(self, status: u16, wait: Option<Duration>) -> Self {
+        let will_pass = wait.is_some() && matches!(status, 402 | 503);
+        let cause = if will_pass { ErrorCause::Busy } else { self.cause };
+        Self { cause, retry_after: wait.or(self.retry_after), ..self }
+    }
+
     /// Reads an error event of a stream whose status was a success.
     pub(super) fn in_stream(event: &Value) -> Self {
         let error = inner(event);
         let named = ["code", "type"].into_iter().find_map(|field| match error[field].as_str()? {
-            "invalid_request_error" | "request_too_large" => Some(400),
+            "invalid_request_error" => Some(400),
+            "request_too_large" => Some(413),
             "authentication_error" => Some(401),
-            "rate_limit_error" | "rate_limit_exceeded" => Some(429),
+            "rate_limit_error" | "rate_limit_exceeded" | "too_many_requests" => Some(429),
             _ => None,
         });
         let numbered = error["code"].as_u64().and_then(|code| code.try_into().ok());

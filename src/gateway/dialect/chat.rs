@@ -1,10 +1,12 @@
 //! OpenAI's Chat Completions API, which most local servers speak too.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::api_error::RawError;
 use super::json::{each, forbid, only_types, same_name};
-use super::{AnswerSummary, Api, EndpointAction, ErrorCause, Vendor, openai};
+use super::{AnswerSummary, Api, ApiError, EndpointAction, ErrorCause, Vendor, openai};
 
 pub struct ChatCompletions;
 
@@ -33,11 +35,16 @@ impl Api for ChatCompletions {
 
     fn observe(&self, event: &Value, summary: &mut AnswerSummary) {
         summary.name_model(&event["model"]);
-        summary.usage =
-            openai::usage(event, "prompt_tokens", "completion_tokens").or(summary.usage);
         for choice in each(event, "choices") {
             summary.began = true;
             summary.finished |= choice["finish_reason"].is_string();
+            summary.add_output(choice.get("delta").unwrap_or(&choice["message"]));
+            if choice["finish_reason"] == "error" {
+                summary.failure = Some(ApiError::in_stream(&choice["error"]));
+            }
+        }
+        if let Some(usage) = openai::usage(event, "prompt_tokens", "completion_tokens") {
+            summary.report(usage);
         }
     }
 
@@ -62,6 +69,10 @@ impl Api for ChatCompletions {
 
     fn error_cause(&self, error: &RawError) -> Option<ErrorCause> {
         openai::cause(error)
+    }
+
+    fn retry_delay(&self, error: &Value) -> Option<Duration> {
+        openai::retry_delay(error)
     }
 
     fn error_body(&self, status: u16, message: &str) -> Value {

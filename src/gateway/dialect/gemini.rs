@@ -65,6 +65,12 @@ impl Api for Gemini {
 
     fn observe(&self, event: &Value, summary: &mut AnswerSummary) {
         summary.name_model(&event["modelVersion"]);
+        summary.finished |= event["promptFeedback"]["blockReason"].is_string();
+        for candidate in each(event, "candidates") {
+            summary.began = true;
+            summary.finished |= candidate["finishReason"].is_string();
+            summary.add_output(&candidate["content"]);
+        }
         let counts = &event["usageMetadata"];
         if counts["promptTokenCount"].is_number() {
             let sum = |one, other| count(&counts[one]).saturating_add(count(&counts[other]));
@@ -72,13 +78,7 @@ impl Api for Gemini {
             let output = sum("candidatesTokenCount", "thoughtsTokenCount");
             let read = count(&counts["cachedContentTokenCount"]);
             let tier = service_tier(&counts["serviceTier"]);
-            summary.usage =
-                Some(Usage { tier, ..Usage::from_whole_prompt(prompt, read, 0, output) });
-        }
-        summary.finished |= event["promptFeedback"]["blockReason"].is_string();
-        for candidate in each(event, "candidates") {
-            summary.began = true;
-            summary.finished |= candidate["finishReason"].is_string();
+            summary.report(Usage { tier, ..Usage::from_whole_prompt(prompt, read, 0, output) });
         }
     }
 

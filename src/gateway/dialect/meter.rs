@@ -10,13 +10,26 @@ use crate::model::usage::Tokens;
 const MAX_HELD_BYTES: usize = 32 << 20;
 
 /// What one request used, with all that its price depends on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Usage {
     pub tokens: Tokens,
     /// How many of the tokens written to the cache stay there for an hour.
     pub cache_write_1h: u64,
-    /// A service tier or a cache lifetime that has its own prices, under the name `MODEL@TIER`.
-    pub tier: Option<&'static str>,
+    /// Whether some of those tokens stay for twelve hours, which has prices of its own.
+    pub writes_for_12h: bool,
+    /// `None` if the answer names no service tier.
+    pub tier: Option<Tier>,
+    /// Multiplies every rate, as for a request that must stay in one country.
+    pub price_factor: Option<f64>,
+    /// What the provider says that it charged.
+    pub billed_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Tier {
+    Standard,
+    /// Has its own prices, under the name `MODEL@TIER`.
+    Named(String),
 }
 
 impl Usage {
@@ -39,6 +52,14 @@ pub struct AnswerSummary {
     pub model: Option<String>,
     /// The model has produced something, so the request is paid for.
     pub began: bool,
+    /// The size of the text and the tool calls so far.
+    pub output_bytes: u64,
+    /// Output has come since the last count of output tokens.
+    pub(super) has_uncounted_output: bool,
+    /// The provider's classifier stopped the answer.
+    pub is_declined: bool,
+    /// The provider does not charge for the usage that it reported.
+    pub is_free: bool,
     /// The model has finished its answer.
     pub finished: bool,
     /// The stream's closing event has come: a client need not wait for more.
@@ -48,6 +69,25 @@ pub struct AnswerSummary {
 }
 
 impl AnswerSummary {
+    /// The usage, if it covers the whole answer. No prompt is empty, so a server that counts no
+    /// input has counted nothing.
+    pub fn whole_usage(&self) -> Option<&Usage> {
+        let is_whole = (self.finished || self.closed) && !self.has_uncounted_output;
+        self.usage.as_ref().filter(|usage| is_whole && usage.tokens.prompt() > 0)
+    }
+
+    pub(super) fn add_output(&mut self, output: &Value) {
+        let bytes = text_bytes(output);
+        self.output_bytes += bytes;
+        self.has_uncounted_output |= bytes > 0;
+    }
+
+    /// Takes the usage of the answer so far.
+    pub(super) fn report(&mut self, usage: Usage) {
+        self.has_uncounted_output = self.output_bytes > 0 && usage.tokens.output_tokens == 0;
+        self.usage = Some(usage);
+    }
+
     pub(super) fn name_model(&mut self, name: &Value) {
         if self.model.is_none() {
             self.model = name.as_str().filter(|name| !name.is_empty()).map(str::to_owned);
@@ -61,13 +101,16 @@ impl AnswerSummary {
         }
     }
 
-    fn take_data(&mut self, dialect: Dialect, data: &[u8]) {
+    /// Returns whether the event is more than a sign of life.
+    fn take_data(&mut self, dialect: Dialect, data: &[u8]) -> bool {
         if data == b"[DONE]" {
             self.closed = true;
-            self.finished |= dialect.api().done_means_finished();
+            self.finished |= self.began && dialect.api().done_means_finished();
         } else if let Ok(event) = serde_json::from_slice(data) {
             self.take(dialect, &event);
+            return event["type"] != "ping" && event["type"] != "keepalive";
         }
+        self.closed
     }
 }
 
@@ -90,42 +133,48 @@ impl Meter {
         Self { dialect, format: AnswerFormat::Unknown, summary: AnswerSummary::default() }
     }
 
-    pub fn push(&mut self, chunk: &[u8]) {
+    /// Returns whether the chunk took the answer further. Comments, pings and padding do not.
+    pub fn push(&mut self, chunk: &[u8]) -> bool {
+        let mut is_progress = false;
         let held = match &mut self.format {
             AnswerFormat::Unknown => {
                 let chunk = chunk.trim_ascii_start();
                 self.format = match chunk.first() {
-                    None => return,
+                    None => return false,
                     Some(b'{' | b'[') => AnswerFormat::Plain(Vec::new()),
                     Some(_) => AnswerFormat::Stream(Events::default()),
                 };
                 return self.push(chunk);
             }
             AnswerFormat::Stream(events) => {
-                events.push(chunk, &mut |data| self.summary.take_data(self.dialect, data));
+                let summary = &mut self.summary;
+                events
+                    .push(chunk, &mut |data| is_progress |= summary.take_data(self.dialect, data));
                 events.held()
             }
             AnswerFormat::Plain(bytes) => {
                 bytes.extend_from_slice(chunk);
-                self.summary.began = true;
+                (self.summary.began, is_progress) = (true, true);
                 bytes.len()
             }
-            AnswerFormat::Oversized => 0,
+            AnswerFormat::Oversized => return true,
         };
         if held > MAX_HELD_BYTES {
             self.format = AnswerFormat::Oversized;
         }
+        is_progress
     }
 
-    pub fn is_closed(&self) -> bool {
-        self.summary.closed
+    /// What a stream has shown so far. An answer in one piece is read only by `finish`.
+    pub fn so_far(&self) -> &AnswerSummary {
+        &self.summary
     }
 
     pub fn finish(self) -> AnswerSummary {
         let Self { dialect, format, mut summary } = self;
         match format {
             AnswerFormat::Stream(mut events) => {
-                events.finish(&mut |data| summary.take_data(dialect, data))
+                events.finish(&mut |data| _ = summary.take_data(dialect, data))
             }
             AnswerFormat::Plain(bytes) => match serde_json::from_slice(&bytes) {
                 // Without `alt=sse`, Gemini streams one long list.
@@ -133,9 +182,10 @@ impl Meter {
                     events.iter().for_each(|event| summary.take(dialect, event));
                 }
                 Ok(answer) => {
+                    summary.began = false;
                     summary.take(dialect, &answer);
-                    summary.began = summary.failure.is_none();
-                    summary.finished = true;
+                    summary.finished |= summary.began || summary.usage.is_some();
+                    summary.began = summary.finished && summary.failure.is_none();
                 }
                 Err(_) => {}
             },
@@ -146,9 +196,28 @@ impl Meter {
     }
 }
 
-/// The named service tier, unless it is a standard one.
-pub(super) fn service_tier(name: &Value) -> Option<&'static str> {
-    ["flex", "priority", "fast", "ultrafast"].into_iter().find(|tier| name == tier)
+/// Reads the name of a service tier. One that is not known here is not taken for the standard.
+pub(super) fn service_tier(name: &Value) -> Option<Tier> {
+    let name = name.as_str()?.to_lowercase();
+    let is_plain = |c: &char| c.is_ascii_alphanumeric() || *c == '_';
+    match name.trim_start_matches("service_tier_") {
+        "" | "auto" | "unspecified" => None,
+        "default" | "on_demand" | "standard" | "standard_only" => Some(Tier::Standard),
+        name => Some(Tier::Named(name.chars().filter(is_plain).take(16).collect())),
+    }
+}
+
+/// The size of the strings in a piece of output, without those that only label it.
+fn text_bytes(output: &Value) -> u64 {
+    match output {
+        Value::String(text) => text.len() as u64,
+        Value::Array(items) => items.iter().map(text_bytes).sum(),
+        Value::Object(members) => (members.iter())
+            .filter(|(key, _)| !matches!(key.as_str(), "type" | "role"))
+            .map(|(_, value)| text_bytes(value))
+            .sum(),
+        _ => 0,
+    }
 }
 
 /// Reads a token count. A missing count is 0.

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use api_error::{ApiError, ErrorCause};
-pub use meter::{AnswerSummary, Meter, Usage};
+pub use meter::{AnswerSummary, Meter, Tier, Usage};
 pub use provider::{AddressOverride, Auth, GivenKeys, KeySource, Provider};
 pub use request::Request;
 

@@ -1,5 +1,7 @@
 //! What OpenAI's two APIs share with each other, and with the servers that imitate them.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::api_error::RawError;
@@ -48,16 +50,34 @@ pub fn usage(answer: &Value, prompt: &str, generated: &str) -> Option<Usage> {
     let counts = &answer["usage"];
     let whole_prompt = count(counts.get(prompt).filter(|count| count.is_number())?);
     let details = &counts[format!("{prompt}_details")];
-    // The second spellings are DeepSeek's and LiteLLM's.
-    let read = count(&details["cached_tokens"]).max(count(&counts["prompt_cache_hit_tokens"]));
+    // The later spellings are DeepSeek's and LiteLLM's.
+    let read = count(&details["cached_tokens"])
+        .max(count(&counts["prompt_cache_hit_tokens"]))
+        .max(count(&counts["cache_read_input_tokens"]));
     let written =
         count(&details["cache_write_tokens"]).max(count(&counts["cache_creation_input_tokens"]));
     // Some servers count reasoning only in the total.
     let beyond_prompt = count(&counts["total_tokens"]).saturating_sub(whole_prompt);
     let output = count(&counts[generated]).max(beyond_prompt);
-    let long_lived = count(&details["cache_write_tokens_details"]["ttl_12h_tokens"]) > 0;
-    let tier = service_tier(&answer["service_tier"]).or(long_lived.then_some("12h"));
-    Some(Usage { tier, ..Usage::from_whole_prompt(whole_prompt, read, written, output) })
+    Some(Usage {
+        tier: service_tier(&answer["service_tier"]),
+        writes_for_12h: count(&details["cache_write_tokens_details"]["ttl_12h_tokens"]) > 0,
+        billed_usd: billed_usd(counts),
+        ..Usage::from_whole_prompt(whole_prompt, read, written, output)
+    })
+}
+
+/// What OpenRouter says that the request cost. If the account brings its own key, `cost` is only
+/// OpenRouter's fee, and the vendor bills the rest.
+pub fn billed_usd(counts: &Value) -> Option<f64> {
+    let positive = |usd: &Value| usd.as_f64().filter(|usd| *usd > 0.0);
+    let own = positive(&counts["cost"]);
+    if counts["is_byok"] == true {
+        return Some(
+            positive(&counts["cost_details"]["upstream_inference_cost"])? + own.unwrap_or(0.0),
+        );
+    }
+    own
 }
 
 pub fn error_body(status: u16, message: &str) -> Value {
@@ -65,31 +85,67 @@ pub fn error_body(status: u16, message: &str) -> Value {
     json!({"error": {"message": message, "type": kind, "param": null, "code": null}})
 }
 
+const NO_CREDIT: [&str; 9] = [
+    "api_key_spend_limit_exceeded",
+    "billing_hard_limit_reached",
+    "billing_not_active",
+    "budget_exceeded",
+    "credit_balance_exhausted",
+    "insufficient_quota",
+    "organization_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+    "project_spend_limit_exceeded",
+];
+
+/// The codes which show that a request was too long, held a bad image or was blocked for its
+/// content.
+const BAD_CONTENT: [&str; 14] = [
+    "bio_policy",
+    "content_filter",
+    "content_policy_violation",
+    "context_length_exceeded",
+    "cyber_policy",
+    "image_content_policy_violation",
+    "image_parse_error",
+    "image_too_large",
+    "invalid_base64_image",
+    "invalid_image",
+    "invalid_image_format",
+    "invalid_prompt",
+    "misalignment_policy_violation",
+    "string_above_max_length",
+];
+
 pub fn cause(error: &RawError) -> Option<ErrorCause> {
-    let no_credit = [
-        "insufficient_quota",
-        "billing_hard_limit_reached",
-        "billing_not_active",
-        "budget_exceeded",
-    ];
-    // A stream's error has no status: only its code shows that the request was at fault.
-    let marks = ["context_length", "invalid_prompt", "content_filter", "policy", "image"];
-    let code = error.error["code"].as_str().unwrap_or_default();
-    let bad_request = marks.iter().any(|mark| code.contains(mark));
-    // A request that exceeds the per-minute token limit by itself gets a 429. Waiting does not
-    // help.
-    let never_fits = error.status == 429 && error.says("request too large");
     // OpenRouter's moderation answers 403.
-    let flagged = error.status == 403 && error.says("flagged");
-    if error.has_code(&no_credit) {
+    let is_flagged = error.status == 403 && error.says("input was flagged");
+    // OpenRouter holds money back for each request in flight, and frees it when the request ends.
+    let is_held_back = error.error["metadata"]["reason"] == "in_flight_budget_exhausted"
+        || error.status == 402 && error.says("in-flight requests");
+    // LiteLLM's and OpenRouter's words.
+    let is_unknown_model = error.has_code(&["model_not_found"])
+        || ["Invalid model name", "not a valid model ID"].iter().any(|it| error.says(it));
+    let overloaded = ["policy_capacity_unavailable", "server_is_overloaded", "slow_down"];
+    if is_held_back || error.has_code(&overloaded) {
+        Some(ErrorCause::Busy)
+    } else if error.has_code(&NO_CREDIT) {
         Some(ErrorCause::Credit)
-    } else if error.has_code(&["invalid_api_key"]) {
+    } else if error.has_code(&["invalid_api_key", "account_deactivated"]) {
         Some(ErrorCause::Key)
-    } else if bad_request || never_fits || flagged {
+    } else if error.has_code(&BAD_CONTENT) || is_flagged {
         Some(ErrorCause::Request)
-    } else if error.status == 400 && error.has_code(&["model_not_found"]) {
-        Some(ErrorCause::NotFound)
+    } else if error.says("request too large for") {
+        // The request alone exceeds the account's tokens per minute, so waiting does not help.
+        Some(ErrorCause::Unexplained)
     } else {
-        error.has_code(&["server_is_overloaded", "slow_down"]).then_some(ErrorCause::Busy)
+        (error.status == 400 && is_unknown_model).then_some(ErrorCause::NotFound)
     }
+}
+
+/// Reads a wait from the text, as in "Please try again in 10.6s." An error in a stream has no
+/// headers to carry it.
+pub fn retry_delay(error: &Value) -> Option<Duration> {
+    let message = error["message"].as_str()?.to_lowercase();
+    let wait = message.split_once("try again in ")?.1.split(". ").next()?;
+    wait.trim_end_matches('.').parse::<jiff::SignedDuration>().ok()?.try_into().ok()
 }

@@ -4,7 +4,8 @@ use memchr::memmem::Finder;
 use serde_json::Value;
 
 use super::json::{self, each};
-use super::{Dialect, Endpoint};
+use super::meter::service_tier;
+use super::{Dialect, Endpoint, Tier};
 
 /// With these options, the answer would omit the cost or report it under another model.
 const UNMETERED: [&str; 3] = ["background", "models", "fallbacks"];
@@ -48,6 +49,12 @@ impl Request {
         }
         let streams = json::is_set(&body, "stream") || endpoint.rest.contains(":stream");
         Ok(Self { dialect: endpoint.dialect, model: model.to_owned(), streams, body })
+    }
+
+    /// The service tier that the request asks for.
+    pub fn tier(&self) -> Option<Tier> {
+        let fast = each(&self.body, "speed").filter(|speed| *speed == "fast");
+        fast.chain(each(&self.body, "service_tier")).find_map(service_tier)
     }
 
     /// A new body that asks for usage, if the provider would otherwise omit the usage.

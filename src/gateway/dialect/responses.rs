@@ -1,5 +1,7 @@
 //! OpenAI's Responses API.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::api_error::RawError;
@@ -37,7 +39,11 @@ impl Api for Responses {
     fn observe(&self, event: &Value, summary: &mut AnswerSummary) {
         let response = event.get("response").unwrap_or(event);
         summary.name_model(&response["model"]);
-        summary.usage = openai::usage(response, "input_tokens", "output_tokens").or(summary.usage);
+        summary.add_output(event.get("delta").unwrap_or(&event["output"]));
+        summary.began |= event["output"].is_array() && event["error"].is_null();
+        if let Some(usage) = openai::usage(response, "input_tokens", "output_tokens") {
+            summary.report(usage);
+        }
         match event["type"].as_str().unwrap_or_default() {
             "response.completed" | "response.incomplete" => {
                 (summary.began, summary.finished, summary.closed) = (true, true, true);
@@ -52,6 +58,10 @@ impl Api for Responses {
 
     fn error_cause(&self, error: &RawError) -> Option<ErrorCause> {
         openai::cause(error)
+    }
+
+    fn retry_delay(&self, error: &Value) -> Option<Duration> {
+        openai::retry_delay(error)
     }
 
     fn error_body(&self, status: u16, message: &str) -> Value {

@@ -3,7 +3,7 @@
 codes! {
     KEY_MISSING = "key-missing", BadInput {
         meaning: "There is no API key for an arm's provider.",
-        when: "The key's variable is unset or empty. Or the variable holds a subscription login, which wfbench cannot use.",
+        when: "The key's variable is unset or empty. Or the variable holds a subscription login, which wfbench may not use.",
         fix: "Export `ANTHROPIC_API_KEY`, `OPENAI_API_KEY` or `GEMINI_API_KEY`. Or set `provider.api_key_env` or `provider.key_command`. For a server that needs no key, set `provider.auth: none`.",
     }
     KEY_COMMAND_FAILED = "key-command-failed", BadInput {
@@ -28,7 +28,7 @@ codes! {
     }
     KEY_REFUSED = "key-refused", Failed {
         meaning: "The provider refused the API key.",
-        when: "The key is wrong, expired or revoked. Or the key is sent in the wrong header. Or the key is not allowed to use the arm's model.",
+        when: "The key is wrong, expired or revoked. Or the key is sent in the wrong header. Or the key is not allowed to use the arm's model. Or the account is disabled, or needs a workspace header.",
         fix: "Export a working key, then run `wfbench resume DIR`. If a proxy expects a Bearer token, set `provider.auth: bearer` and start a new sweep.",
     }
     CREDIT_EXHAUSTED = "credit-exhausted", Failed {
@@ -38,7 +38,7 @@ codes! {
     }
     MODEL_NOT_FOUND = "model-not-found", Failed {
         meaning: "The provider does not serve the arm's model at that address.",
-        when: "The provider answered 404 before it had served this model once. The model's name is misspelt or retired, or the base URL is wrong.",
+        when: "The provider said that it has no such model, before it had served this model once. The model's name is misspelt or retired, or the base URL is wrong.",
         fix: "Correct `model`, `provider.base_url` or `provider.api`, and start a new sweep.",
     }
     PRICE_UNKNOWN = "price-unknown", BadInput {

@@ -34,9 +34,22 @@ pub enum Record {
     MissingReopened,
     /// An attempt began.
     Started(CellId),
+    /// A request is about to be sent. Unless `Paid` or `Waived` follows with the same ticket, the
+    /// request is on the bill at an unknown cost. Tickets start again after each `Opened`.
+    Sending {
+        cell: CellId,
+        ticket: u64,
+        request: PaidRequest,
+    },
     Paid {
         cell: CellId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ticket: Option<u64>,
         request: PaidRequest,
+    },
+    /// The provider did not take the request.
+    Waived {
+        ticket: u64,
     },
     /// A fault ended an attempt. Another attempt may follow.
     Lost {
@@ -87,6 +100,11 @@ pub struct History {
     pub spend: Spend,
     /// The part of `spend` that was spent under `Cap::Unset`.
     pub unwatched_usd: f64,
+    /// How many requests were sent, and the highest charge or estimate among them.
+    pub requests: u64,
+    pub dearest_request_usd: f64,
+    /// The requests that have not ended, by ticket. `spend` does not cover them yet.
+    in_flight: BTreeMap<u64, (CellId, PaidRequest)>,
     pub index_builds: Vec<IndexBuild>,
     pub warnings: Vec<String>,
     pub stopped_by: Option<String>,
@@ -180,6 +198,9 @@ impl History {
             cells: BTreeMap::new(),
             spend: Spend::default(),
             unwatched_usd: 0.0,
+            requests: 0,
+            dearest_request_usd: 0.0,
+            in_flight: BTreeMap::new(),
             index_builds: Vec::new(),
             warnings: Vec::new(),
             stopped_by: None,
@@ -194,7 +215,24 @@ impl History {
             history.add(&record, end);
             Ok(())
         })?;
+        history.charge_those_in_flight();
         Ok(history)
+    }
+
+    fn charge(&mut self, cell: &CellId, request: &PaidRequest) {
+        self.cells.entry(cell.clone()).or_default().spend.add(request);
+        self.spend.add(request);
+        self.dearest_request_usd = self.dearest_request_usd.max(request.charged_usd());
+        if self.settings.max_total_usd == Cap::Unset {
+            self.unwatched_usd += request.charged_usd();
+        }
+    }
+
+    /// The provider may have served a request whose end was never recorded.
+    fn charge_those_in_flight(&mut self) {
+        for (cell, request) in std::mem::take(&mut self.in_flight).into_values() {
+            self.charge(&cell, &request);
+        }
     }
 
     pub fn cell(&self, cell: &CellId) -> CellState {
@@ -205,6 +243,7 @@ impl History {
         self.end = end;
         match record {
             Record::Opened { plan, settings, .. } => {
+                self.charge_those_in_flight();
                 (self.status, self.stopped_by) = (SweepStatus::Unfinished, None);
                 self.plan.get_or_insert(*plan);
                 self.settings = settings.clone();
@@ -214,13 +253,18 @@ impl History {
                 .values_mut()
                 .for_each(|state| state.row = state.row.filter(|row| !row.missing)),
             Record::Started(cell) => self.cells.entry(cell.clone()).or_default().attempts += 1,
-            Record::Paid { cell, request } => {
-                self.cells.entry(cell.clone()).or_default().spend.add(request);
-                self.spend.add(request);
-                if self.settings.max_total_usd == Cap::Unset {
-                    self.unwatched_usd += request.charged_usd();
-                }
+            Record::Sending { cell, ticket, request } => {
+                self.requests += 1;
+                self.dearest_request_usd = self.dearest_request_usd.max(request.charged_usd());
+                self.in_flight.insert(*ticket, (cell.clone(), request.clone()));
             }
+            Record::Paid { cell, ticket, request } => {
+                if let Some(ticket) = ticket {
+                    self.in_flight.remove(ticket);
+                }
+                self.charge(cell, request);
+            }
+            Record::Waived { ticket } => _ = self.in_flight.remove(ticket),
             Record::Finished { cell, row } => {
                 let row = RowState { missing: row.is_missing(), line: end.lines };
                 self.cells.entry(cell.clone()).or_default().row = Some(row);
@@ -278,7 +322,7 @@ mod tests {
                         cost_usd: Some(usd),
                         estimate_usd: None,
                     };
-                    Record::Paid { cell, request }
+                    Record::Paid { cell, ticket: None, request }
                 }
                 2 => {
                     let row =

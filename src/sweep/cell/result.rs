@@ -8,7 +8,7 @@ use crate::model::fault::{ArmFailure, Loss};
 use crate::model::redact::Redactor;
 use crate::model::review::ReviewScore;
 use crate::model::row::{ArtifactKind, StepRow};
-use crate::model::usage::Claim;
+use crate::model::usage::{Claim, Models};
 
 /// The files that are saved beside a cell's row.
 pub type Artifacts = BTreeMap<ArtifactKind, Vec<u8>>;
@@ -36,6 +36,7 @@ pub struct CellResult {
 pub struct Activity {
     pub steps: Vec<StepRow>,
     pub turns: u64,
+    pub models: Models,
     pub agent_reported: Option<Claim>,
     pub tool_use_counts: BTreeMap<String, u64>,
     pub skill_invoked: Option<bool>,
@@ -81,6 +82,8 @@ impl Attempt {
                     .chain(&mut grade.failed_tests)
                     .chain(&mut activity.skills_used)
                     .for_each(redact);
+                let models = activity.models.iter();
+                activity.models = models.map(|(name, it)| (redactor.text(name), *it)).collect();
                 let counts = activity.tool_use_counts.iter();
                 activity.tool_use_counts =
                     counts.map(|(tool, uses)| (redactor.text(tool), *uses)).collect();

@@ -7,7 +7,8 @@ use super::conversation::{AgentEnd, Conversation, REVIEW_FILE, REVIEW_FOLDER};
 use super::plan::PlanningStep;
 use super::tally::{self, Tally};
 use super::{Activity, Artifacts, CellSpec, Runtime, SessionLimits};
-use crate::gateway::Halt;
+use crate::gateway::{Halt, SessionUsage};
+use crate::model::cap::is_reached;
 use crate::model::fault::{ArmFailure, CellFault, FailureKind, LocalErrors, LossCause};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::redact::Redactor;
@@ -126,7 +127,7 @@ impl<'a> Steps<'a> {
         let Conversation { outputs, elapsed, .. } = conversation;
         let metered = session.close()?;
         let skills_used = self.tally.add(step, model, outputs, elapsed, &metered);
-        self.blame(end?, metered.halt)?;
+        self.blame(end?, &metered)?;
         match step.skill.as_ref().filter(|skill| !skills_used.contains(tally::bare_name(skill))) {
             None => Ok(()),
             Some(skill) => {
@@ -137,13 +138,26 @@ impl<'a> Steps<'a> {
     }
 
     /// The gateway's reason to halt the agent outranks how the agent ended.
-    fn blame(&self, end: AgentEnd, halt: Option<Halt>) -> Result<(), CellFault> {
-        Err(match (halt, end) {
+    fn blame(&self, end: AgentEnd, metered: &SessionUsage) -> Result<(), CellFault> {
+        let stall = metered.stall_within(self.spec.task.sandbox_env.timeout);
+        Err(match (metered.halt.clone(), end) {
             (Some(Halt::SweepBudget(error) | Halt::Fatal(error)), _) => {
                 CellFault::StopsSweep(error)
             }
             (Some(Halt::Outage(why)), _) => LossCause::Provider.because(why).into(),
-            (Some(Halt::CellBudget(why)), _) => FailureKind::BudgetExceeded.because(why).into(),
+            (Some(Halt::Unusable(why)), _) => LossCause::Unusable.because(why).into(),
+            (Some(Halt::CellMoney), _) => self.blame_spending(),
+            (Some(Halt::CellTurns), _) => {
+                let why = "the agent asked for more turns than --max-turns allows";
+                FailureKind::BudgetExceeded.because(why).into()
+            }
+            (
+                None,
+                AgentEnd::Faulted(CellFault::FailsArm(ArmFailure {
+                    kind: FailureKind::Timeout,
+                    ..
+                })),
+            ) if let Some(why) = stall => LossCause::Provider.because(why).into(),
             (None, AgentEnd::Finished) => return Ok(()),
             (None, AgentEnd::Faulted(fault)) => fault,
             (None, AgentEnd::Stopped) => match self.runtime.harness.stopped() {
@@ -151,6 +165,18 @@ impl<'a> Steps<'a> {
                 None => LossCause::Machine.because("the cell lost touch with its sweep").into(),
             },
         })
+    }
+
+    /// An estimate can stop a cell, but only known costs show that its arm overspent.
+    fn blame_spending(&self) -> CellFault {
+        if self.spec.limits.max_budget_usd.is_some_and(|cap| is_reached(cap, self.tally.known_usd))
+        {
+            let why = "the cell spent all that --max-budget-usd allows";
+            return FailureKind::BudgetExceeded.because(why).into();
+        }
+        let why = "costs that are not known may have used up --max-budget-usd (the sweep's \
+                   warnings name the missing price or usage)";
+        LossCause::Unusable.because(why).into()
     }
 
     /// The step's prompt, then its replies.

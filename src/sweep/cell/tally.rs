@@ -10,6 +10,7 @@ use crate::model::context::Sighting;
 use crate::model::redact::Redactor;
 use crate::model::row::StepRow;
 use crate::model::transcript::Event;
+use crate::model::usage::Models;
 use crate::suite::Step;
 use crate::task::prepare::ModelContext;
 
@@ -20,6 +21,8 @@ pub(super) struct Tally {
     pub secrets: Vec<String>,
     /// What counts against the cell's caps.
     pub charged_usd: f64,
+    /// The part of `charged_usd` that is no estimate.
+    pub known_usd: f64,
     pub turns: u64,
     pub steps: Vec<StepRow>,
     pub plan_produced: Option<bool>,
@@ -27,6 +30,7 @@ pub(super) struct Tally {
     pub provider_fault: Option<String>,
     /// For each step, the output of each start of its agent.
     outputs: Vec<Vec<AgentOutput>>,
+    models: Models,
     seen: BTreeSet<Sighting>,
     skills_used: BTreeSet<String>,
 }
@@ -64,10 +68,14 @@ impl Tally {
         self.skills_used.extend(used.iter().cloned());
         self.seen.extend(metered.seen.iter().cloned());
         self.charged_usd += metered.charged_usd;
+        self.known_usd += metered.known_usd;
         self.turns += metered.turns;
+        for (name, used) in &metered.models {
+            *self.models.entry(name.clone()).or_default() += *used;
+        }
         self.provider_fault = match metered.halt {
-            // An arm that has used up its budget has failed, whatever the provider did meanwhile.
-            Some(Halt::CellBudget(_)) => None,
+            // These decide the cell, whatever else the provider did meanwhile.
+            Some(Halt::CellTurns | Halt::CellMoney | Halt::Unusable(_)) => None,
             _ => self.provider_fault.take().or_else(|| metered.provider_fault.clone()),
         };
         self.outputs.push(outputs);
@@ -99,6 +107,7 @@ impl Tally {
         Activity {
             steps: self.steps.clone(),
             turns: self.turns,
+            models: self.models.clone(),
             agent_reported: spec.arm.agent.claim(&self.outputs),
             tool_use_counts,
             skill_invoked,

@@ -27,7 +27,7 @@ impl Harness for LocalHarness<'_> {
             max_turns,
             allow_provider_tools: self.spec.arm.definition.allow_provider_tools,
             watch,
-            on_paid: self.workers.on_paid(&self.spec.id),
+            ledger: self.workers.ledger(&self.spec.id),
         })?;
         Ok(Box::new(session))
     }

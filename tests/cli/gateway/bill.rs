@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{USUAL_USD, assert_usd, notes, run, run_command, world};
+use super::{USUAL_USD, assert_usd, cases, notes, run, run_command, world};
 use crate::support::mock::{KEY, Mock, Reply, Usage};
 use crate::support::{Outcome, TASK, World};
 
@@ -39,7 +39,7 @@ fn all_four_dialects_are_metered_alike_streaming_or_not() {
 
 #[test]
 fn each_request_is_priced_by_its_own_model_and_tier() {
-    let world = world("ask; ask claude-haiku-4-5-20251001; ask gemini-2.5-pro; fix", "");
+    let world = world("ask; ask claude-haiku-4-5-20251001; ask gemini-3.1-pro-preview; fix", "");
     let long = Usage { input: 250_000, cache_read: 0, cache_write: 0, output: 1000 };
     let hour = json!({"usage": {"input_tokens": 0, "output_tokens": 0,
         "cache_creation_input_tokens": 1000, "cache_creation": {"ephemeral_1h_input_tokens": 400}}});
@@ -49,7 +49,7 @@ fn each_request_is_priced_by_its_own_model_and_tier() {
         _ => Reply::text("Long.").usage(long),
     });
     run(&world, &mock, "").exits(0);
-    let (haiku, gemini) = (600.0 * 1.25 + 400.0 * 2.0, 250_000.0 * 2.5 + 1000.0 * 15.0);
+    let (haiku, gemini) = (600.0 * 1.25 + 400.0 * 2.0, 250_000.0 * 4.0 + 1000.0 * 18.0);
     assert_usd(&world.row("baseline")["cost_usd"], USUAL_USD + (haiku + gemini) / 1e6);
 }
 
@@ -89,7 +89,7 @@ fn a_stream_arrives_as_it_is_sent_and_is_billed_in_full_after_a_hang_up() {
 }
 
 #[test]
-fn a_cut_stream_is_billed_for_what_it_announced_and_is_no_turn() {
+fn a_cut_stream_has_an_unknown_cost_and_is_no_turn() {
     let world = world("stream || stream; fix", "");
     let mock = Mock::start(|request| match request.index {
         0 => Reply::text("Lost.").cut(),
@@ -97,8 +97,7 @@ fn a_cut_stream_is_billed_for_what_it_announced_and_is_no_turn() {
     });
     run(&world, &mock, "").exits(0);
     let row = world.row("baseline");
-    assert_eq!(mock.bill().len(), 2);
-    assert_eq!(Usage::of_row(&row), mock.served());
+    assert!(row["cost_usd"].is_null() && row["output_tokens"].is_null(), "{row:#}");
     assert_eq!((&row["num_turns"], &row["resolved"]), (&json!(1), &json!(true)));
 }
 
@@ -128,4 +127,40 @@ fn a_rate_that_the_suite_leaves_out_is_inherited_or_unknown() {
     let inherited = 1000.0 + 2000.0 * 0.3 + 300.0 * 3.75 + 100.0 * 2.0;
     assert_usd(&world.row("bundled")["cost_usd"], inherited / 1e6);
     assert_eq!(world.row("own")["cost_usd"], Value::Null);
+}
+
+#[test]
+fn what_an_answer_says_of_its_own_price_is_followed() {
+    let million = |more: Value| {
+        let mut usage = json!({"input_tokens": 1_000_000, "prompt_tokens": 1_000_000});
+        usage.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        json!({"usage": usage})
+    };
+    let refusal = |category: &str| {
+        let mut answer = million(json!({}));
+        answer["stop_reason"] = json!("refusal");
+        answer["stop_details"] = json!({"category": category});
+        answer
+    };
+    let own_key =
+        json!({"cost": 0.5, "is_byok": true, "cost_details": {"upstream_inference_cost": 2}});
+    let table = [
+        ("us", million(json!({"inference_geo": "us"})), 4.4),
+        ("fast", million(json!({"speed": "fast"})), 8.0),
+        ("cyber", refusal("cyber"), 0.0),
+        ("bio", refusal("bio"), 4.0),
+        ("chat-billed", million(json!({"cost": 1.25})), 1.25),
+        ("chat-own-key", million(own_key), 2.5),
+        ("chat-cached", million(json!({"cache_read_input_tokens": 1_000_000})), 0.2),
+    ];
+    let script =
+        "case $CASE in chat*) tell /v1/chat/completions;; *) tell /v1/messages;; esac; fix";
+    let (world, answers) = (world(script, &cases(&table.each_ref().map(|it| it.0))), table.clone());
+    let mock = Mock::start(move |request| {
+        Reply::raw(200, &answers.iter().find(|it| request.body["case"] == it.0).unwrap().1)
+    });
+    run(&world, &mock, "--model claude-opus-5-6").exits(0);
+    for (arm, _, usd) in table {
+        assert_usd(&world.row(arm)["cost_usd"], usd);
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{USUAL_USD, assert_usd, run, world};
+use super::{USUAL_USD, assert_usd, cases, run, world};
 use crate::support::Outcome;
 use crate::support::mock::{Mock, Reply, with_keys};
 
@@ -65,20 +65,27 @@ fn a_money_cap_is_refused_for_a_model_without_a_price() {
 }
 
 #[test]
-fn an_agent_cannot_escape_a_money_cap_through_a_model_without_a_price() {
-    let (world, mock) = (world("fix; ask unheard-of", ""), Mock::script([]));
-    run(&world, &mock, "--max-budget-usd 1").exits(0).says("has no price");
-    assert!(mock.requests().is_empty());
-    assert_eq!(world.row("baseline")["error_kind"], "budget-exceeded");
+fn an_estimate_uses_up_a_cells_cap_but_does_not_fail_its_arm() {
+    let world =
+        world("fix; for turn in $(seq 200); do ask $CASE; done", &cases(&["main", "unpriced"]));
+    let mock = Mock::start(|request| match request.model().as_str() {
+        "main" => Reply::raw(200, json!({"type": "message"})),
+        _ => Reply::text("Counted."),
+    });
+    run(&world, &mock, "--max-budget-usd 0.1").exits(1).says("has no price");
+    // $0.07 for each answer without usage, and $0.021 for each without a price.
+    assert_eq!(mock.requests().len(), 2 + 5);
+    for row in world.rows("out") {
+        assert_eq!((&row["error_kind"], &row["attempts"]), (&json!("session-error"), &json!(1)));
+    }
 }
 
 #[test]
-fn answers_without_usage_still_use_up_a_money_cap() {
-    let world = world(GREEDY, "");
-    let mock = Mock::start(|_| Reply::raw(200, json!({"type": "message"})));
-    run(&world, &mock, "--max-budget-usd 0.0002").exits(0);
-    assert!(mock.requests().len() < 10);
-    assert_eq!(world.row("baseline")["error_kind"], "budget-exceeded");
+fn a_cap_buys_as_many_results_with_eight_workers_as_with_one() {
+    let (world, mock) = (world("for turn in $(seq 6); do ask; done; fix", ""), Mock::script([]));
+    let flags = format!("--runs 30 --workers 8 --max-total-usd {}", 38.5 * USUAL_USD);
+    run(&world, &mock, &flags).exits(1).says("Some workers wait");
+    assert_eq!((world.rows("out").len(), mock.requests().len()), (6, 39));
 }
 
 #[test]
@@ -88,7 +95,8 @@ fn an_unknown_cost_in_one_step_does_not_refill_the_cap_for_the_next() {
         0 => Reply::raw(200, json!({"type": "message"})),
         _ => Reply::text("Counted."),
     });
-    run(&world, &mock, &format!("--max-budget-usd {}", 1.5 * USUAL_USD)).exits(0);
+    // The first answer counts as $0.07.
+    run(&world, &mock, &format!("--max-budget-usd {}", 0.07 + 1.5 * USUAL_USD)).exits(1);
     assert_eq!(mock.requests().len(), 3);
 }
 

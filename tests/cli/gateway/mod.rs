@@ -1,12 +1,15 @@
 //! The gateway through the binary, with `curl` as the agent and a mock as the provider.
 
 mod bill;
+mod blame;
 mod budgets;
 mod consent;
 mod default_cap;
 mod detours;
+mod models;
 mod providers;
 mod refusals;
+mod unknown_costs;
 
 use std::process::Command;
 
@@ -24,8 +27,17 @@ post() {
 }
 ask() { post /v1/messages "{\"model\": \"${1:-$WFBENCH_MODEL}\", \"messages\": []}"; }
 stream() { post /v1/messages "{\"model\": \"$WFBENCH_MODEL\", \"stream\": true}" "$@"; }
+tell() { post "$1" "{\"model\": \"$WFBENCH_MODEL\", \"stream\": true, \"case\": \"$CASE\", \"n\": ${2:-0}}"; }
 fix() { echo fixed > state.txt; }
 "#;
+
+/// For each dialect, a name and the path of a streamed request for the model `main`.
+const PATHS: [(&str, &str); 4] = [
+    ("anthropic", "/v1/messages"),
+    ("responses", "/v1/responses"),
+    ("chat", "/v1/chat/completions"),
+    ("gemini", "/v1beta/models/main:streamGenerateContent?alt=sse"),
+];
 
 /// What `Usage::USUAL` costs at the price of the model `main`.
 pub const USUAL_USD: f64 = (1000.0 * 10.0 + 2000.0 * 1.0 + 300.0 * 20.0 + 100.0 * 70.0) / 1e6;
@@ -39,6 +51,12 @@ pub fn world(script: &str, more: &str) -> World {
         format!("agent: {{command: {command}}}\nmodel: main\nruns: 1\n{prices}\n{more}{TASK}");
     world.write("suite.yaml", suite);
     world
+}
+
+/// One arm for each dialect. An arm's agent has its path in `$API`.
+fn arm_for_each_dialect() -> String {
+    let arms = PATHS.map(|(name, path)| format!("  {name}: {{env: {{API: '{path}'}}}}\n"));
+    format!("arms:\n{}", arms.concat())
 }
 
 /// Makes twelve tasks in all, which is enough for an evolution.
@@ -55,6 +73,12 @@ pub fn run_command(world: &World, flags: &str) -> Command {
 
 pub fn run(world: &World, mock: &Mock, flags: &str) -> Outcome {
     Outcome::of(mock.serve(&mut run_command(world, flags)))
+}
+
+/// One arm for each name. An arm's agent has its name in `$CASE`.
+fn cases(names: &[&str]) -> String {
+    let arms = names.iter().map(|name| format!("  {name}: {{env: {{CASE: {name}}}}}\n"));
+    format!("arms:\n{}", String::from_iter(arms))
 }
 
 /// The lines that the agent of `arm` wrote to new files.

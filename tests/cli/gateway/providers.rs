@@ -51,6 +51,31 @@ fn a_short_lived_key_is_reused_until_it_is_refused() {
 }
 
 #[test]
+fn a_workload_identity_token_comes_from_a_command_and_goes_as_a_bearer() {
+    let world = world("ask; fix", "provider: {key_command: 'echo sk-ant-oat01-$((1111 * 9999))'}");
+    let mock = Mock::script([]);
+    run(&world, &mock, "").exits(0);
+    let headers = &mock.requests()[0].headers;
+    assert_eq!(headers["authorization"], "Bearer sk-ant-oat01-11108889");
+    assert_eq!(headers["anthropic-beta"], "oauth-2025-04-20");
+    assert!(!headers.contains_key("x-api-key"));
+}
+
+#[test]
+fn a_key_that_needs_a_workspace_stops_the_sweep_until_the_header_is_exported() {
+    let world = world("[ $(ask) = 200 ] && fix", "");
+    let mock = Mock::start(|request| match request.headers.get("anthropic-workspace-id") {
+        Some(id) if id == "wrkspc_1" => Reply::text("Yes."),
+        _ => Reply::error(400, "anthropic-workspace-id is required when authenticating"),
+    });
+    run(&world, &mock, "").exits(1).says("key-refused").says("ANTHROPIC_CUSTOM_HEADERS");
+    let mut resume = world.command("resume out");
+    resume.env("ANTHROPIC_CUSTOM_HEADERS", "X-Team: a\nAnthropic-Workspace-Id: wrkspc_1");
+    Outcome::of(with_keys(&mut resume)).exits(0).says("has x-team, which is not sent");
+    assert_eq!(world.row("baseline")["resolved"], true);
+}
+
+#[test]
 fn a_provider_that_cannot_work_is_refused_before_any_spend() {
     let mock = Mock::script([]);
     for (provider, key, says) in [

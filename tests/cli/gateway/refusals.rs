@@ -46,7 +46,8 @@ fn only_known_headers_and_queries_go_on() {
     let world = world(
         r#"post '/v1/messages?trace=1&beta=true' '{"model": "main"}' --compressed \
             -H 'anthropic-beta: some-feature' -H 'x-http-method-override: DELETE' \
-            -H "authorization: Bearer $OPENAI_API_KEY" -H 'openai-project: another'"#,
+            -H "authorization: Bearer $OPENAI_API_KEY" -H 'openai-project: another' \
+            -H 'anthropic-next-year: yes' -H 'anthropic-workspace-id: another'"#,
         "",
     );
     let mock = Mock::script([]);
@@ -55,7 +56,10 @@ fn only_known_headers_and_queries_go_on() {
     assert_eq!(request.path, "/v1/messages?beta=true");
     assert_eq!(request.headers["anthropic-beta"], "some-feature");
     assert_eq!(request.headers["accept-encoding"], "identity");
-    for name in ["x-http-method-override", "authorization", "openai-project"] {
+    assert_eq!(request.headers["anthropic-next-year"], "yes");
+    for name in
+        ["x-http-method-override", "authorization", "openai-project", "anthropic-workspace-id"]
+    {
         assert!(!request.headers.contains_key(name), "{name}");
     }
 }

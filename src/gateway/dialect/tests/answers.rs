@@ -5,7 +5,7 @@ use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
 use crate::gateway::dialect::Dialect::{self, *};
-use crate::gateway::dialect::{AnswerSummary, ErrorCause, Meter};
+use crate::gateway::dialect::{AnswerSummary, ErrorCause, Meter, Tier};
 use crate::model::usage::Tokens;
 
 fn tokens(input: u64, read: u64, written: u64, output: u64) -> Tokens {
@@ -109,9 +109,9 @@ proptest! {
         cuts.sort_unstable();
 
         let mut meter = Meter::new(dialect);
-        cuts.windows(2).for_each(|cut| meter.push(&bytes[cut[0]..cut[1]]));
+        cuts.windows(2).for_each(|cut| _ = meter.push(&bytes[cut[0]..cut[1]]));
         let summary = meter.finish();
-        prop_assert_eq!(summary.usage.map(|usage| usage.tokens), Some(expected));
+        prop_assert_eq!(summary.whole_usage().map(|usage| usage.tokens), Some(expected));
         prop_assert!(summary.finished && summary.began && summary.failure.is_none());
         prop_assert_eq!(summary.model.as_deref(), Some("m"));
     }
@@ -127,9 +127,35 @@ fn a_stream_that_stops_early_is_unfinished_and_keeps_what_it_announced() {
     ] {
         let (events, _) = answer(dialect, tokens(10, 20, 0, 40), "hi");
         let summary = read(dialect, &stream(&events[..sent], "\n"));
-        assert!(summary.began && !summary.finished, "{dialect:?}");
+        assert!(summary.began && summary.whole_usage().is_none(), "{dialect:?}");
         assert_eq!(summary.usage.map(|usage| usage.tokens), announced);
     }
+}
+
+#[test]
+fn usage_that_leaves_out_the_prompt_or_the_output_is_not_whole() {
+    for (dialect, used) in [
+        (Anthropic, tokens(0, 0, 0, 40)),
+        (Anthropic, tokens(10, 0, 0, 0)),
+        (OpenaiResponses, tokens(0, 0, 0, 40)),
+        (OpenaiResponses, tokens(10, 0, 0, 0)),
+        (OpenaiChat, tokens(0, 0, 0, 40)),
+        (OpenaiChat, tokens(10, 0, 0, 0)),
+        (Gemini, tokens(0, 0, 0, 40)),
+    ] {
+        let summary = read(dialect, &stream(&answer(dialect, used, "hi").0, "\n"));
+        assert!(summary.finished && summary.whole_usage().is_none(), "{dialect:?} {used:?}");
+    }
+    let (mut events, _) = answer(Gemini, tokens(10, 0, 0, 40), "hi");
+    events[1]["usageMetadata"].take();
+    assert_eq!(read(Gemini, &stream(&events, "\n")).whole_usage(), None);
+}
+
+#[test]
+fn a_ping_or_a_comment_is_no_progress() {
+    let mut meter = Meter::new(Anthropic);
+    assert!(!meter.push(b": working\n\ndata: {\"type\": \"ping\"}\n\n"));
+    assert!(meter.push(b"data: {\"type\": \"message_start\"}\n\n"));
 }
 
 #[test]
@@ -154,20 +180,20 @@ fn anthropics_cache_lifetime_speed_and_compaction_are_counted() {
         "iterations": [{"input_tokens": 1000, "output_tokens": 70}, {"input_tokens": 9, "output_tokens": 5}]}});
     let usage = read(Anthropic, &stream(&[start, end], "\n")).usage.unwrap();
     assert_eq!(usage.tokens, tokens(1009, 0, 30, 75));
-    assert_eq!((usage.cache_write_1h, usage.tier), (20, Some("fast")));
+    assert_eq!((usage.cache_write_1h, usage.tier), (20, Some(Tier::Named("fast".into()))));
 }
 
 #[test]
 fn a_tier_with_prices_of_its_own_is_noted() {
     let tier = |dialect, answer: Value| read(dialect, &answer.to_string()).usage.unwrap().tier;
     let served = |name| json!({"service_tier": name, "usage": {"input_tokens": 1}});
-    assert_eq!(tier(OpenaiResponses, served("default")), None);
-    assert_eq!(tier(OpenaiResponses, served("priority")), Some("priority"));
+    assert_eq!(tier(OpenaiResponses, served("default")), Some(Tier::Standard));
+    assert_eq!(tier(OpenaiResponses, served("priority")), Some(Tier::Named("priority".into())));
     let details = json!({"cache_write_tokens_details": {"ttl_12h_tokens": 1}});
     let cached = json!({"usage": {"input_tokens": 1, "input_tokens_details": details}});
-    assert_eq!(tier(OpenaiResponses, cached), Some("12h"));
+    assert!(read(OpenaiResponses, &cached.to_string()).usage.unwrap().writes_for_12h);
     let flex = json!({"usageMetadata": {"promptTokenCount": 1, "serviceTier": "flex"}});
-    assert_eq!(tier(Gemini, flex), Some("flex"));
+    assert_eq!(tier(Gemini, flex), Some(Tier::Named("flex".into())));
 }
 
 #[test]
@@ -208,7 +234,7 @@ fn an_error_inside_a_stream_is_sorted_like_any_other() {
         (
             Gemini,
             json!({"error": {"code": 400, "status": "INVALID_ARGUMENT"}}),
-            ErrorCause::Request,
+            ErrorCause::Unexplained,
         ),
     ] {
         let summary = read(dialect, &stream(std::slice::from_ref(&event), "\n"));

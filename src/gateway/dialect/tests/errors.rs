@@ -33,7 +33,7 @@ fn each_vendors_errors_are_sorted_by_cause() {
         (
             429,
             json!({"code": "rate_limit_exceeded", "message": "Request too large for m"}),
-            ErrorCause::Request,
+            ErrorCause::Unexplained,
         ),
         (503, json!({"message": "The engine is currently overloaded"}), ErrorCause::Busy),
         (503, json!("no healthy upstream"), ErrorCause::Provider),
@@ -49,7 +49,20 @@ fn each_vendors_errors_are_sorted_by_cause() {
             json!({"status": "INVALID_ARGUMENT", "details": [{"reason": "API_KEY_INVALID"}]}),
             ErrorCause::Key,
         ),
-        (400, json!({"status": "INVALID_ARGUMENT"}), ErrorCause::Request),
+        (400, json!({"status": "INVALID_ARGUMENT"}), ErrorCause::Unexplained),
+        (400, invalid("something that nobody has met"), ErrorCause::Unexplained),
+        (422, json!({"code": "image_service_down"}), ErrorCause::Unexplained),
+        (400, invalid("anthropic-workspace-id is required when authenticating"), ErrorCause::Key),
+        (400, invalid("This organization has been disabled."), ErrorCause::Key),
+        (400, invalid("Invalid model name passed in model=m"), ErrorCause::NotFound),
+        (400, json!({"code": 400, "message": "m is not a valid model ID"}), ErrorCause::NotFound),
+        (400, invalid("Output blocked by content filtering policy"), ErrorCause::Request),
+        (400, json!({"code": "cyber_policy"}), ErrorCause::Request),
+        (503, json!({"code": "policy_capacity_unavailable"}), ErrorCause::Busy),
+        (429, json!({"code": "credit_balance_exhausted"}), ErrorCause::Credit),
+        (429, json!({"code": "organization_usage_limit_exceeded"}), ErrorCause::Credit),
+        (429, json!({"code": "project_spend_limit_exceeded"}), ErrorCause::Credit),
+        (402, json!({"metadata": {"reason": "in_flight_budget_exhausted"}}), ErrorCause::Busy),
         (429, quota("GenerateRequestsPerDayPerProjectPerModel"), ErrorCause::Credit),
         (429, quota("GenerateRequestsPerMinutePerProjectPerModel"), ErrorCause::Busy),
         (503, json!({"status": "UNAVAILABLE"}), ErrorCause::Busy),
@@ -63,7 +76,7 @@ fn an_error_that_quotes_the_agent_cannot_stop_the_sweep() {
     let error =
         json!({"message": "Your credit balance is too low: Extra inputs are not permitted"});
     let request = r#"{"Your credit \u0062alance is too low": 1}"#;
-    assert_eq!(failure(400, &error, request).cause, ErrorCause::Request);
+    assert_eq!(failure(400, &error, request).cause, ErrorCause::Unexplained);
 }
 
 #[test]
@@ -76,4 +89,18 @@ fn a_wait_may_come_in_the_body_and_a_body_may_be_anything() {
         (failure.cause, failure.message.as_str()),
         (ErrorCause::Provider, "<h1>Bad \u{fffd}</h1>")
     );
+}
+
+#[test]
+fn a_wait_may_come_in_the_text() {
+    for (text, millis) in [
+        ("Please try again in 10.6s. Visit the docs.", Some(10_600)),
+        ("Please try again in 250ms.", Some(250)),
+        ("Try again in 1m30s", Some(90_000)),
+        ("Try again in 35 seconds.", Some(35_000)),
+        ("Try again in a while.", None),
+    ] {
+        let wait = failure(429, &json!({"message": text}), "{}").retry_after;
+        assert_eq!(wait, millis.map(Duration::from_millis), "{text}");
+    }
 }

@@ -1,0 +1,92 @@
+//! A provider that refuses or stalls at any point, in any dialect, fails no arm.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{arm_for_each_dialect, cases, notes, run, world};
+use crate::support::mock::{Mock, Reply};
+
+#[test]
+fn a_refusal_without_evidence_is_the_providers_even_after_an_answer() {
+    // The first run is refused at once. The others are served, and then refused in their own way.
+    let script = r#"[ $WFBENCH_RUN = 0 ] || tell "$API" 200
+        [ $(tell "$API" $(echo 400 400 404 | cut -d' ' -f$((WFBENCH_RUN + 1)))) = 200 ] && fix"#;
+    let world = world(script, &arm_for_each_dialect());
+    let mock = Mock::start(|request| match request.body["n"].as_u64().unwrap() as u16 {
+        200 => Reply::text("Fine."),
+        status => Reply::error(status, "a reason that nobody has met"),
+    });
+    run(&world, &mock, "--runs 3 --retries 0 --outage-streak 0").exits(1);
+    let rows = world.rows("out");
+    assert_eq!(rows.len(), 12);
+    for row in rows {
+        let detail = row["error_detail"].as_str().unwrap();
+        assert_eq!(row["error_kind"], "session-error", "{row:#}");
+        assert!(detail.contains("nobody has met") && detail.contains("check the account"));
+    }
+}
+
+#[test]
+fn a_side_call_does_not_get_an_agent_past_the_failure_of_its_own_model() {
+    let world = world("ask; ask small; exit 1", "");
+    let mock = Mock::start(|request| match request.model().as_str() {
+        "main" => Reply::error(500, "down"),
+        _ => Reply::text("A title."),
+    });
+    run(&world, &mock, "--retries 0").exits(1);
+    assert_eq!(world.row("baseline")["error_kind"], "session-error");
+}
+
+#[test]
+fn a_timeout_is_the_arms_only_if_the_provider_kept_answering() {
+    const STALL: Duration = Duration::from_secs(9);
+    let arms = cases(&["before-the-head", "in-the-stream", "sleeps"]);
+    let world = world("tell /v1/messages; sleep 600", &arms);
+    let mock = Mock::start(|request| match request.body["case"].as_str().unwrap() {
+        "before-the-head" => Reply::text("Late.").delay(STALL),
+        "in-the-stream" => Reply::text("Late.").pause(STALL),
+        _ => Reply::text("At once."),
+    });
+    run(&world, &mock, "--timeout 8 --retries 0 --workers 3").exits(1).says("was silent for");
+    let kinds = Vec::from_iter(world.rows("out").into_iter().map(|row| row["error_kind"].clone()));
+    assert_eq!(kinds, ["session-error", "session-error", "timeout"]);
+}
+
+#[test]
+fn a_refusal_that_will_pass_is_waited_out_unseen() {
+    let limit = json!({"code": "rate_limit_exceeded", "message": "Please try again in 300ms."});
+    let failed = json!({"type": "response.failed", "response": {"error": limit}});
+    let created = json!({"type": "response.created", "response": {"usage": null}});
+    let no_capacity = json!({"error": {"code": "policy_capacity_unavailable"}});
+    let refusals = [
+        Reply::raw(200, format!("data: {created}\n\ndata: {failed}\n\n")),
+        Reply::error(402, "too much is in flight").header("retry-after", 0),
+        Reply::raw(503, no_capacity).header("retry-after-ms", 1),
+    ];
+    let world = world("tell /v1/responses >notes; grep -c failed /tmp/answer >>notes; fix", "");
+    let mock = Mock::start(move |request| {
+        refusals.get(request.index).cloned().unwrap_or_else(|| Reply::text("Now."))
+    });
+    run(&world, &mock, "").exits(0);
+    assert_eq!(notes(&world, "baseline"), ["200", "0"]);
+    let row = world.row("baseline");
+    assert!(row["attempts"] == 1 && row["cost_usd"].is_number(), "{row:#}");
+}
+
+#[test]
+fn a_sweep_that_crashed_leaves_the_estimate_alone() {
+    static IS_BROKEN: AtomicBool = AtomicBool::new(false);
+    let world = world("[ $(ask) = 200 ] && fix", "");
+    let mock = Mock::start(|_| match IS_BROKEN.load(Ordering::SeqCst) {
+        true => Reply::error(400, "prompt is too long"),
+        false => Reply::text("Fine."),
+    });
+    for is_broken in [false, true] {
+        IS_BROKEN.store(is_broken, Ordering::SeqCst);
+        run(&world, &mock, "").exits(0);
+        world.sh("rm -r out");
+        run(&world, &mock, "--dry-run --runs 40").exits(0).says("Estimate: $1.00");
+    }
+}
