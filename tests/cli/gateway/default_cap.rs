@@ -6,9 +6,11 @@ use crate::support::{Outcome, World};
 
 const LOOP: &str = "for turn in $(seq 6); do ask; done; fix";
 
-/// Each answer costs $30 at the price of `main`, which is also the estimate for no price.
+/// Each answer costs about $30 at the price of `main`, which is also the estimate for no price.
 fn dear_mock() -> Mock {
-    Mock::start(|_| Reply::text("Dear.").usage(Usage { input: 3_000_000, ..Usage::default() }))
+    Mock::start(|_| {
+        Reply::text("Dear.").usage(Usage { input: 3_000_000, output: 1, ..Usage::default() })
+    })
 }
 
 fn resume(world: &World, flags: &str) -> Outcome {
@@ -38,7 +40,7 @@ fn no_cap_stays_off_across_a_resume() {
     let world = world(LOOP, "");
     let mock = Mock::start(|request| match request.index {
         5 => Reply::error(401, "expired"),
-        _ => Reply::text("Dear.").usage(Usage { input: 3_000_000, ..Usage::default() }),
+        _ => Reply::text("Dear.").usage(Usage { input: 3_000_000, output: 1, ..Usage::default() }),
     });
     run(&world, &mock, "--max-total-usd none").exits(1).says("key-refused");
     resume(&world, "").exits(0);
