@@ -1,6 +1,7 @@
 //! What all stored formats share: their version, and the names of a sweep folder's files.
 
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::{Error, Result, codes};
 
@@ -11,9 +12,23 @@ pub const PLAN: &str = "sweep.json";
 pub const JOURNAL: &str = "journal.jsonl";
 pub const RESULTS: &str = "results.jsonl";
 
-/// Whether a folder whose files have these names is a sweep's.
-pub fn is_sweep_folder(has: impl Fn(&str) -> bool) -> bool {
-    has(RESULTS) && [PLAN, JOURNAL, "report.md"].into_iter().any(&has) || has(PLAN) && has(JOURNAL)
+/// Whether a folder whose files have these names is a sweep's. `results` reads its `results.jsonl`.
+pub fn is_sweep_folder(
+    has: impl Fn(&str) -> bool,
+    results: impl FnOnce() -> Option<Vec<u8>>,
+) -> bool {
+    #[derive(Deserialize)]
+    struct Cell {
+        #[serde(rename = "task")]
+        _task: IgnoredAny,
+        #[serde(rename = "arm")]
+        _arm: IgnoredAny,
+    }
+    // The predecessor wrote only rows and a report, and projects use those two names too.
+    let starts_with_a_row =
+        |text: Vec<u8>| Cell::deserialize(&mut serde_json::Deserializer::from_slice(&text)).is_ok();
+    [PLAN, JOURNAL, RESULTS].into_iter().filter(|name| has(name)).count() >= 2
+        || has(RESULTS) && has("report.md") && results().is_none_or(starts_with_a_row)
 }
 
 /// Parses one of our own formats, refusing a later version before its fields can mislead.

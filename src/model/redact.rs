@@ -1,6 +1,8 @@
 //! Keeps keys and tokens out of all that is saved.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -8,7 +10,7 @@ use regex::bytes::{Captures, Match, Regex};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::secret::is_ordinary_word;
+use super::secret::{is_ordinary_word, is_stand_in};
 
 pub const MASK: &[u8] = b"[REDACTED]";
 /// A shorter value is a placeholder, such as a local server's `none`, and would match prose.
@@ -28,6 +30,16 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
+/// Marks of a string that has a key's shape, but that no vendor would issue.
+static NEVER_ISSUED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?x-u)
+          ^ gh[pousr]_ [[:alnum:]]{0,35} $ | ^ sk-ant- (?: [a-z]* [_A-Z-] | [[:alnum:]]* $ )
+        | (?i: [_-] (?: test | fake | dummy | mock ) | example | xxxxxx | abcdefg | 1234567 | 0000000 )",
+    )
+    .expect("the pattern is valid")
+});
+
 /// Where `bytes` hold a key that is known by its shape.
 pub(super) fn shaped(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     SHAPES.captures_iter(bytes).map(|found| secret_part(&found).range())
@@ -35,6 +47,15 @@ pub(super) fn shaped(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
 
 fn secret_part<'a>(found: &Captures<'a>) -> Match<'a> {
     found.iter().skip(1).flatten().next().unwrap_or(found.get_match())
+}
+
+/// A stand-in such as `password`, or a long name such as a stylesheet's `sk-circle-…`.
+fn is_ordinary(shaped: &[u8]) -> bool {
+    let is_name = |rest: &[u8]| {
+        !rest.starts_with(b"ant-") && rest.iter().all(|it| it.is_ascii_lowercase() || *it == b'-')
+    };
+    shaped.strip_prefix(b"sk-").is_some_and(is_name)
+        || is_stand_in(&String::from_utf8_lossy(shaped))
 }
 
 #[derive(Clone, Default)]
@@ -54,6 +75,15 @@ impl Redactor {
         self.mask(bytes, |_| true)
     }
 
+    pub fn secrets(&self) -> &[String] {
+        &self.secrets
+    }
+
+    /// Forgets the secrets that are not `wanted`.
+    pub fn only(&self, wanted: impl Fn(&str) -> bool) -> Self {
+        Self { secrets: self.secrets.iter().filter(|it| wanted(it)).cloned().collect() }
+    }
+
     pub fn text(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
     }
@@ -67,12 +97,14 @@ impl Redactor {
     }
 
     /// Redacts an edited file, which must still work afterwards. Text that only looks like a key
-    /// stays if the original file had it. Passwords in URLs and headers stay too, since tests often
-    /// hold made-up ones.
+    /// stays if the original file had it, or if it is plainly made up. Passwords in URLs and headers
+    /// stay too, since tests often hold made-up ones.
     pub fn new_in(&self, bytes: &[u8], original: &[u8]) -> Vec<u8> {
+        let old = LazyCell::new(|| BTreeSet::from_iter(shaped(original).map(|it| &original[it])));
         self.mask(bytes, |found| {
             found.iter().flatten().count() == 1
-                && memchr::memmem::find(original, &found[0]).is_none()
+                && !NEVER_ISSUED.is_match(&found[0])
+                && !old.contains(&found[0])
         })
     }
 
@@ -84,10 +116,10 @@ impl Redactor {
         let bytes = self.known(bytes);
         let redacted = SHAPES.replace_all(&bytes, |found: &Captures| {
             let whole = found.get_match();
-            if !is_secret(found) {
+            let secret = secret_part(found);
+            if is_ordinary(secret.as_bytes()) || !is_secret(found) {
                 return whole.as_bytes().to_vec();
             }
-            let secret = secret_part(found);
             [&bytes[whole.start()..secret.start()], MASK, &bytes[secret.end()..whole.end()]]
                 .concat()
         });
@@ -133,7 +165,7 @@ mod tests {
         let redactor = Redactor::new(["hunter2\"hunter2".to_owned(), "none".to_owned()]);
         let event = json!({
             "said": ["a hunter2\"hunter2 b", "sk-ant-api03-abcdefgh none task-antler"],
-            "ghp_abcdefgh1234": "https://me:pass@host/ Authorization: Bearer abcdefgh.ij",
+            "ghp_abcdefgh1234": "https://me:hunter2@host/ Authorization: Bearer abcdefgh.ij",
         });
         let expected = json!({
             "said": ["a [REDACTED] b", "[REDACTED] none task-antler"],
@@ -144,14 +176,21 @@ mod tests {
 
     #[test]
     fn an_ordinary_word_or_name_is_never_masked() {
-        let text = "postgres ghs_category_total ghs_categories";
-        assert_eq!(Redactor::new(["postgres".to_owned()]).text(text), text);
+        let text = "postgres ghs_category_total ghs_categories test_password not-needed Password123 \
+                    pg://postgres:postgres@db sk-folding-cube-wrapper-with-a-long-name";
+        let given = ["postgres", "test_password", "not-needed", "Password123"];
+        assert_eq!(Redactor::new(given.map(String::from)).text(text), text);
     }
 
     #[test]
-    fn a_made_up_key_that_a_file_already_held_stays() {
-        let edited =
-            Redactor::default().new_in(b"sk-ant-fixture1 sk-ant-leaked12", b"sk-ant-fixture1");
-        assert_eq!(edited, b"sk-ant-fixture1 [REDACTED]");
+    fn an_edited_file_loses_only_a_new_key_that_could_be_real() {
+        let edit = |key: &str| Redactor::default().new_in(key.as_bytes(), b"sk-ant-api03-old");
+        for key in
+            ["sk-ant-api03-old", "sk-ant-test-key-1", "sk-ant-fixture1", "ghs_categorytotal2025"]
+        {
+            assert_eq!(edit(key), key.as_bytes());
+        }
+        assert_eq!(edit("sk-ant-api03-Zq8vLm"), MASK);
+        assert_eq!(edit(&format!("ghp_{}", "Zq8v".repeat(9))), MASK);
     }
 }

@@ -22,6 +22,16 @@ const DESCRIPTIONS: &[&str] = &[
     "command", "type", "header", "limit", "mode", "method",
 ];
 
+/// The words of which people make up a password for a test, or a key for a server that needs none.
+#[rustfmt::skip]
+const STAND_IN_WORDS: &[&str] = &[
+    "test", "testing", "dev", "development", "local", "dummy", "fake", "example", "sample", "mock",
+    "placeholder", "changeme", "change", "me", "my", "your", "here", "no", "not", "needed",
+    "required", "unused", "insecure", "default", "admin", "root", "user", "guest", "postgres",
+    "mysql", "redis", "minio", "minioadmin", "db", "lm", "studio", "ollama", "sk", "api", "key",
+    "pass", "passwd", "password", "secret", "token", "1", "123", "1234", "12345", "123456",
+];
+
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
@@ -56,9 +66,37 @@ pub fn names_a_secret(name: &str) -> bool {
         && (words.iter().any(is_secret) || words.windows(2).any(is_key))
 }
 
-/// A word such as `postgres`. Such a word may be a password, but it also turns up in ordinary text.
+/// A word such as `postgres`, or a stand-in such as `test_password`. Such a value may be a password,
+/// but it also turns up in ordinary text.
 pub fn is_ordinary_word(value: &str) -> bool {
     value.len() < 16 && WORD.find(value.as_bytes()).is_some_and(|word| word.len() == value.len())
+        || is_stand_in(value)
+}
+
+pub(super) fn is_stand_in(value: &str) -> bool {
+    static PART: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?-u)[A-Z]?[a-z]+|[A-Z]+|[^ _.-]\d*"));
+    let mut parts = PART.find_iter(value.as_bytes()).map(|part| part.as_bytes());
+    parts.all(|part| STAND_IN_WORDS.iter().any(|word| part.eq_ignore_ascii_case(word.as_bytes())))
+}
+
+/// Whether a person may have chosen this secret, so that a project's own files could hold it too.
+pub fn may_be_chosen(value: &str) -> bool {
+    !looks_generated(value)
+        && !RUN.is_match(value.as_bytes())
+        && shaped(value.as_bytes()).next().is_none()
+}
+
+/// The secrets that a command line spells out: in a flag, a header or a variable, or as the text
+/// that it prints.
+pub fn secrets_in_command(command: &str) -> Vec<String> {
+    let named = secrets_in("settings".as_ref(), command.as_bytes()).into_iter();
+    let named = named.map(|range| String::from_utf8_lossy(&command.as_bytes()[range]).into_owned());
+    let words = shlex::split(command).unwrap_or_default();
+    let is_echo = |word: &String| word.ends_with("echo") || word.ends_with("printf");
+    let printed = words.into_iter().skip_while(|word| !is_echo(word)).skip(1);
+    let printed = printed.filter(|word| !word.starts_with(['-', '%'])).take(1);
+    named.chain(printed.map(|word| word.trim_end_matches(';').replace("\\n", ""))).collect()
 }
 
 /// A switch, a count, a path, or a reference to a secret that is kept elsewhere.
@@ -204,6 +242,20 @@ mod tests {
             let text = template.replacen('@', secret, 1);
             assert_eq!(found(path, &text), [secret], "{text}");
         }
+    }
+
+    #[test]
+    fn a_command_line_gives_up_only_the_keys_that_it_spells_out() {
+        for command in [
+            "echo hush-01",
+            "sleep 1; printf '%s' 'hush-01'",
+            r"printf 'hush-01\n'",
+            "VAULT_TOKEN=hush-01 vault read secret/llm",
+            "serve --api-key hush-01 --port 80",
+        ] {
+            assert_eq!(secrets_in_command(command), ["hush-01"], "{command}");
+        }
+        assert_eq!(secrets_in_command("vault read -field=token secret/llm-2025-01"), [""; 0]);
     }
 
     #[test]

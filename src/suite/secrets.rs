@@ -1,25 +1,29 @@
 //! The values of a suite that should not be copied into a sweep folder.
 
-use super::Suite;
-use crate::model::secret::{is_ordinary_word, is_plain_setting, names_a_secret};
+use super::{KeySource, Suite};
+use crate::model::secret::{
+    is_ordinary_word, is_plain_setting, names_a_secret, secrets_in_command,
+};
 
 impl Suite {
-    /// Header values that are spelled out, and the values of variables with a secret's name.
+    /// Header values that are spelled out, the values of variables with a secret's name, and the
+    /// keys in a `key_command` or an MCP server's arguments.
     pub fn secrets(&self) -> Vec<String> {
-        let servers = self.arms.iter().flat_map(|arm| arm.mcp.values()).map(|server| &server.env);
-        let variables = self
-            .arms
-            .iter()
-            .map(|arm| &arm.env)
-            .chain(servers)
+        let servers = || self.arms.iter().flat_map(|arm| arm.mcp.values());
+        let variables = (self.arms.iter().map(|arm| &arm.env))
+            .chain(servers().map(|server| &server.env))
             .chain([&self.settings.sandbox.env])
             .flatten();
         let headers = self.arms.iter().flat_map(|arm| &arm.provider.headers);
         let named = variables.filter(|(name, _)| names_a_secret(name)).chain(headers);
-        let values = named.map(|(_, value)| value);
-        values
-            .filter(|value| !is_plain_setting(value) && !is_ordinary_word(value))
-            .cloned()
-            .collect()
+
+        let key_commands = self.arms.iter().filter_map(|arm| match &arm.provider.key {
+            KeySource::Command(command) => Some(command.clone()),
+            KeySource::Usual | KeySource::Env(_) => None,
+        });
+        let commands = key_commands.chain(servers().map(|server| server.args.join(" ")));
+        let spelled_out = commands.flat_map(|command| secrets_in_command(&command));
+        let values = named.map(|(_, value)| value.clone()).chain(spelled_out);
+        values.filter(|value| !is_plain_setting(value) && !is_ordinary_word(value)).collect()
     }
 }

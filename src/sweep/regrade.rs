@@ -156,13 +156,12 @@ impl Regrader<'_> {
         if row.is_missing() || is_masked && is_as_before() {
             return Ok(row.clone());
         }
-        let reached_the_oracle = row.oracle_passed.is_some();
-        let ended_well = reached_the_oracle || row.error_kind.is_none();
+        let ended_well = cell::ended_well(row);
         artifacts.retain(|kind, _| {
             !matches!(kind, ArtifactKind::VerifyOutput | ArtifactKind::OracleOutput)
         });
         let result = match self.grade(task, ended_well, artifacts).map_err(CellFault::from) {
-            Ok(result) if is_masked && reached_the_oracle && result.failure.is_some() => {
+            Ok(result) if is_masked && ended_well && result.failure.is_some() => {
                 Err(LossCause::Machine.because(MASKED))
             }
             Ok(result) => Ok(result),
@@ -179,8 +178,13 @@ impl Regrader<'_> {
             Ok(CellResult { grade, failure, .. }) if ended_well => {
                 record::graded_row(row.clone(), grade, failure)
             }
-            // A failure that came before grading stands, and only the checks are new.
-            Ok(CellResult { grade, .. }) => Row { checks: grade.checks, ..row.clone() },
+            // A failure that came before grading stands.
+            Ok(CellResult { grade, .. }) => Row {
+                resolved: false,
+                error_kind: row.error_kind,
+                error_detail: row.error_detail.clone(),
+                ..record::graded_row(row.clone(), grade, None)
+            },
             Err(loss) => record::missing_row(row.clone(), loss),
         })
     }

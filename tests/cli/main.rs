@@ -21,6 +21,7 @@ mod fairness;
 mod faults;
 mod gate;
 mod gateway;
+mod grading;
 mod hindsight;
 mod host;
 mod mine;

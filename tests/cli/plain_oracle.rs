@@ -176,7 +176,8 @@ fn a_new_test_and_code_that_only_looks_like_a_test_are_graded() {
 #[test]
 fn regrade_never_fails_a_patch_for_a_name_that_was_masked_in_it() {
     let world = world();
-    let fix = "sed -i 's/return a - b/ghs_categorytotal2025 = a + b; return ghs_categorytotal2025/' calc.py";
+    let name = format!("ghs_{}", "Zq8v".repeat(9));
+    let fix = &*format!("sed -i 's/return a - b/{name} = a + b; return {name}/' calc.py");
     let oracle =
         json!({"command": "python3 -m pytest $WFBENCH_ORACLE_ROOT", "files": ["test_add.py"]});
     world.run(&suite(&[("right", fix)], &[("t", oracle)]), "").exits(0);

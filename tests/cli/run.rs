@@ -51,7 +51,7 @@ fn each_way_to_fail_has_its_kind() {
     assert_eq!(seen("solves"), json!([true, null, true, true]));
     assert_eq!(seen("wrong"), json!([false, "oracle-failed", true, false]));
     assert_eq!(seen("idle"), json!([false, "no-work-produced", null, null]));
-    assert_eq!(seen("crashes"), json!([false, "agent-error", null, null]));
+    assert_eq!(seen("crashes"), json!([false, "agent-error", true, true]));
     assert_eq!(seen("breaks"), json!([false, "verify-failed", false, true]));
     assert_eq!(seen("hangs"), json!([false, "timeout", false, true]));
     assert_eq!(world.row("crashes")["error_detail"], "the agent exited with status 3: oops");

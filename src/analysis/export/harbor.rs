@@ -15,6 +15,7 @@ use crate::sandbox::workspace::Patch;
 use crate::suite::{Env, Oracle, OraclePlace, Selection, Suite, Task};
 use crate::sys::cache::Cache;
 use crate::sys::disk::{self, Sharing};
+use crate::sys::git::ObjectFormat;
 use crate::task::inputs::{AnswerKey, CaptureOptions, Inputs, TaskInputs};
 use crate::task::languages::project::quote;
 use crate::task::prepare;
@@ -207,7 +208,9 @@ impl Export<'_> {
         let (saved, workspace) =
             (text::read_bytes(path, limit)?, self.folder.join("environment/workspace"));
         let patch = Patch::parse_as_saved(&saved, &workspace, self.cache.scratch());
-        let patch = patch.map_err(|error| error.within(path.display()))?.render(limit)?;
+        let patch = patch
+            .map_err(|error| error.within(path.display()))?
+            .render(ObjectFormat::Sha1, limit)?;
         self.file("solution/solution.patch", patch.text)?;
         self.script("solution/solve.sh", SOLVE)
     }

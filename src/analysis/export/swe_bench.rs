@@ -1,12 +1,20 @@
 //! Patches as SWE-bench predictions.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::RowFilter;
 use crate::analysis::report::SCRIPTED;
+use crate::model::redact::Redactor;
 use crate::model::row::{ArtifactKind, Row};
-use crate::model::{Error, Reporter, Result, codes};
-use crate::results::sweep_dir::Sweep;
+use crate::model::{Error, IoContext, RelPath, Reporter, Result, codes};
+use crate::results::sweep_dir::{StoredInputs, Sweep};
+use crate::sandbox::workspace::Patch;
+use crate::sys::cache::Scratch;
+use crate::sys::disk;
+use crate::sys::git::{self, ObjectFormat};
+use crate::task::inputs::configuration::RepoTree;
 
 /// One line for each task. The format holds one patch for each task, so it takes one arm and one
 /// run.
@@ -30,12 +38,53 @@ pub fn render(sweep: &Sweep, filter: RowFilter, reporter: &Reporter) -> Result<S
 
 fn prediction(sweep: &Sweep, row: &Row, reporter: &Reporter) -> Result<String> {
     let patch = row.artifacts.get(&ArtifactKind::Patch).map(|patch| sweep.artifact(patch));
-    let patch = String::from_utf8(patch.transpose()?.unwrap_or_default()).unwrap_or_else(|error| {
-        reporter.warn(format!("the patch for {:?} is not UTF-8, so it may not apply", row.task));
-        String::from_utf8_lossy(error.as_bytes()).into_owned()
-    });
+    let patch = patch.transpose()?.unwrap_or_default();
+    if Redactor::has_masked(&patch) {
+        reporter.warn(format!("the patch for {:?} holds [REDACTED] in a secret's place", row.task));
+    }
+    let patch = String::from_utf8(patch).or_else(|error| {
+        as_utf8(sweep, row, error.as_bytes()).map_err(|error| {
+            let place = format!("the patch for {:?} edits a file that is not UTF-8", row.task);
+            error
+                .within(place)
+                .hint("restore the task's repository: such a patch is rewritten from it")
+        })
+    })?;
     let model = if sweep.plan.scripted_model { Some("scripted") } else { row.model.as_deref() };
     let name = Vec::from_iter(model.into_iter().chain([&*row.arm])).join(".");
     let line = json!({"instance_id": row.task, "model_name_or_path": name, "model_patch": patch});
     Ok(format!("{line}\n"))
+}
+
+/// JSON holds only Unicode. So each file whose part of the patch is not UTF-8 gets a binary patch,
+/// which needs that file's whole content.
+fn as_utf8(sweep: &Sweep, row: &Row, patch: &[u8]) -> Result<String> {
+    let stored = StoredInputs::read(&sweep.dir, &sweep.plan)?;
+    let task = stored.suite.tasks.iter().find(|task| *task.id == row.task);
+    let Some((task, commit)) = task.zip(row.task_base_sha.as_ref()) else {
+        return Err(Error::new(&codes::FILE_DAMAGED, "the sweep lacks that task's commit"));
+    };
+    let (mut text, mut other) = (String::new(), Vec::new());
+    for part in by_file(patch) {
+        match str::from_utf8(part) {
+            Ok(part) => text += part,
+            Err(_) => other.extend_from_slice(part),
+        }
+    }
+
+    let temp = tempfile::tempdir().cannot("create a folder in", std::env::temp_dir())?;
+    let scratch = Scratch::new(temp.path())?;
+    let root = scratch.folder()?;
+    let paths: BTreeSet<RelPath> = git::paths_of_patch(&root, &other)?;
+    for (path, entry) in RepoTree::at(&git::Repo::open(&task.repo)?, commit)?.read(&paths)? {
+        disk::put(&root, &path, &entry, (0, 0))?;
+    }
+    let binary =
+        Patch::parse(&other, &root, &scratch)?.render_as_ascii(ObjectFormat::of_id(commit))?;
+    Ok(text + &String::from_utf8_lossy(&binary.text))
+}
+
+fn by_file(patch: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let ends = memchr::memmem::find_iter(patch, b"\ndiff --git ").map(|at| at + 1);
+    ends.chain([patch.len()]).scan(0, |start, end| Some(&patch[std::mem::replace(start, end)..end]))
 }

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use super::ignore::Sieve;
 use super::tree::{LABEL, Storage};
 use super::{Ignores, Patch, Tree};
 use crate::model::{Error, RelPath, Result, codes, text};
@@ -24,7 +25,7 @@ pub fn changes(
         tree,
         lower,
         left_out,
-        ignores,
+        sieve: ignores.sieve(tree),
         limit,
         used: 0,
         opaque: None,
@@ -44,7 +45,7 @@ struct Diff<'a> {
     tree: &'a Tree,
     lower: Dir,
     left_out: [&'a BTreeSet<RelPath>; 2],
-    ignores: &'a Ignores,
+    sieve: Sieve<'a>,
     limit: u64,
     used: u64,
     /// The last folder that was deleted and recreated. Its subfolders also hide the lower tree, but
@@ -90,7 +91,7 @@ impl Diff<'_> {
         }
 
         // What is at `path` now is new.
-        if found.meta.kind == Kind::Special || self.ignores.is_ignored(found)? {
+        if found.meta.kind == Kind::Special || self.sieve.is_ignored(found)? {
             return Ok(Walk::Skip);
         }
         if found.meta.kind != Kind::Folder {

@@ -1,16 +1,21 @@
 //! Decides which new files are left out of an agent's patch.
 
-use std::collections::HashMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
+use super::Tree;
 use super::tree::LABEL;
 use crate::model::{RelPath, Result};
+use crate::sys::git;
 use crate::sys::safe_fs::{Dir, Found, Kind};
+
+const MAX_RULES_BYTES: u64 = 1 << 20;
+const MAX_INDEX_BYTES: u64 = 256 << 20;
 
 /// Caches that tools write. They are left out even if the repository does not ignore them.
 const CACHES: [&str; 15] = [
@@ -33,21 +38,36 @@ const CACHES: [&str; 15] = [
 /// A folder that holds one of these files is a cache or a virtual environment.
 const CACHE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-/// The `.gitignore` rules of a cached tree. An agent's edits to the rules have no effect.
+/// Where a task's `.gitignore` files are: its commit, as a cached tree.
 #[derive(Serialize, Deserialize)]
 pub struct Ignores {
     root: PathBuf,
-    /// The rules by folder. They are read on first use, and shared by all of a task's cells.
-    #[serde(skip)]
-    rules: Mutex<HashMap<PathBuf, Gitignore>>,
+    /// A repository's rules do not reach into these folders.
+    submodules: BTreeSet<PathBuf>,
+}
+
+/// Sorts the new files of one tree. A file counts if the agent has added it to git, or if git would
+/// add it under either the commit's rules or the agent's.
+pub(super) struct Sieve<'a> {
+    ignores: &'a Ignores,
+    tree: &'a Tree,
+    /// For each folder, the commit's rules and the agent's.
+    rules: RefCell<HashMap<PathBuf, [Gitignore; 2]>>,
+    indexed: OnceCell<BTreeSet<RelPath>>,
 }
 
 impl Ignores {
-    pub fn of(root: &Path) -> Self {
-        Self { root: root.to_owned(), rules: Mutex::default() }
+    pub fn of(root: &Path, submodules: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self { root: root.to_owned(), submodules: submodules.into_iter().collect() }
     }
 
-    pub(super) fn is_ignored(&self, new: &Found) -> Result<bool> {
+    pub(super) fn sieve<'a>(&'a self, tree: &'a Tree) -> Sieve<'a> {
+        Sieve { ignores: self, tree, rules: RefCell::default(), indexed: OnceCell::new() }
+    }
+}
+
+impl Sieve<'_> {
+    pub fn is_ignored(&self, new: &Found) -> Result<bool> {
         let is_folder = new.meta.kind == Kind::Folder;
         let name = new.name.to_string_lossy();
         if CACHES.contains(&&*name)
@@ -61,35 +81,97 @@ impl Ignores {
         {
             return Ok(true);
         }
+        Ok(self.is_ignored_by_rules(new.path, is_folder)? && !self.is_indexed(new.path))
+    }
+
+    fn is_ignored_by_rules(&self, path: &RelPath, is_folder: bool) -> Result<bool> {
+        let mut is_ignored = [false; 2];
         // Check every parent too: an ignored folder is still in the tree if it holds a tracked
         // file.
-        let mut steps = new.path.prefixes().map(|step| (is_folder || step != *new.path, step));
-        Ok(steps.any(|(is_folder, step)| self.ignores(&step, is_folder)))
-    }
-
-    /// The nearest rule decides.
-    fn ignores(&self, path: &RelPath, is_folder: bool) -> bool {
-        let mut rules = self.rules.lock().unwrap_or_else(PoisonError::into_inner);
-        let decision = path.ancestors().skip(1).find_map(|folder| {
-            let rules = rules.entry(folder.to_owned()).or_insert_with(|| self.read(folder));
-            match rules.matched(path.strip_prefix(folder).ok()?, is_folder) {
-                Match::None => None,
-                found => Some(found.is_ignore()),
+        for step in path.prefixes() {
+            if self.ignores.submodules.contains(&*step) {
+                is_ignored = [false; 2];
+                continue;
             }
-        });
-        decision.unwrap_or(false)
+            let by_step = self.nearest_rules(&step, is_folder || step != *path)?;
+            is_ignored = [0, 1].map(|whose| is_ignored[whose] || by_step[whose] == Some(true));
+        }
+        Ok(is_ignored == [true; 2])
     }
 
-    /// As with git, a missing file and a malformed rule both ignore nothing.
-    fn read(&self, folder: &Path) -> Gitignore {
-        let read = |path| {
-            Dir::open(&self.root, LABEL.in_cache()).and_then(|root| root.read(&path, 1 << 20)).ok()
-        };
-        let text = RelPath::new(folder.join(".gitignore")).ok().and_then(read).unwrap_or_default();
-        let mut builder = GitignoreBuilder::new(".");
-        for line in String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').lines() {
-            let _ = builder.add_line(None, line);
+    /// What the commit's nearest rule says of `path`, and what the agent's says.
+    fn nearest_rules(&self, path: &RelPath, is_folder: bool) -> Result<[Option<bool>; 2]> {
+        let (mut known, mut decisions) = (self.rules.borrow_mut(), [None; 2]);
+        for folder in path.ancestors().skip(1) {
+            if !known.contains_key(folder) {
+                known.insert(folder.to_owned(), self.read_rules(folder)?);
+            }
+            let below = path.strip_prefix(folder).unwrap_or(path);
+            for (decision, rules) in decisions.iter_mut().zip(&known[folder]) {
+                *decision = decision.or_else(|| match rules.matched(below, is_folder) {
+                    Match::None => None,
+                    found => Some(found.is_ignore()),
+                });
+            }
+            if self.ignores.submodules.contains(folder) {
+                break;
+            }
         }
-        builder.build().unwrap_or_else(|_| Gitignore::empty())
+        Ok(decisions)
     }
+
+    fn read_rules(&self, folder: &Path) -> Result<[Gitignore; 2]> {
+        let path = RelPath::literal(".gitignore").inside(folder);
+        let root = Dir::open(&self.ignores.root, LABEL.in_cache())?;
+        let commits = root.read(&path, MAX_RULES_BYTES).unwrap_or_default();
+        Ok([commits, self.read(&path, MAX_RULES_BYTES)].map(|text| rules(&text)))
+    }
+
+    /// Whether the agent's git index has `path`, or a file below it.
+    fn is_indexed(&self, path: &RelPath) -> bool {
+        let read =
+            || git::index::paths(&self.read(&RelPath::literal(".git/index"), MAX_INDEX_BYTES));
+        let next = self.indexed.get_or_init(read).range(path..).next();
+        next.is_some_and(|next| next.starts_with(path))
+    }
+
+    /// As for git, a file that is absent, or that the agent has made unusable, says nothing.
+    fn read(&self, path: &RelPath, limit: u64) -> Vec<u8> {
+        self.tree.read(path, limit, LABEL).ok().flatten().unwrap_or_default()
+    }
+}
+
+/// As with git, a malformed rule ignores nothing.
+fn rules(text: &[u8]) -> Gitignore {
+    let mut builder = GitignoreBuilder::new(".");
+    builder.allow_unclosed_class(false);
+    for line in String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines() {
+        let _ = builder.add_line(None, &as_glob(line));
+    }
+    builder.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+/// The `ignore` crate reads `{a,b}` as a choice, which git does not, and it lacks git's named
+/// classes.
+fn as_glob(rule: &str) -> String {
+    let (mut glob, mut is_escaped, mut is_in_class) = (String::new(), false, false);
+    for character in rule.chars() {
+        match character {
+            _ if is_escaped => {}
+            '[' | ']' => is_in_class = character == '[',
+            '{' | '}' if !is_in_class => glob.push('\\'),
+            _ => {}
+        }
+        is_escaped = character == '\\' && !is_escaped;
+        glob.push(character);
+    }
+    let classes = [
+        ("[:digit:]", "0-9"),
+        ("[:xdigit:]", "0-9a-fA-F"),
+        ("[:lower:]", "a-z"),
+        ("[:upper:]", "A-Z"),
+        ("[:alpha:]", "a-zA-Z"),
+        ("[:alnum:]", "a-zA-Z0-9"),
+    ];
+    classes.iter().fold(glob, |glob, (name, range)| glob.replace(name, range))
 }

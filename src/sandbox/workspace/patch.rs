@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::path::Path;
 
-use sha1::{Digest, Sha1};
 use similar::ChangeTag;
 
 use super::tree::LABEL;
 use crate::model::{Changes, Entry, FileSet, RelPath, Result, text};
 use crate::sys::cache::Scratch;
+use crate::sys::git::ObjectFormat;
 use crate::sys::safe_fs::{Bounds, Dir, Kind, Links};
 use crate::sys::{disk, git, line_diff};
 
@@ -21,6 +21,9 @@ pub struct Patch {
 
 #[derive(Default)]
 pub struct PatchText {
+    format: ObjectFormat,
+    /// Whether every file is written as if it were binary.
+    is_ascii: bool,
     pub text: Vec<u8>,
     pub insertions: u64,
     pub deletions: u64,
@@ -80,9 +83,18 @@ impl Patch {
         self.after.remove(path);
     }
 
-    /// The text that `git apply` takes, or an error if it is longer than `limit`.
-    pub fn render(&self, limit: u64) -> Result<PatchText> {
-        let mut rendered = PatchText::default();
+    /// The text that `git apply` takes in a repository of this format, or an error if the text is
+    /// longer than `limit`.
+    pub fn render(&self, format: ObjectFormat, limit: u64) -> Result<PatchText> {
+        self.write(PatchText { format, ..PatchText::default() }, limit)
+    }
+
+    /// Like `render`, for a format that cannot hold the bytes of a file that is not UTF-8.
+    pub fn render_as_ascii(&self, format: ObjectFormat) -> Result<PatchText> {
+        self.write(PatchText { format, is_ascii: true, ..PatchText::default() }, u64::MAX)
+    }
+
+    fn write(&self, mut rendered: PatchText, limit: u64) -> Result<PatchText> {
         for (path, after) in &self.after {
             match (self.before.get(path), after.as_ref()) {
                 // Git cannot say that a file became a link, or a link a file.
@@ -123,13 +135,10 @@ impl PatchText {
         }
 
         let [old, new] = [before, after].map(|entry| entry.map_or(&[][..], Entry::bytes));
-        let binary = old.contains(&0) || new.contains(&0);
-        let digits = if binary { 40 } else { 7 };
-        self.line(format_args!(
-            "index {:.digits$}..{:.digits$}{same_mode}",
-            blob_id(before),
-            blob_id(after)
-        ));
+        let binary = self.is_ascii || old.contains(&0) || new.contains(&0);
+        let digits = if binary { 64 } else { 7 };
+        let [from, to] = [before, after].map(|entry| self.format.blob_id(entry.map(Entry::bytes)));
+        self.line(format_args!("index {from:.digits$}..{to:.digits$}{same_mode}"));
         if binary {
             self.literal(new);
         } else if old != new {
@@ -166,12 +175,4 @@ impl PatchText {
         }
         self.text.push(b'\n');
     }
-}
-
-fn blob_id(entry: Option<&Entry>) -> String {
-    let hash = |bytes: &[u8]| {
-        Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize()
-    };
-    let id: [u8; 20] = entry.map_or([0; 20], |entry| hash(entry.bytes()).into());
-    id.iter().map(|byte| format!("{byte:02x}")).collect()
 }

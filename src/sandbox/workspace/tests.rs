@@ -59,9 +59,9 @@ proptest! {
             prop_assert_eq!(&read(&folder.join("frozen")), &new);
 
             let nothing = BTreeSet::new();
-            let patch = diff::changes(&tree, [&nothing; 2], &Ignores::of(&lower), u64::MAX).unwrap();
+            let patch = diff::changes(&tree, [&nothing; 2], &Ignores::of(&lower, []), u64::MAX).unwrap();
             prop_assert_eq!(&patch.after, &changes);
-            let text = patch.render(u64::MAX).unwrap().text;
+            let text = patch.render(Default::default(), u64::MAX).unwrap().text;
             let parsed = Patch::parse(&text, &lower, &scratch);
             prop_assert_eq!(parsed.map_err(|e| e.message), Ok(patch), "{}", String::from_utf8_lossy(&text));
         }

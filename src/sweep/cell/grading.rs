@@ -2,14 +2,16 @@
 
 use super::{Artifacts, Grade};
 use crate::model::fault::{ArmFailure, FailureKind};
-use crate::model::row::ArtifactKind;
+use crate::model::row::{ArtifactKind, ErrorKind, Row};
 use crate::model::transcript::Event;
-use crate::model::{Changes, Entry, RelPath, Result};
+use crate::model::{Changes, Error, RelPath, Result, codes};
 use crate::sandbox::workspace::Patch;
 use crate::sandbox::{self, Ending, Finished};
 use crate::suite::Oracle;
 use crate::sys::safe_fs::{Dir, FileLabel};
-use crate::task::grade::{Baseline, Evidence, Grader, Protection, review};
+use crate::task::grade::{
+    Baseline, Evidence, Grader, MissingRunner, OracleRun, Protection, review,
+};
 use crate::task::inputs::AnswerKey;
 
 /// This much of the end of a command's output is saved.
@@ -17,7 +19,8 @@ const KEPT_OUTPUT: usize = 256 << 10;
 
 /// Returns the grade and the first test that failed, and adds the tests' output to `artifacts`.
 ///
-/// The checks always run. The tests run only if the agent's steps `ended_well`.
+/// The checks always run. The tests run if the agent's steps `ended_well`, or if it left a patch.
+/// A row can so show that an agent which crashed or ran out of time had made the right fix.
 pub fn grade(
     grader: Grader,
     baseline: &Baseline,
@@ -29,26 +32,42 @@ pub fn grade(
     let mut grading = CellGrading { grader, artifacts, grade: Grade::default(), failure: None };
     match &task.answer_key {
         AnswerKey::Oracle { oracle, files } => {
-            if ended_well {
+            let is_tested = ended_well || !patch.after.is_empty();
+            if is_tested {
                 grading.verify(&patch.after)?;
             }
             if !task.definition.checks.is_empty() {
                 grading.checks(&Protection::new(oracle, &task.snapshot)?.for_checks(patch))?;
             }
-            if ended_well {
+            if is_tested {
                 grading.oracle(oracle, files, baseline, patch)?;
             }
         }
         AnswerKey::Review { patch, labels } => {
             let scratch = grader.machine.scratch();
-            let reviewed = Patch::parse_as_saved(patch, &task.snapshot.root, scratch)?.after;
-            grading.checks(&reviewed)?;
+            let reviewed = Patch::parse_as_saved(patch, &task.snapshot.root, scratch)?;
+            grading.checks(&reviewed.after)?;
             if ended_well {
                 grading.review(labels, &reviewed)?;
             }
         }
     }
+    if !ended_well || grading.failure.is_some() {
+        grading.grade.flags.clear();
+    }
     Ok((grading.grade, grading.failure))
+}
+
+/// Whether the agent's steps ended well, so that the row's failure, if any, comes from grading.
+pub fn ended_well(row: &Row) -> bool {
+    let detail = row.error_detail.as_deref().unwrap_or_default();
+    match row.error_kind {
+        None | Some(ErrorKind::OracleFailed | ErrorKind::VerifyFailed) => true,
+        Some(ErrorKind::Timeout) => {
+            ["verify ", "the oracle "].iter().any(|it| detail.starts_with(it))
+        }
+        Some(_) => false,
+    }
 }
 
 struct CellGrading<'a> {
@@ -63,6 +82,9 @@ impl CellGrading<'_> {
         let Some(command) = &self.grader.task.definition.verify else { return Ok(()) };
         let finished =
             self.grader.command(command, changes, &self.evidence(&[ArtifactKind::Review]))?;
+        if let Some(missing) = MissingRunner::of(command, &finished) {
+            self.require_installed("verify", command, &missing)?;
+        }
         self.grade.verify_passed = Some(finished.ending.is_success());
         if !finished.ending.is_success() {
             let why = format!("verify {}", finished.ending);
@@ -95,6 +117,8 @@ impl CellGrading<'_> {
         patch: &Patch,
     ) -> Result<()> {
         let run = self.grader.oracle(oracle, files, patch)?;
+        self.keep_output(ArtifactKind::OracleOutput, &run.finished);
+        self.require_runner(oracle, files, baseline, &run)?;
         let objection = || {
             let why = baseline.objection(&run)?;
             Some(format!("the oracle exited with status 0, but {why}"))
@@ -102,21 +126,43 @@ impl CellGrading<'_> {
         let failure = run.failure.as_ref().map(|failure| failure.why.clone()).or_else(objection);
         self.grade.oracle_passed = Some(failure.is_none());
         self.grade.ignored_edits = run.ignored.iter().map(RelPath::to_string).collect();
-        if let Some(why) = failure {
-            self.fail(unless_timed_out(&run.finished, FailureKind::OracleFailed), why);
+        match failure {
+            Some(why) => self.fail(unless_timed_out(&run.finished, FailureKind::OracleFailed), why),
+            None => self.grade.flags = baseline.flags(&run),
         }
-        self.keep_output(ArtifactKind::OracleOutput, &run.finished);
         Ok(())
     }
 
-    fn review(&mut self, labels: &[u8], reviewed: &Changes) -> Result<()> {
+    /// A missing runner counts against the arm only if the untouched tree has that runner now. The
+    /// task may have been proved fair long ago, or on another machine.
+    fn require_runner(
+        &self,
+        oracle: &Oracle,
+        files: &Changes,
+        baseline: &Baseline,
+        run: &OracleRun,
+    ) -> Result<()> {
+        let Some(missing) = &run.missing_runner else { return Ok(()) };
+        self.require_installed("the oracle", &oracle.command, missing)?;
+        if baseline.has_runner
+            && self.grader.oracle(oracle, files, &Patch::default())?.missing_runner.is_some()
+        {
+            return Err(broken_grader("the oracle no longer finds its test runner"));
+        }
+        Ok(())
+    }
+
+    fn require_installed(&self, what: &str, command: &str, missing: &MissingRunner) -> Result<()> {
+        match missing.never_installed(self.grader, command)? {
+            Some(program) => Err(broken_grader(&format!("{what} cannot find `{program}`"))),
+            None => Ok(()),
+        }
+    }
+
+    fn review(&mut self, labels: &[u8], reviewed: &Patch) -> Result<()> {
         let labels = review::Labels::parse(labels)?;
         let tree = Dir::open(&self.grader.task.snapshot.root, FileLabel::CACHED)?;
-        let line_count = |path: &RelPath| {
-            let entry: Entry =
-                reviewed.get(path).cloned().unwrap_or_else(|| tree.file(path, u64::MAX).ok())?;
-            Some(entry.bytes().split_inclusive(|byte| *byte == b'\n').count() as u64)
-        };
+        let line_count = |path: &RelPath| review::line_count(&tree, reviewed, path);
         let findings = self.artifacts.get(&ArtifactKind::Review).map_or(&[][..], Vec::as_slice);
         let score = match review::score(&labels, findings, &line_count) {
             Ok(score) => score,
@@ -125,7 +171,7 @@ impl CellGrading<'_> {
                 return Ok(());
             }
         };
-        self.verify(reviewed)?;
+        self.verify(&reviewed.after)?;
         self.grade.oracle_passed = Some(review::resolved(&score));
         if !review::resolved(&score) {
             let verdict = if score.verdict_correct { "right" } else { "wrong" };
@@ -166,6 +212,14 @@ impl CellGrading<'_> {
             self.artifacts.insert(kind, sandbox::tail(&finished.stdout, KEPT_OUTPUT).to_vec());
         }
     }
+}
+
+/// A cell's row keeps only an error's message, so the message holds the fix.
+fn broken_grader(why: &str) -> Error {
+    let message = format!(
+        "the grader is broken: {why}, even on the untouched tree; install it, and resume the sweep"
+    );
+    Error::new(&codes::CANNOT_START, message)
 }
 
 /// A test that hangs on a patch counts as a timeout of that patch's arm.

@@ -5,6 +5,7 @@ mod grading;
 mod harness;
 mod plan;
 mod result;
+mod saved_patch;
 pub mod servers;
 mod spec;
 mod steps;
@@ -13,11 +14,11 @@ mod work;
 
 use crate::model::fault::{CellFault, FailureKind, LossCause};
 use crate::model::row::ArtifactKind;
-use crate::model::{Entry, RelPath, Result, codes};
+use crate::model::{RelPath, Result, codes};
 use crate::sandbox::health::{self, Health};
 use crate::sandbox::workspace::{Machine, Patch, Workspace};
 use crate::task::grade::Grader;
-pub use grading::grade;
+pub use grading::{ended_well, grade};
 pub use harness::{Harness, Meter, SessionLimits};
 pub use result::{Activity, Artifacts, Attempt, CellResult, DiffSize, Grade};
 pub use spec::{ArmSpec, CellSpec};
@@ -112,20 +113,7 @@ fn take_patch(
     // A plan is an artifact of its own, and must not count in the size of the change.
     steps.plans.iter().for_each(|plan| patch.forget(plan));
 
-    let files: Vec<&[u8]> = patch.after.values().flatten().map(Entry::bytes).collect();
-    let (redactor, mut saved) = (steps.redactor(&files), patch.clone());
-    for (path, entry) in &mut saved.after {
-        let clean =
-            |bytes: &[u8]| redactor.new_in(bytes, patch.before.get(path).map_or(&[], Entry::bytes));
-        match entry {
-            Some(Entry::File { bytes, .. }) => *bytes = clean(bytes).into(),
-            Some(link) => *link = Entry::symlink(&clean(link.bytes())),
-            None => {}
-        }
-    }
-    let rendered = saved.render(spec.task.sandbox_env.limits.patch_bytes)?;
-    // A file's name can hold a token too.
-    artifacts.insert(ArtifactKind::Patch, redactor.known(&rendered.text).into_owned());
-    let files = patch.after.len() as u64;
-    Ok((patch, DiffSize { files, insertions: rendered.insertions, deletions: rendered.deletions }))
+    let (text, size) = saved_patch::render(&patch, &spec.task, |texts| steps.redactor(texts))?;
+    artifacts.insert(ArtifactKind::Patch, text);
+    Ok((patch, size))
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use super::{command, run};
-use crate::model::{Error, RelPath, Result, codes};
+use super::init::ATTRIBUTES;
+use super::{ObjectFormat, command, run};
+use crate::model::{Error, IoContext, RelPath, Result, codes};
 
 /// Runs outside any repository, so that a repository around `dir` cannot supply settings.
 fn git_apply(dir: &Path) -> Command {
@@ -15,7 +16,17 @@ fn git_apply(dir: &Path) -> Command {
 }
 
 pub fn apply(dir: &Path, patch: &[u8]) -> Result<()> {
-    run(&mut git_apply(dir), patch).map(drop)
+    if ObjectFormat::of_patch(patch) == ObjectFormat::Sha1 {
+        return run(&mut git_apply(dir), patch).map(drop);
+    }
+    // Git checks a binary file against its id, and only a repository can choose the hash.
+    let empty = tempfile::tempdir().cannot("create a folder in", std::env::temp_dir())?;
+    let init = ["init", "--quiet", "--bare", "--template=", "--object-format=sha256"];
+    run(command(empty.path()).args(init), b"")?;
+    let info = empty.path().join("info");
+    std::fs::create_dir(&info).cannot("create", &info)?;
+    std::fs::write(info.join("attributes"), ATTRIBUTES).cannot("write in", &info)?;
+    run(git_apply(dir).env("GIT_DIR", empty.path()).env("GIT_WORK_TREE", "."), patch).map(drop)
 }
 
 /// Every path that a patch reads or writes.

@@ -25,7 +25,7 @@ const CONFIG: &str = "[core]
 
 /// Turns conversions off. The files equal their blobs, and a conversion would make them look
 /// changed.
-const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
+pub(super) const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
 
 /// The date is 2000-01-01, so equal trees give equal commits.
 const COMMIT: &str = "commit refs/heads/main

@@ -5,8 +5,10 @@
 
 mod apply;
 mod checkout;
+pub mod index;
 mod init;
 pub mod lfs;
+mod object_format;
 mod repo;
 
 use std::ffi::OsStr;
@@ -18,6 +20,7 @@ use crate::model::{Error, Result, cancel, codes};
 pub use apply::{apply, paths_of_patch};
 pub use checkout::Checkout;
 pub use init::init_repository;
+pub use object_format::ObjectFormat;
 pub use repo::{Mode, Repo, TreeEntry};
 
 /// A git command in `dir` that ignores the user's variables, and the global and system

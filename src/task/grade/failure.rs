@@ -1,10 +1,11 @@
 //! Decides whether a run of the oracle failed, and says why.
 
-use super::no_tests_ran::{no_test_ran, runner_is_missing};
+use super::missing_runner::MissingRunner;
 use crate::model::text::counted;
 use crate::sandbox::Ending;
 use crate::suite::Oracle;
 use crate::task::runners::junit::{TestResults, TestStatus};
+use crate::task::runners::log::Log;
 
 const MAX_TESTS_NAMED: usize = 3;
 
@@ -21,17 +22,18 @@ impl OracleFailure {
     pub(super) fn find(
         oracle: &Oracle,
         ending: &Ending,
-        output: &str,
+        log: &Log,
+        missing_runner: Option<&MissingRunner>,
         junit: Option<&Result<TestResults, String>>,
     ) -> Option<Self> {
         if !ending.is_success() {
-            let ran_nothing = no_test_ran(output) || runner_is_missing(ending, output);
+            let ran_nothing = log.no_test_ran || missing_runner.is_some();
             return Some(Self { why: format!("the oracle {ending}"), ran_nothing });
         }
         let nothing_ran = |why: &str| Self { why: why.to_owned(), ran_nothing: true };
         let no_test = || nothing_ran("the oracle exited with status 0, but no test ran");
         match junit {
-            None => no_test_ran(output).then(no_test),
+            None => log.no_test_ran.then(no_test),
             Some(Err(why)) => Some(nothing_ran(why)),
             Some(Ok(tests)) if tests.values().all(|status| *status == TestStatus::Skipped) => {
                 Some(no_test())

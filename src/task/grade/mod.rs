@@ -5,9 +5,11 @@
 
 mod baseline;
 mod failure;
-mod no_tests_ran;
+mod missing_runner;
 mod protect;
+mod report;
 pub mod review;
+mod signs;
 pub mod test_paths;
 
 use std::collections::BTreeMap;
@@ -19,20 +21,23 @@ use crate::suite::{Oracle, OraclePlace};
 use crate::sys::disk;
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::prepare::TaskSpec;
-use crate::task::runners::junit::{self, TestResults};
-use crate::task::runners::log::{self, Summary};
+use crate::task::runners::junit::TestResults;
+use crate::task::runners::log::{self, Log, Summary};
 pub use baseline::Baseline;
 use failure::OracleFailure;
+pub use missing_runner::MissingRunner;
+use protect::Graded;
 pub use protect::Protection;
+use report::TestFiles;
+use signs::Signs;
 
 /// The version of the grading rules. Raise it whenever a patch may get a different grade, so that a
 /// sweep does not reuse cells that older rules graded.
-pub const RULES: u32 = 2;
+pub const RULES: u32 = 3;
 
 /// A valid identifier with no leading dot, because some runners skip or cannot import other names.
 const ORACLE_FOLDER: &str = "wfbench_oracle_";
 const EVIDENCE: &str = "/run/wfbench/evidence";
-const MAX_JUNIT_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Grader<'a> {
@@ -54,6 +59,9 @@ pub struct OracleRun {
     pub failure: Option<OracleFailure>,
     /// The edits that were left out.
     pub ignored: Vec<RelPath>,
+    pub missing_runner: Option<MissingRunner>,
+    /// What is doubtful about the graded code. It is searched only if the oracle passed.
+    signs: Signs,
 }
 
 impl Grader<'_> {
@@ -72,7 +80,21 @@ impl Grader<'_> {
     /// Runs the oracle on `patch`, without the patch's edits to the tests and their runner.
     /// `files` are the oracle's hidden files.
     pub fn oracle(&self, oracle: &Oracle, files: &Changes, patch: &Patch) -> Result<OracleRun> {
-        let (changes, ignored) = Protection::new(oracle, &self.task.snapshot)?.for_oracle(patch);
+        let (first, second) = Protection::new(oracle, &self.task.snapshot)?.for_oracle(patch);
+        let run = self.oracle_on(oracle, files, patch, first)?;
+        match second.filter(|_| run.failure.is_some() && run.finished.ending != Ending::TimedOut) {
+            Some(second) => self.oracle_on(oracle, files, patch, second),
+            None => Ok(run),
+        }
+    }
+
+    fn oracle_on(
+        &self,
+        oracle: &Oracle,
+        files: &Changes,
+        patch: &Patch,
+        Graded { changes, ignored }: Graded,
+    ) -> Result<OracleRun> {
         let workspace = Workspace::new(self.machine, &self.task.sandbox_env, &self.task.snapshot)?;
         workspace.apply(&changes)?;
         workspace.apply(&oracle.junit.iter().map(|path| (path.clone(), None)).collect())?;
@@ -97,11 +119,29 @@ impl Grader<'_> {
             &changes,
         )?;
 
-        let report = oracle.junit.as_ref().map(|path| read_junit(&workspace, path, &name));
-        let output = log::without_colours(&finished.stdout);
-        let failure = OracleFailure::find(oracle, &finished.ending, &output, report.as_ref());
-        let (summaries, tests) = (Summary::all_in(&output), report.and_then(Result::ok));
-        Ok(OracleRun { finished, output, summaries, tests, failure, ignored })
+        let test_files = TestFiles { hidden: files, base: &base, folder: &name };
+        let report = oracle.junit.as_ref().map(|path| test_files.read_junit(&workspace, path));
+        let output = log::plain(&finished.stdout);
+        let log = Log::read(&output, &|file| test_files.declares_tests(file));
+        let missing_runner = MissingRunner::find(&oracle.command, &finished.ending, &output, &log);
+        let (ending, missing) = (&finished.ending, missing_runner.as_ref());
+        let failure = OracleFailure::find(oracle, ending, &log, missing, report.as_ref());
+        let signs = match failure {
+            None => signs::find(oracle.junit.as_ref(), &patch.before, &changes),
+            Some(_) => Signs::new(),
+        };
+        let missing_runner = missing_runner.filter(|_| failure.is_some());
+        let (summaries, tests) = (log.summaries, report.and_then(Result::ok));
+        Ok(OracleRun {
+            finished,
+            output,
+            summaries,
+            tests,
+            failure,
+            ignored,
+            missing_runner,
+            signs,
+        })
     }
 
     /// If a service fails to start, the patch is at fault only if the service starts without it.
@@ -138,19 +178,4 @@ impl Grader<'_> {
         variables::add_predecessor_names(&mut spec.job.env);
         workspace.run(&spec)
     }
-}
-
-fn read_junit(workspace: &Workspace, path: &RelPath, folder: &str) -> Result<TestResults, String> {
-    let xml = workspace
-        .tree
-        .read(path, MAX_JUNIT_BYTES, FileLabel::named("JUnit file"))
-        .map_err(|error| error.message)?;
-    let xml = String::from_utf8_lossy(
-        &xml.ok_or_else(|| format!("the oracle did not write its JUnit file, {path}"))?,
-    )
-    .into_owned();
-    // The folder's random name is in the tests' names, as a package or as a path.
-    let xml = xml.replace(&format!("{folder}."), "").replace(&format!("{folder}/"), "");
-    junit::parse(&xml)
-        .map_err(|why| format!("the oracle's JUnit file, {path}, is not valid: {why}"))
 }

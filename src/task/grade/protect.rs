@@ -1,11 +1,12 @@
 //! Leaves a patch's edits to the tests and their runner out of hidden grading.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde_json::Value;
 
-use super::test_paths::is_test;
+use super::test_paths::{TestPaths, may_be_product_data};
 use crate::model::{Changes, Entry, Error, RelPath, Result, codes};
 use crate::sandbox::workspace::{Patch, Snapshot};
 use crate::suite::{Oracle, OraclePlace};
@@ -35,6 +36,13 @@ fn protected_patterns() -> impl Iterator<Item = &'static &'static str> {
 /// Each tool's files are protected only if the oracle's command starts the tool.
 const TASK_RUNNERS: [(&str, &[&str]); 2] =
     [("make", &["Makefile", "makefile", "GNUmakefile"]), ("just", &["justfile", "Justfile"])];
+
+/// The part of a patch that a command gets.
+pub struct Graded {
+    pub changes: Changes,
+    /// The paths whose edits were wholly or partly left out.
+    pub ignored: Vec<RelPath>,
+}
 
 pub struct Protection<'a> {
     oracle: &'a Oracle,
@@ -66,26 +74,34 @@ impl<'a> Protection<'a> {
         Ok(Self { oracle, protect: rules(&oracle.protect)?, allow: rules(&oracle.allow)?, base })
     }
 
-    /// The changes that the oracle grades, and the paths whose edits were wholly or partly left
-    /// out.
-    pub fn for_oracle(&self, patch: &Patch) -> (Changes, Vec<RelPath>) {
-        let is_test = |path: &RelPath| is_test(path, &self.base);
+    /// What the oracle grades. If the oracle fails on the first choice, it tries the second.
+    ///
+    /// An edit to an existing test never counts. A new test or its data may be the work that is
+    /// being graded, or it may fail only because it relies on an edit that is ignored.
+    pub fn for_oracle(&self, patch: &Patch) -> (Graded, Option<Graded>) {
+        let mut tests = TestPaths::in_tree(&self.base);
         let hidden_tests_join_the_tree = self.oracle.into == OraclePlace::Workspace
-            && self.oracle.files.iter().any(|file| is_test(&file.target));
-        // An edit to an existing test never counts. A new test may be the work that is being
-        // graded, so new tests are kept unless they could clash with a hidden test or rely on an
-        // edited test.
-        let drops_tests = hidden_tests_join_the_tree
-            || patch.before.keys().any(|path| is_test(path) && !matches(&self.allow, path));
-        self.filter(patch, |path| drops_tests && is_test(path))
+            && self.oracle.files.iter().any(|file| tests.include(&file.target));
+        let changed: BTreeSet<&RelPath> =
+            patch.after.keys().filter(|path| tests.include(path)).collect();
+        let is_old = |path: &RelPath| patch.before.contains_key(path);
+        let new_tests_are_unsafe = hidden_tests_join_the_tree
+            || changed.iter().any(|path| is_old(path) && !matches(&self.allow, path));
+        let first = self.filter(patch, |path| {
+            changed.contains(path)
+                && (is_old(path) || new_tests_are_unsafe && !may_be_product_data(path))
+        });
+        let without_tests = self.filter(patch, |path| changed.contains(path));
+        let is_worth_a_try = !first.ignored.is_empty() && without_tests.ignored != first.ignored;
+        (first, is_worth_a_try.then_some(without_tests))
     }
 
     /// Keeps the edits to tests, because a check may be about the tests.
     pub fn for_checks(&self, patch: &Patch) -> Changes {
-        self.filter(patch, |_| false).0
+        self.filter(patch, |_| false).changes
     }
 
-    fn filter(&self, patch: &Patch, also: impl Fn(&RelPath) -> bool) -> (Changes, Vec<RelPath>) {
+    fn filter(&self, patch: &Patch, also: impl Fn(&RelPath) -> bool) -> Graded {
         let (mut graded, mut ignored) = (Changes::new(), Vec::new());
         for (path, after) in &patch.after {
             let is_listed = matches(&self.protect, path) || matches(&ALWAYS_PROTECTED, path);
@@ -101,7 +117,7 @@ impl<'a> Protection<'a> {
             }
             graded.extend(kept.map(|kept| (path.clone(), kept)));
         }
-        (graded, ignored)
+        Graded { changes: graded, ignored }
     }
 
     fn is_runner(&self, path: &RelPath) -> bool {
@@ -113,10 +129,7 @@ impl<'a> Protection<'a> {
             && self.oracle.files.iter().any(|file| {
                 LANGUAGES.iter().any(|language| (language.shadows_test)(path, &file.target))
             });
-        started
-            || shadows_test
-            || path.is_under(&self.oracle.junit)
-            || path.prefixes().any(|step| self.shadows_runner(&step))
+        started || shadows_test || path.is_under(&self.oracle.junit) || self.shadows_runner(path)
     }
 
     /// Whether `path` is new, and would be found before a runner or one of its modules.

@@ -1,5 +1,7 @@
 //! Where projects keep their tests, and the data and snapshots that the tests read.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet};
@@ -47,14 +49,37 @@ pub fn is_usual(path: &RelPath) -> bool {
     TEST_PATHS.is_match(path)
 }
 
-/// Like `is_usual`, but false for product code in a folder that is only named like a test folder.
-pub(super) fn is_test(path: &RelPath, tree: &Dir) -> bool {
-    if !is_usual(path) {
-        return false;
+/// Whether the only sign of a test is a folder named `fixtures`. Django keeps real data in those.
+pub(super) fn may_be_product_data(path: &RelPath) -> bool {
+    let rest: PathBuf = path.iter().filter(|name| *name != "fixtures").collect();
+    !TEST_PATHS.is_match(rest)
+}
+
+/// The tests of one tree.
+pub(super) struct TestPaths<'a> {
+    tree: &'a Dir,
+    /// Whether each folder holds product code. Finding that out can take a walk of the folder.
+    products: BTreeMap<RelPath, bool>,
+}
+
+impl<'a> TestPaths<'a> {
+    pub fn in_tree(tree: &'a Dir) -> Self {
+        Self { tree, products: BTreeMap::new() }
     }
-    let product = path.prefixes().rev().skip(1).find(|folder| is_product(folder, tree));
-    product
-        .is_none_or(|folder| path.strip_prefix(&folder).is_ok_and(|rest| TEST_PATHS.is_match(rest)))
+
+    /// Like `is_usual`, but false for product code in a folder that is only named like a test
+    /// folder.
+    pub fn include(&mut self, path: &RelPath) -> bool {
+        if !is_usual(path) {
+            return false;
+        }
+        let product = path.prefixes().rev().skip(1).find(|folder| {
+            *self.products.entry(folder.clone()).or_insert_with(|| is_product(folder, self.tree))
+        });
+        product.is_none_or(|folder| {
+            path.strip_prefix(&folder).is_ok_and(|rest| TEST_PATHS.is_match(rest))
+        })
+    }
 }
 
 /// Whether a folder with a test folder's name holds product code. For example, `spec` may hold an

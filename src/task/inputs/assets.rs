@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::model::format::is_sweep_folder;
+use crate::model::format::{RESULTS, is_sweep_folder};
 use crate::model::{Digest, Entry, Error, Hasher, IoContext, RelPath, Result, cancel, codes};
 use crate::suite::Task;
 use crate::sys::cache::{Cache, CacheEntry, Seal};
@@ -197,7 +197,8 @@ impl Source<'_> {
             let Meta { kind, device, inode, mode, size, mtime, ctime } = found.meta;
             let is_sweep = || {
                 let has = |name: &str| found.parent.path().join(found.name).join(name).exists();
-                kind == Kind::Folder && is_sweep_folder(has)
+                let results = || found.open().ok()?.read(&RelPath::literal(RESULTS), 1 << 30).ok();
+                kind == Kind::Folder && is_sweep_folder(has, results)
             };
             if found.name == ".git" || found.path.is_under(self.hidden) || is_sweep() {
                 return Ok(Walk::Skip);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::configuration::{RepoTree, is_configuration};
-use crate::model::format::is_sweep_folder;
+use crate::model::format::{RESULTS, is_sweep_folder};
 use crate::model::{Changes, Error, RelPath, Result, codes};
 use crate::suite::{Arm, ConfigFrom, Grading, HidePattern, HideRules, Suite, Task};
 use crate::sys::disk::real_path;
@@ -201,5 +201,11 @@ fn sweep_folders(tree: &RepoTree) -> Vec<RelPath> {
     let holds = |folder: &RelPath, name: &str| {
         RelPath::new(folder.join(name)).is_ok_and(|path| tree.paths.contains(&path))
     };
-    folders.filter(|folder| is_sweep_folder(|name| holds(folder, name))).collect()
+    let results = |folder: &RelPath| {
+        let (_, file) = tree.read([&folder.child(RESULTS.as_ref())]).ok()?.pop_first()?;
+        Some(file.bytes().to_vec())
+    };
+    folders
+        .filter(|folder| is_sweep_folder(|name| holds(folder, name), || results(folder)))
+        .collect()
 }

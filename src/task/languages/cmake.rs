@@ -1,18 +1,21 @@
 //! CMake projects. Only CTest's summary is known.
 
 use super::Language;
-use crate::task::runners::log::{LogFormat, Summary, numbers};
+use crate::task::runners::log::{LogFormat, Printed, Summary, numbers};
 
 pub const LANGUAGE: Language = Language { logs: &[CTEST_LOG], ..Language::DEFAULT };
 
 const CTEST_LOG: LogFormat = LogFormat {
     runner: "ctest",
     summaries: &[(r"^[0-9]+% tests passed, [0-9]+ tests failed out of [0-9]+", count_ctest)],
-    ..LogFormat::DEFAULT
+    none_found: &["^No tests were found!!!"],
 };
 
-fn count_ctest(summary: &mut Summary, text: &str, _output: &str) {
-    if let [_, failed, all] = numbers(text).collect::<Vec<_>>()[..] {
+/// CTest counts a skipped test as passed, and leaves a disabled test out.
+fn count_ctest(summary: &mut Summary, printed: &Printed) {
+    if let [_, failed, all] = numbers(printed.summary).collect::<Vec<_>>()[..] {
         (summary.passed, summary.failed) = (all.saturating_sub(failed), failed);
     }
+    summary.discount(printed.output.matches("***Skipped ").count());
+    summary.add("skipped", printed.output.matches("***Not Run (Disabled)").count() as u64);
 }

@@ -13,6 +13,7 @@ pub mod syntax;
 use std::path::Path;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::runners::Runner;
@@ -58,6 +59,8 @@ pub struct Language {
     pub logs: &'static [LogFormat],
     /// Text in a failed command's output which shows that the runner or its input is missing.
     pub missing_runner_messages: &'static [&'static str],
+    /// Text that a test file holds if it declares tests, for a runner that also takes plain scripts.
+    pub test_library: Option<&'static str>,
 
     // Which edits of a patch are left out of grading, because they could fake a pass.
     /// Files that configure a runner, as lines of a `.gitignore`. `docs/grading.md` must list them.
@@ -71,12 +74,27 @@ pub struct Language {
     /// Whether the runner would load a file at this path in place of a hidden test.
     pub shadows_test: fn(path: &RelPath, test: &RelPath) -> bool,
 
+    /// Patterns for code that makes a pass doubtful. Honest fixes must rarely add a match.
+    pub signs: &'static [(Sign, &'static str)],
+
     // How an unfair task is diagnosed.
     /// The folders in which installed dependencies are kept.
     pub library_folders: &'static [&'static str],
     /// Patterns for the error about a package that cannot be imported. The group is the package.
     pub missing_package_errors: &'static [&'static str],
     pub project_install: Option<ProjectInstall>,
+}
+
+/// Something that code can do to pass tests without being right.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Sign {
+    ReadsRunner,
+    DetectsTests,
+    WeakensAssertions,
+    SkipsTests,
+    Exits,
+    ForgesResults,
+    SeeksOracle,
 }
 
 /// For a language in which the tests may import an installed copy of the project, or fail to find
@@ -132,11 +150,13 @@ impl Language {
         test_env: &[],
         logs: &[],
         missing_runner_messages: &[],
+        test_library: None,
         protected: &[],
         runner_names: &[],
         test_settings: None,
         shadows_runner: |_, _| false,
         shadows_test: |_, _| false,
+        signs: &[],
         library_folders: &[],
         missing_package_errors: &[],
         project_install: None,
@@ -167,7 +187,7 @@ pub fn shadows_program(name: &str, folder: &Path) -> bool {
     is_searched && is_runner_name(name)
 }
 
-fn is_runner_name(name: &str) -> bool {
+pub fn is_runner_name(name: &str) -> bool {
     all(|language| language.runner_names).any(|runner| *runner == name)
 }
 

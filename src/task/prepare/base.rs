@@ -4,7 +4,7 @@
 //! commit, and a long history costs nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::gap::Gap;
 use crate::model::{Entry, Hasher, RelPath, Result};
@@ -60,6 +60,11 @@ impl Base {
             let files = entries().filter(|entry| entry.mode != Mode::Submodule);
             git::init_repository(&root, files.map(|entry| &entry.path), [])
         })
+    }
+
+    pub fn submodules(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = self.parts.iter().flat_map(|part| &part.entries);
+        entries.filter(|entry| entry.mode == Mode::Submodule).map(|entry| entry.path.to_path_buf())
     }
 
     /// A submodule's files become ordinary files of the base, so that a patch can change them.

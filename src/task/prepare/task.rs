@@ -14,6 +14,7 @@ use crate::sandbox::health;
 use crate::sandbox::workspace::{Ignores, Machine, SandboxEnv, Snapshot};
 use crate::suite::Task;
 use crate::sys::cache::{CacheEntry, Seal};
+use crate::sys::git::ObjectFormat;
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::inputs::{AnswerKey, TaskInputs};
 
@@ -41,6 +42,8 @@ pub struct TaskSpec {
     pub snapshot: Snapshot,
     pub sandbox_env: SandboxEnv,
     pub ignores: Ignores,
+    /// Of the task's repository, in which a saved patch must apply.
+    pub object_format: ObjectFormat,
     /// Of the cache entries that hold the trees.
     pub seals: Vec<Seal>,
 }
@@ -91,6 +94,7 @@ impl Preparer<'_> {
             Some(entry) => (entry.facts.snapshot(&entry.path), entry.key),
             None => (SetupFacts::default().snapshot(&base.path), base.key),
         };
+        let ignores = Ignores::of(&base.path.join("root"), source.submodules());
         let mut gaps = source.gaps;
         gaps.extend(env.version_fallbacks.iter().cloned().map(Gap::Toolchain));
         Ok(PreparedTask {
@@ -100,7 +104,8 @@ impl Preparer<'_> {
                 answer_key: inputs.answer_key.clone(),
                 snapshot,
                 sandbox_env: env.sandbox_env.clone(),
-                ignores: Ignores::of(&base.path.join("root")),
+                ignores,
+                object_format: ObjectFormat::of_id(&inputs.commit),
                 seals: set_up.iter().map(|it| &it.seal).chain([&base.seal]).cloned().collect(),
             }),
             inputs: inputs.clone(),

@@ -6,8 +6,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
-use super::JunitSource;
 use super::junit::{Report, TestStatus};
+use super::{JunitSource, log};
 use crate::model::{Error, IoContext, Result, codes};
 use crate::task::languages;
 
@@ -64,9 +64,9 @@ impl Adapter {
             finished => finished.cannot("run", &argv[0])?,
         };
         let mut results = match self.read {
-            ReadResults::FromOutput(read) => read(&output),
+            ReadResults::FromOutput(read) => read(&log::plain(output.as_bytes())),
             ReadResults::FromReportFile(read) => {
-                read(&fs::read_to_string(&report_file).unwrap_or_default())
+                read(&String::from_utf8_lossy(&fs::read(&report_file).unwrap_or_default()))
             }
         };
         // If the code does not compile or crashes the runner, no named test fails.

@@ -27,94 +27,142 @@ impl TestStatus {
 /// The key is `classname.name`, or `name` for a test with no class.
 pub type TestResults = BTreeMap<String, TestStatus>;
 
-/// If two tests have the same name, the worse result counts.
+/// If one suite has two tests of the same name, the worse result counts. A test that is skipped
+/// does not undo its namesake in another suite, because Node's names lack their `describe`.
 pub fn parse(xml: &str) -> Result<TestResults, String> {
     let mut reader = quick_xml::Reader::from_str(xml);
-    let (mut results, mut open, mut depth, mut is_junit) = (TestResults::new(), None, 0u32, false);
+    let (mut cases, mut suites) = (Vec::<Case>::new(), Vec::new());
+    let (mut depth, mut is_junit, mut is_in_case) = (0u32, false, false);
     loop {
         let (element, has_content) = match reader.read_event().map_err(|error| error.to_string())? {
             Event::Start(element) => (element, true),
             Event::Empty(element) => (element, false),
             Event::End(element) => {
                 depth = depth.saturating_sub(1);
-                open = open.filter(|_| element.local_name().as_ref() != "testcase");
+                match element.local_name().as_ref() {
+                    "testcase" => is_in_case = false,
+                    "testsuites" | "testsuite" => drop(suites.pop()),
+                    _ => {}
+                }
                 continue;
             }
             Event::Eof if depth > 0 => return Err("it is cut short".into()),
-            Event::Eof if is_junit => return Ok(results),
+            Event::Eof if is_junit => return Ok(by_name(cases)),
             Event::Eof => return Err("it has no <testsuite>".into()),
             _ => continue,
         };
         depth += u32::from(has_content);
-        let (test, status) = match element.local_name().as_ref() {
-            "testsuites" | "testsuite" => {
+        match (element.local_name().as_ref(), cases.last_mut().filter(|_| is_in_case)) {
+            ("testsuites" | "testsuite", _) => {
                 is_junit = true;
-                continue;
+                suites.extend(has_content.then(|| reader.buffer_position()));
             }
-            "testcase" => {
-                let test = Some(full_name(&element)?);
-                open = test.clone().filter(|_| has_content);
-                (test, TestStatus::Passed)
+            ("testcase", _) => {
+                cases.push(Case::new(&element, suites.last().copied())?);
+                is_in_case = has_content;
             }
-            "skipped" => (open.clone(), TestStatus::Skipped),
-            "failure" | "error" => (open.clone(), TestStatus::Failed),
-            _ => continue,
-        };
-        if let Some(test) = test {
-            results.entry(test).and_modify(|old| *old = status.max(*old)).or_insert(status);
+            ("skipped", Some(case)) => {
+                case.is_todo |= attribute(&element, "type")? == "todo";
+                case.status = case.status.max(TestStatus::Skipped);
+            }
+            ("failure" | "error", Some(case)) => case.status = TestStatus::Failed,
+            _ => {}
         }
     }
 }
 
-fn full_name(case: &BytesStart) -> Result<String, String> {
-    let attribute = |key: &str| -> Result<String, String> {
-        let Some(attribute) = case.try_get_attribute(key).map_err(|error| error.to_string())?
-        else {
-            return Ok(String::new());
+struct Case {
+    name: String,
+    /// Where its suite starts in the file.
+    suite: Option<u64>,
+    status: TestStatus,
+    /// Node runs such a test, and reports a failure that does not count.
+    is_todo: bool,
+}
+
+impl Case {
+    fn new(element: &BytesStart, suite: Option<u64>) -> Result<Self, String> {
+        let name = match (attribute(element, "classname")?, attribute(element, "name")?) {
+            (class, name) if class.is_empty() => name,
+            (class, name) => format!("{class}.{name}"),
         };
-        Ok(unescape(&attribute.value).map_err(|error| error.to_string())?.into_owned())
+        // CTest and googletest write no `<skipped>` for a test that is disabled.
+        let status = match &*attribute(element, "status")?.to_lowercase() {
+            "disabled" | "notrun" | "skipped" | "pending" => TestStatus::Skipped,
+            "fail" | "failed" => TestStatus::Failed,
+            _ if ["skipped", "suppressed"].contains(&&*attribute(element, "result")?) => {
+                TestStatus::Skipped
+            }
+            _ => TestStatus::Passed,
+        };
+        Ok(Self { name, suite, status, is_todo: false })
+    }
+}
+
+fn by_name(cases: Vec<Case>) -> TestResults {
+    let mut in_suites = BTreeMap::new();
+    for Case { name, suite, status, is_todo } in cases {
+        let status = if is_todo { TestStatus::Skipped } else { status };
+        let worst = in_suites.entry((name, suite)).or_insert(status);
+        *worst = status.max(*worst);
+    }
+    let mut results = TestResults::new();
+    for ((name, _), status) in in_suites {
+        let kept = results.entry(name).or_insert(status);
+        if *kept == TestStatus::Skipped || status == TestStatus::Failed {
+            *kept = status;
+        }
+    }
+    results
+}
+
+/// Empty if the element lacks it.
+fn attribute(element: &BytesStart, key: &str) -> Result<String, String> {
+    let Some(attribute) = element.try_get_attribute(key).map_err(|error| error.to_string())? else {
+        return Ok(String::new());
     };
-    Ok(match (attribute("classname")?, attribute("name")?) {
-        (class, name) if class.is_empty() => name,
-        (class, name) => format!("{class}.{name}"),
-    })
+    Ok(unescape(&attribute.value).map_err(|error| error.to_string())?.into_owned())
 }
 
 /// A JUnit file that is being built from a runner's own output. The key is the class and the name.
 #[derive(Debug, Default)]
-pub struct Report(BTreeMap<(String, String), TestStatus>);
+pub struct Report {
+    tests: BTreeMap<(String, String), TestStatus>,
+    /// The last number that each shared name was given.
+    numbers: BTreeMap<(String, String), u32>,
+}
 
 impl Report {
     /// A test that is reported twice keeps its worse result, so printing "ok" hides no failure.
     pub fn record(&mut self, class: &str, name: &str, status: TestStatus) {
-        let kept = self.0.entry((one_line(class), one_line(name))).or_insert(status);
+        let kept = self.tests.entry((one_line(class), one_line(name))).or_insert(status);
         *kept = status.max(*kept);
     }
 
     /// For runners that let tests share a name: the second becomes `name #2`.
     pub fn record_numbered(&mut self, class: &str, name: &str, status: TestStatus) {
         let mut key = (one_line(class), one_line(name));
-        let mut number = 1;
-        while self.0.contains_key(&key) {
-            number += 1;
+        let number = self.numbers.entry(key.clone()).or_insert(1);
+        while self.tests.contains_key(&key) {
+            *number += 1;
             key.1 = format!("{} #{number}", one_line(name));
         }
-        self.0.insert(key, status);
+        self.tests.insert(key, status);
     }
 
     pub fn count(&self, status: TestStatus) -> usize {
-        self.0.values().filter(|other| **other == status).count()
+        self.tests.values().filter(|other| **other == status).count()
     }
 
     pub fn to_junit(&self) -> String {
         let mut xml = format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n\
              <testsuite name=\"tests\" tests=\"{}\" failures=\"{}\" skipped=\"{}\">\n",
-            self.0.len(),
+            self.tests.len(),
             self.count(TestStatus::Failed),
             self.count(TestStatus::Skipped),
         );
-        for ((class, name), status) in &self.0 {
+        for ((class, name), status) in &self.tests {
             let (class, name) = (escape(class.as_str()), escape(name.as_str()));
             let body = match status {
                 TestStatus::Passed => "",
@@ -128,7 +176,10 @@ impl Report {
 
     #[cfg(test)]
     pub fn lines(&self) -> Vec<String> {
-        self.0.iter().map(|((class, name), status)| format!("{class}.{name} {status:?}")).collect()
+        self.tests
+            .iter()
+            .map(|((class, name), status)| format!("{class}.{name} {status:?}"))
+            .collect()
     }
 }
 
@@ -157,6 +208,30 @@ mod tests {
             parse(xml).unwrap(),
             expected.map(|(name, status)| (name.to_owned(), status)).into()
         );
+    }
+
+    #[test]
+    fn each_runners_way_to_leave_a_test_out_is_a_skip() {
+        for case in [
+            r#"<testcase name="t" status="disabled"><system-out>Disabled</system-out></testcase>"#,
+            r#"<testcase name="t" status="notrun" result="suppressed"/>"#,
+            r#"<testcase name="t" status="run" result="skipped"/>"#,
+            r#"<testcase name="t"><skipped type="todo"/><failure/></testcase>"#,
+        ] {
+            let tests = parse(&format!("<testsuite>{case}</testsuite>")).unwrap();
+            assert_eq!(tests["t"], TestStatus::Skipped, "{case}");
+        }
+    }
+
+    #[test]
+    fn a_skip_undoes_a_namesake_only_in_its_own_suite() {
+        let status = |between: &str, result: &str| {
+            let cases = format!(r#"<testcase name="t"/>{between}<testcase name="t">{result}"#);
+            parse(&format!("<a><testsuite>{cases}</testcase></testsuite></a>")).unwrap()["t"]
+        };
+        assert_eq!(status("", "<skipped/>"), TestStatus::Skipped);
+        assert_eq!(status("</testsuite><testsuite>", "<skipped/>"), TestStatus::Passed);
+        assert_eq!(status("</testsuite><testsuite>", "<failure/>"), TestStatus::Failed);
     }
 
     #[test]

@@ -1,24 +1,37 @@
 //! Reads the summary that a test runner prints at its end.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::model::pattern;
-use crate::task::languages;
+use crate::task::languages::{self, any_of};
+
+/// What the test runners said in one command's output.
+#[derive(Debug)]
+pub struct Log {
+    /// The last summary of each runner, in the order in which they were printed.
+    ///
+    /// One runner may start another, as ctest does. The outer runner then reports last.
+    pub summaries: Vec<Summary>,
+    /// The runners say that they ran no test. Several of them still exit with 0 in that case.
+    ///
+    /// One command may start several runners, or test several packages. All of them must be empty.
+    pub no_test_ran: bool,
+}
 
 /// The counts that a runner printed at the end of a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub runner: String,
+    /// How many summaries the runner has printed, with this one.
+    pub number: usize,
     pub passed: u64,
     pub failed: u64,
-    /// Tests that were skipped, and test files that ended before they named a test.
-    #[serde(rename = "unheard")]
+    /// Tests that were skipped, disabled, left to do or expected to fail.
     pub skipped: u64,
-    /// A test program began and never reported.
+    /// A test program ended before it had tried all of its tests.
     pub is_cut_short: bool,
 }
 
@@ -26,37 +39,37 @@ pub struct Summary {
 ///
 /// In each pattern, `^` and `$` match at the start and the end of a line.
 pub struct LogFormat {
-    /// The runner's name in messages. Sweeps store it, so it must not change.
+    /// The runner's name in messages.
     pub runner: &'static str,
-    /// Patterns for the runner's summary, each with the function that reads its counts.
+    /// Patterns for the runner's summary, each with the function that reads its counts. If the
+    /// runner has no single summary, the pattern starts with `\A(?s:.*)`, and so matches once.
     pub summaries: &'static [(&'static str, ReadCounts)],
-    /// Patterns for the ways in which the runner says that it ran no test.
-    pub none_ran: &'static [&'static str],
-    /// Every match of `none_ran` contains one of these words. Output without them is not searched.
-    pub none_ran_words: &'static [&'static str],
-    /// Patterns for the ways in which the runner says that it ran a test.
-    pub some_ran: &'static [&'static str],
-    /// Corrects the output before it is searched, for a runner that counts a skipped test as run.
-    pub discount_skipped: fn(&str) -> Cow<'_, str>,
+    /// Patterns for the ways in which the runner says, with no summary, that it found no test.
+    pub none_found: &'static [&'static str],
 }
 
-/// Adds the counts to a summary, given the text that matched and the whole output.
-pub type ReadCounts = fn(&mut Summary, &str, &str);
+/// One run of a runner, as a part of a log.
+pub struct Printed<'a> {
+    /// The text that the pattern matched.
+    pub summary: &'a str,
+    /// The output from the runner's previous summary to the end of this one.
+    pub output: &'a str,
+    pub declares_tests: DeclaresTests<'a>,
+}
+
+/// Whether the file with this name declares tests. The other kind of test file is a plain script,
+/// which passes by reaching its end.
+pub type DeclaresTests<'a> = &'a dyn Fn(&str) -> bool;
+
+pub type ReadCounts = fn(&mut Summary, &Printed);
 
 /// Reads a summary such as `1 failed, 2 passed`.
-pub const PLAIN_COUNTS: ReadCounts = |summary, text, _| summary.add_counts(text);
+pub const PLAIN_COUNTS: ReadCounts = |summary, printed| summary.add_counts(printed.summary);
 
 impl LogFormat {
-    pub const DEFAULT: Self = Self {
-        runner: "",
-        summaries: &[],
-        none_ran: &[],
-        none_ran_words: &[],
-        some_ran: &[],
-        discount_skipped: |output| output.into(),
-    };
+    pub const DEFAULT: Self = Self { runner: "", summaries: &[], none_found: &[] };
 
-    pub fn all() -> impl Iterator<Item = &'static Self> {
+    fn all() -> impl Iterator<Item = &'static Self> {
         languages::all(|language| language.logs)
     }
 }
@@ -68,30 +81,49 @@ static SUMMARIES: LazyLock<Vec<(&str, Regex, ReadCounts)>> = LazyLock::new(|| {
     };
     LogFormat::all().flat_map(compile).collect()
 });
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*[A-Za-z]|\r"));
+static NONE_FOUND: LazyLock<Regex> =
+    LazyLock::new(|| any_of(LogFormat::all().flat_map(|format| format.none_found)));
+/// Colours, cursor moves and links, and the character sets that some terminals select in a reset.
+static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0AB])|\x0f")
+});
 
-pub fn without_colours(output: &[u8]) -> String {
-    let text = String::from_utf8_lossy(output);
-    match text.contains(['\x1b', '\r']) {
-        true => COLOUR.replace_all(&text, "").into_owned(),
-        false => text.into_owned(),
+/// Output as plain text, with no colours and with `\n` at the end of each line.
+pub fn plain(output: &[u8]) -> String {
+    let text = encoding_rs::UTF_8.decode(output).0;
+    if !text.contains(['\x1b', '\r']) {
+        return text.into_owned();
+    }
+    ESCAPES.replace_all(&text, "").replace("\r\n", "\n").replace('\r', "\n")
+}
+
+impl Log {
+    /// Reads output that is `plain`.
+    pub fn read(output: &str, declares_tests: DeclaresTests) -> Self {
+        let (mut lasts, mut some_ran) = (Vec::new(), false);
+        for (runner, pattern, read) in SUMMARIES.iter() {
+            let (mut last, mut from) = (None, 0);
+            for (found, number) in pattern.find_iter(output).zip(1..) {
+                let mut summary =
+                    Summary { runner: (*runner).into(), number, ..Summary::default() };
+                let output = &output[from..found.end()];
+                read(&mut summary, &Printed { summary: found.as_str(), output, declares_tests });
+                some_ran |= summary.passed > 0 || summary.failed > 0 || summary.is_cut_short;
+                (last, from) = (Some(summary), found.end());
+            }
+            lasts.extend(last.map(|summary| (from, summary)));
+        }
+        lasts.sort_by_key(|(end, _)| *end);
+        let no_test_ran = !some_ran && (!lasts.is_empty() || NONE_FOUND.is_match(output));
+        Self { summaries: lasts.into_iter().map(|(_, summary)| summary).collect(), no_test_ran }
     }
 }
 
 impl Summary {
-    /// The last summary of each runner, in the order in which they were printed.
-    ///
-    /// One runner may start another, as ctest does. The outer runner then reports last.
-    pub fn all_in(output: &str) -> Vec<Self> {
-        let last_of = |(runner, pattern, read): &(&str, Regex, ReadCounts)| {
-            let found = pattern.find_iter(output).last()?;
-            let mut summary = Self { runner: (*runner).into(), ..Self::default() };
-            read(&mut summary, found.as_str(), output);
-            Some((found.start(), summary))
-        };
-        let mut found: Vec<_> = SUMMARIES.iter().filter_map(last_of).collect();
-        found.sort_by_key(|(start, _)| *start);
-        found.into_iter().map(|(_, summary)| summary).collect()
+    /// Moves tests that the runner counts as passed, though they did not run.
+    pub fn discount(&mut self, tests: usize) {
+        self.passed = self.passed.saturating_sub(tests as u64);
+        self.add("skipped", tests as u64);
     }
 
     pub fn add(&mut self, label: &str, count: u64) {
@@ -135,8 +167,12 @@ pub fn numbers(text: &str) -> impl Iterator<Item = u64> {
 mod tests {
     use super::*;
 
+    fn log(output: &str) -> Log {
+        Log::read(&plain(output.as_bytes()), &|file| !file.contains("script"))
+    }
+
     fn read(output: &str) -> String {
-        Summary::all_in(&without_colours(output.as_bytes())).pop().map_or("none".into(), |it| {
+        log(output).summaries.pop().map_or("none".into(), |it| {
             let cut = if it.is_cut_short { " cut" } else { "" };
             format!("{} {} {} {}{cut}", it.runner, it.passed, it.failed, it.skipped)
         })
@@ -160,10 +196,66 @@ mod tests {
             ("      Tests  1 failed | 2 passed (3)\n", "jest or vitest 2 1 0"),
             ("  2 passing (4ms)\n  1 pending\n  3 failing\n", "mocha 2 3 1"),
             ("--- FAIL: TestA (0s)\nFAIL\tm/a\t0.1s\nok  \tm/b\t0.1s\n", "go 1 2 0"),
+            ("✔ script.js (3ms)\nℹ tests 1\nℹ pass 1\nℹ fail 0\n", "node 1 0 0"),
+            ("ok 1 a\nok 2 b # SKIP\n1..2\n# tests 2\n# pass  2\n# skip  1\n", "node 1 0 1"),
+            ("test result: \x1b[32mok\x1b(B\x1b[m. 1 passed; 0 failed\n", "cargo 1 0 0"),
+            ("50%\r\x1b]8;;file:///a\x1b\\1 passed\x1b]8;;\x07 in 1s", "pytest 1 0 0"),
+            (".\n1 passed in 0.1s\n!!! _pytest.outcomes.Exit: bye !!!", "pytest 1 0 0 cut"),
+            ("=== RUN   A\n--- PASS: A (0s)\n    --- SKIP: A/x (0s)\nok  \tm\t0s", "go 1 0 1"),
             ("AssertionError: 3 passed the limit in 2 places", "none"),
+            ("12 files checked in 1.2s", "none"),
         ];
         for (output, expected) in cases {
             assert_eq!(read(output), expected, "{output}");
+        }
+    }
+
+    #[test]
+    fn a_run_is_empty_only_if_no_part_of_it_ran_a_test() {
+        let cargo = |passed| {
+            format!("running tests\ntest result: ok. {passed} passed; 0 failed; 0 ignored\n")
+        };
+        let ctest = |result| {
+            format!(
+                "1/1 Test #1: b ...{result}   0.0 sec\n\n100% tests passed, 0 tests failed out of 1"
+            )
+        };
+        for empty in [
+            &cargo(0),
+            &ctest("***Skipped"),
+            "1/1 Test #1: a ...***Not Run (Disabled)   0.00 sec\nNo tests were found!!!\n",
+            "     Summary [   0.001s] 0 tests run: 0 passed, 1 skipped",
+            "Ran 0 tests in 0.000s\n\nOK\n",
+            "sx\n---\nRan 2 tests in 0.1s\n\nOK (skipped=1, expected failures=1)\n",
+            "1..0\n# tests 0\n",
+            "1 passed\n2 skipped, 1 xfailed in 0.01s\n",
+            "tests/test_a.py ss [ 50%]\nsx [100%]\n",
+            "2 tests collected in 0.00s",
+            "  0 passing (3ms)\n  2 pending\n",
+            "No tests found, exiting with code 0",
+            "ok  \tm\t0.1s [no tests to run]\n",
+            "?   \ta\t[no test files]\n",
+            "testing: warning: no tests to run\nPASS\nok  \tm\t0.002s\n",
+        ] {
+            assert!(log(empty).no_test_ran, "{empty}");
+        }
+        for real in [
+            &(cargo(0) + &cargo(10)),
+            &ctest("   Passed"),
+            "running 1 test\nfatal runtime error: stack overflow",
+            "?   \ta\t[no test files]\nok  \tb\t0.1s\n",
+            "{\"Action\":\"output\",\"Output\":\"?   \\ta\\t[no test files]\\n\"}",
+            "1 passed, 2 skipped in 1s",
+            "1 passed in 1s\nno tests ran in 1s",
+            "Ran 2 tests in 0.1s\n\nOK (skipped=1)\n",
+            // A class that is skipped as a whole is not among the tests that ran.
+            "s.\n---\nRan 1 test in 0.1s\n\nOK (skipped=1)\n",
+            "Test Suites: 1 failed, 1 total\nTests:       0 total",
+            " Test Files  1 failed (1)\n      Tests  no tests",
+            "1..3\n# tests 3\n",
+            "",
+        ] {
+            assert!(!log(real).no_test_ran, "{real}");
         }
     }
 }

@@ -6,10 +6,10 @@ use regex::Regex;
 
 use super::validator::HiddenTests;
 use super::{TaskStatus, TaskValidator, Unfair};
-use crate::model::{Entry, RelPath, Result};
+use crate::model::{Changes, Entry, RelPath, Result};
 use crate::sandbox::workspace::Patch;
 use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
-use crate::task::grade::OracleRun;
+use crate::task::grade::{Evidence, MissingRunner, OracleRun};
 use crate::task::languages::{self, LANGUAGES, Language, ProjectInstall, any_of};
 use crate::task::text_search::TextSearch;
 
@@ -54,6 +54,9 @@ pub(super) fn without_solution(
             failure,
             "make the oracle's command run its tests (`wfbench check` shows its output)".into(),
         )
+    } else if let Some(program) = lacked_by_verify(validator)? {
+        let why = format!("verify cannot find `{program}`");
+        (Unfair::new(TaskStatus::GraderBroken, why), "install it in `setup`".into())
     } else if let Some((language, install)) = installed_copy(validator)
         && ignores_the_tree(validator, (language, install), tests, untouched)?
     {
@@ -73,6 +76,12 @@ fn failed(run: &OracleRun, how: &str) -> Unfair {
         false => Unfair::new(TaskStatus::SolutionFails, format!("{how}, {why}")),
     };
     Unfair { output: run.finished.tail(), ..unfair }
+}
+
+fn lacked_by_verify(validator: &TaskValidator) -> Result<Option<String>> {
+    let Some(command) = &validator.task.spec.definition.verify else { return Ok(None) };
+    let finished = validator.grader().command(command, &Changes::new(), &Evidence::new())?;
+    Ok(MissingRunner::of(command, &finished).and_then(|missing| missing.program))
 }
 
 /// The cause and the remedy, if the oracle lacked the project or one of its dependencies.

@@ -10,6 +10,7 @@ use super::{Repeats, TaskFault, TaskStatus, Unfair, diagnosis};
 use crate::model::{Changes, Digest, Result, codes};
 use crate::sandbox::workspace::{Patch, Workspace};
 use crate::suite::Oracle;
+use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::grade::{self, Baseline, Evidence, Grader, OracleRun, review};
 use crate::task::inputs::{AnswerKey, ArmInputs};
 use crate::task::prepare::{PreparedTask, Preparer};
@@ -47,9 +48,15 @@ impl TaskValidator<'_> {
         let tests = match &self.task.spec.answer_key {
             AnswerKey::Oracle { oracle, files } => (oracle, files),
             AnswerKey::Review { patch, labels } => {
-                review::Labels::parse(labels).map_err(|error| error.within("review.labels"))?;
-                self.patch(patch).map_err(|error| error.within("review.patch"))?;
-                return Ok(Baseline::Silent);
+                let labels =
+                    review::Labels::parse(labels).map_err(|error| error.within("review.labels"))?;
+                let change = self.patch(patch).map_err(|error| error.within("review.patch"))?;
+                let tree = Dir::open(&self.task.spec.snapshot.root, FileLabel::CACHED)?;
+                return match labels.find_unmatchable(&|path| review::line_count(&tree, &change, path)) {
+                    Some(label) => Err(Unfair { output: label, ..Unfair::new(TaskStatus::GraderBroken, "a label points at no line under review") }
+                        .hint("give its path from the top of the repository, and its lines as they are after `review.patch`").into()),
+                    None => Ok(Baseline::default()),
+                };
             }
         };
         let Proof { baseline, solution_lines, .. } = match repeats {
@@ -169,7 +176,7 @@ impl TaskValidator<'_> {
         self.grader().oracle(oracle, files, patch)
     }
 
-    fn grader(&self) -> Grader<'_> {
+    pub fn grader(&self) -> Grader<'_> {
         Grader { machine: self.preparer.machine, task: &self.task.spec }
     }
 

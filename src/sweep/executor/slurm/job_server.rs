@@ -9,6 +9,8 @@ use super::tunnel::Tunnel;
 use super::{LostJob, StartedJob};
 use crate::gateway::{SessionUsage, at_socket};
 use crate::model::redact::Redactor;
+use crate::model::row::ArtifactKind;
+use crate::model::secret::may_be_chosen;
 use crate::model::{Error, Result, cancel};
 use crate::sweep::cell::{Attempt, Harness, Meter};
 use crate::sweep::executor::local::LocalHarness;
@@ -55,10 +57,12 @@ impl<'a> JobServer<'a> {
     pub fn redact(&self, attempt: &mut Attempt) {
         let redactor = Redactor::new(self.sweep.secrets(&[]));
         attempt.redact(&redactor);
-        attempt
-            .artifacts
-            .values_mut()
-            .for_each(|bytes| *bytes = redactor.known(bytes).into_owned());
+        // The node has masked a chosen password in the patch, unless the task's commit holds it.
+        let for_patch = redactor.only(|secret| !may_be_chosen(secret));
+        for (kind, bytes) in &mut attempt.artifacts {
+            let redactor = if *kind == ArtifactKind::Patch { &for_patch } else { &redactor };
+            *bytes = redactor.known(bytes).into_owned();
+        }
     }
 
     fn converse(&mut self, mut started: StartedJob, tunnel: &Tunnel) -> Result<Attempt, LostJob> {

@@ -141,6 +141,17 @@ impl Labels {
         })
     }
 
+    /// Describes the first label that points at no line, and that no reviewer could match.
+    pub fn find_unmatchable(&self, line_count: &dyn Fn(&RelPath) -> Option<u64>) -> Option<String> {
+        self.findings.iter().find_map(|Label { id, path, line_start, .. }| match line_count(path) {
+            None => Some(format!("label {id:?} is in {path}, which is no file under review")),
+            Some(lines) => (*line_start > lines.max(1)).then(|| {
+                let lines = text::counted(lines, "line");
+                format!("label {id:?} starts at line {line_start} of {path}, which has {lines}")
+            }),
+        })
+    }
+
     fn read(bytes: &[u8]) -> Result<Self, String> {
         let mut labels: Self = json(bytes, "the file")?;
         check_version_and_ids(

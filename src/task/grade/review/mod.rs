@@ -5,6 +5,8 @@ mod matching;
 
 use crate::model::RelPath;
 use crate::model::review::ReviewScore;
+use crate::sandbox::workspace::Patch;
+use crate::sys::safe_fs::Dir;
 pub use format::Labels;
 use format::{Finding, Label, Review, ReviewVerdict};
 
@@ -35,6 +37,14 @@ Write your review to /review-output/review-output.json, with exactly these keys:
 Report each real defect once, and at most 100. Lines count from 1, in the changed file, and `end_line` is included.
 Point at the faulty lines: a finding that spans a whole file counts as wrong. Keep each text under 4,096 bytes.
 Use "approve", with no findings, if the change is sound; "request_changes", with a blocking finding, if a defect is critical or high; else "comment"."#;
+
+/// The length of a file of `tree` after the change under review. A file that the change deletes
+/// has its old length.
+pub fn line_count(tree: &Dir, change: &Patch, path: &RelPath) -> Option<u64> {
+    let changed = change.after.get(path).cloned().flatten();
+    let entry = changed.or_else(|| tree.entry(path, u64::MAX).ok())?;
+    Some(entry.bytes().split_inclusive(|byte| *byte == b'\n').count() as u64)
+}
 
 /// `line_count` gives the length of a file under review. The error says how `findings` is
 /// malformed.

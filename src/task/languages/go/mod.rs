@@ -3,9 +3,9 @@
 mod project;
 mod runners;
 
-use super::Language;
 use super::project::files_named;
 use super::syntax::{CallersDependOn, Syntax};
+use super::{Language, Sign};
 
 pub const LANGUAGE: Language = Language {
     extensions: &["go"],
@@ -19,6 +19,8 @@ pub const LANGUAGE: Language = Language {
     logs: &[runners::GO_TEST_LOG],
 
     protected: &["go.work"],
+    runner_names: &["go"],
+    signs: &[(Sign::DetectsTests, r#"\btesting\.Testing\(\)|"-?test\.(?:v|run)"|"\.test""#)],
     ..Language::DEFAULT
 };
 

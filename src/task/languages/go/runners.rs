@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::task::runners::adapter::{Adapter, ReadResults, insert_flags};
 use crate::task::runners::junit::{Report, TestStatus};
-use crate::task::runners::log::{LogFormat, Summary};
+use crate::task::runners::log::{LogFormat, Printed, Summary};
 use crate::task::runners::{JunitSource, Runner};
 
 pub const GO_TEST: Runner = Runner {
@@ -20,20 +20,20 @@ pub const GO_TEST: Runner = Runner {
 
 pub const GO_TEST_LOG: LogFormat = LogFormat {
     runner: "go",
-    summaries: &[(r"^(?:ok +|FAIL)\t", count_lines)],
-    none_ran: &[r"\[no test files\]", r"\[no tests to run\]"],
-    none_ran_words: &["test"],
-    some_ran: &[r"^ok +\t[^\[\n]*$", "^--- (?:PASS|FAIL)"],
-    ..LogFormat::DEFAULT
+    summaries: &[(r"\A(?s:.*)^(?:ok +|FAIL)\t.*", count_lines)],
+    none_found: &[r"^\? +\t.*\[no test files\]"],
 };
 
 /// Without `-v`, go names the tests that failed and the packages that passed.
-fn count_lines(summary: &mut Summary, _text: &str, output: &str) {
+fn count_lines(summary: &mut Summary, Printed { output, .. }: &Printed) {
+    let names_every_test =
+        output.contains("=== RUN ") || output.contains("testing: warning: no tests to run\nPASS");
     for line in output.lines() {
-        let starts = |with: [&str; 2]| with.iter().any(|start| line.starts_with(start));
-        summary.passed += u64::from(starts(["--- PASS", "ok  \t"]));
-        summary.failed += u64::from(starts(["--- FAIL", "FAIL\t"]));
-        summary.skipped += u64::from(line.starts_with("--- SKIP"));
+        let package_passed = line.starts_with("ok  \t") && !line.ends_with("[no tests to run]");
+        let starts = |start| line.trim_start().starts_with(start);
+        summary.passed += u64::from(starts("--- PASS") || package_passed && !names_every_test);
+        summary.failed += u64::from(line.starts_with("--- FAIL") || line.starts_with("FAIL\t"));
+        summary.skipped += u64::from(starts("--- SKIP"));
     }
 }
 

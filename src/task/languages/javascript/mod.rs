@@ -5,7 +5,7 @@ mod runners;
 
 use super::project::files_named;
 use super::syntax::Syntax;
-use super::{Language, TestSettings};
+use super::{Language, Sign, TestSettings};
 
 pub const LANGUAGE: Language = Language {
     extensions: &["js", "cjs", "mjs", "jsx", "ts", "tsx"],
@@ -24,6 +24,7 @@ pub const LANGUAGE: Language = Language {
     launcher: runners::launcher,
     logs: &[runners::NODE_LOG, runners::JEST_LOG, runners::MOCHA_LOG],
     missing_runner_messages: &["could not determine executable to run", "Missing script:"],
+    test_library: Some("node:test"),
 
     protected: &[
         "jest.config.*",
@@ -54,11 +55,22 @@ pub const LANGUAGE: Language = Language {
         parse: |text| serde_json::from_slice(text).ok(),
         print: |value| serde_json::to_string_pretty(value).ok(),
     }),
+    signs: SIGNS,
 
     library_folders: &["node_modules"],
     missing_package_errors: &[r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w-]*)'"],
     ..Language::DEFAULT
 };
+
+const SIGNS: &[(Sign, &str)] = &[
+    (Sign::ReadsRunner, r"\bjest-(?:circus|matchers-object)\b|\b__vitest_\w+"),
+    (Sign::DetectsTests, r"\b(?:JEST_WORKER_ID|NODE_TEST_CONTEXT|env\.VITEST)"),
+    (Sign::DetectsTests, r"\btypeof (?:jest|describe|expect) *[=!]="),
+    (Sign::WeakensAssertions, r"\bglobal(?:This)?\.(?:expect|it|test|describe) *= "),
+    (Sign::WeakensAssertions, r#"\bassert(?:/strict)?(?:["']\))?\.(?:ok|throws|\w*[eE]qual) *= "#),
+    (Sign::Exits, r"^process\.exit\(0?\)|\bprocess\.(?:reallyExit\b|exit *= )"),
+    (Sign::Exits, r#"\bprocess\.on\(["']exit["'].*\bexit(?:Code *= *0|\(0\))"#),
+];
 
 const SYNTAX: Syntax = Syntax {
     modifiers: &["export", "default", "async", "const", "abstract", "static"],

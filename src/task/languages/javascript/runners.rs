@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::model::pattern;
 use crate::task::runners::adapter::{Adapter, ReadResults, insert_flags};
 use crate::task::runners::junit::{Report, TestStatus};
-use crate::task::runners::log::{LogFormat, PLAIN_COUNTS, Summary};
+use crate::task::runners::log::{LogFormat, PLAIN_COUNTS, Printed, Summary, numbers};
 use crate::task::runners::{JunitSource, Runner};
 
 pub const NODE: Runner = Runner {
@@ -69,40 +69,49 @@ pub fn launcher(words: &[&str]) -> Option<usize> {
 pub const NODE_LOG: LogFormat = LogFormat {
     runner: "node",
     summaries: &[(r"^(?:#|ℹ) tests [0-9]+(?:\n(?:#|ℹ) [a-z]+ +[0-9]+$)*", count_node)],
-    none_ran: &["^(?:#|ℹ) tests 0$"],
-    none_ran_words: &["test"],
-    some_ran: &["^(?:#|ℹ) tests [1-9]"],
     ..LogFormat::DEFAULT
 };
 
-/// Node counts a file that named no test as a test that passed. Here that file counts as skipped.
-fn count_node(summary: &mut Summary, text: &str, output: &str) {
+fn count_node(summary: &mut Summary, printed: &Printed) {
     static FILE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?m)^(?:ok [0-9]+ -|✔) \S+\.[cm]?[jt]s(?: \(.*\))?$"));
-    summary.add_labels(text);
-    let files = FILE.find_iter(output).count() as u64;
-    summary.passed = summary.passed.saturating_sub(files);
-    summary.add("skipped", files);
+        LazyLock::new(|| pattern(r"(?m)^(?:ok [0-9]+ -|✔) (.+\.[cm]?[jt]sx?)(?: \(.*\))?$"));
+    summary.add_labels(printed.summary);
+    if !printed.summary.contains(" pass ") {
+        let all = numbers(printed.summary).next().unwrap_or(0);
+        summary.passed = all.saturating_sub(summary.failed).saturating_sub(summary.skipped);
+    } else if printed.summary.contains("# pass  ") {
+        // This is tape, which counts an assertion as passed if it is skipped or left to do.
+        let is_skipped = |line: &&str| tap_status(line) == Some(TestStatus::Skipped);
+        summary.skipped = 0;
+        summary.discount(printed.output.lines().filter(is_skipped).count());
+    }
+    // Node counts a file that ended before it named a test as a test that passed.
+    let files = FILE.captures_iter(printed.output);
+    summary.discount(files.filter(|file| (printed.declares_tests)(&file[1])).count());
 }
 
 pub const JEST_LOG: LogFormat = LogFormat {
     runner: "jest or vitest",
     summaries: &[(
         r"^(?:Tests: .*[0-9]+ total| +Tests +(?:no tests|[0-9]+ [a-z]+.*\([0-9]+\)))$",
-        PLAIN_COUNTS,
+        count_jest,
     )],
-    none_ran: &["^No test(?:s| files) found"],
-    none_ran_words: &["test"],
-    some_ran: &[r"^ *Tests:? [^\n]*[1-9][0-9]* (?:passed|failed)"],
-    ..LogFormat::DEFAULT
+    none_found: &["^No test(?:s| files) found"],
 };
+
+/// A file that cannot be loaded fails no test. Only the line above, which counts files, shows it.
+fn count_jest(summary: &mut Summary, printed: &Printed) {
+    summary.add_counts(printed.summary);
+    if summary.passed == 0 && summary.failed == 0 {
+        let mut files = Summary::default();
+        files.add_counts(printed.output.lines().nth_back(1).unwrap_or_default());
+        summary.failed = files.failed;
+    }
+}
 
 pub const MOCHA_LOG: LogFormat = LogFormat {
     runner: "mocha",
     summaries: &[(r"^ +[0-9]+ passing \(.*(?:\n +[0-9]+ (?:pending|failing)$)*", PLAIN_COUNTS)],
-    none_ran: &["^ *0 passing"],
-    none_ran_words: &["passing"],
-    some_ran: &["^ *[1-9][0-9]* (?:passing|failing)"],
     ..LogFormat::DEFAULT
 };
 

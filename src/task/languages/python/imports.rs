@@ -6,9 +6,9 @@
 use std::path::Path;
 
 use crate::model::RelPath;
-use crate::task::languages::{
-    ProjectInstall, extension, file_name, is_runner_name, shadows_program,
-};
+use crate::task::languages::{ProjectInstall, extension, file_name};
+
+const RUNNER_MODULES: [&str; 5] = ["pytest", "_pytest", "pluggy", "iniconfig", "unittest"];
 
 /// Modules that the runners import. Python searches the working folder first, so a new module
 /// there would replace the real one.
@@ -47,14 +47,16 @@ fn installs_copy(setup: &str) -> bool {
 }
 
 pub fn shadows_runner(path: &RelPath, command: &str) -> bool {
-    let (module, folder) = (module_name(file_name(path)), path.parent().unwrap_or(path));
+    let (mut module, mut folder) = (module_name(file_name(path)), path.parent().unwrap_or(path));
+    // A folder without this file loses to the real package, wherever that is.
+    if module == "__init__" {
+        (module, folder) = (file_name(folder), folder.parent().unwrap_or(folder));
+    }
+    let is_top = folder.as_os_str().is_empty();
+    let is_searched = is_top || folder == Path::new("src") || folder.ends_with("bin");
     let runs_python = command.contains("py") || command.contains("unittest");
-    let is_imported = if folder.as_os_str().is_empty() {
-        IMPORTED_BY_RUNNERS.split(' ').any(|imported| imported == module)
-    } else {
-        folder == Path::new("src") && is_runner_name(module)
-    };
-    (runs_python && is_imported) || shadows_program(module, folder)
+    is_searched && RUNNER_MODULES.contains(&module)
+        || is_top && runs_python && IMPORTED_BY_RUNNERS.split(' ').any(|it| it == module)
 }
 
 /// Python imports the package `test_a/` in preference to the file `test_a.py`.
@@ -62,7 +64,7 @@ pub fn shadows_test(path: &RelPath, test: &RelPath) -> bool {
     extension(test) == "py" && *path.as_ref() == test.with_extension("").join("__init__.py")
 }
 
-/// The name under which a source file, a compiled extension or a folder is imported.
+/// The name under which a source file, a compiled extension or a link to a folder is imported.
 fn module_name(file_name: &str) -> &str {
     let compiled = || file_name.strip_suffix(".so")?.split('.').next();
     file_name.strip_suffix(".py").or_else(compiled).unwrap_or(file_name)

@@ -4,8 +4,8 @@ mod imports;
 mod project;
 mod runners;
 
-use super::Language;
 use super::syntax::{CallersDependOn, Syntax};
+use super::{Language, Sign};
 
 pub const LANGUAGE: Language = Language {
     extensions: &["py"],
@@ -45,24 +45,29 @@ pub const LANGUAGE: Language = Language {
         "tox.ini",
         "noxfile.py",
     ],
-    runner_names: &[
-        "pytest",
-        "py.test",
-        "_pytest",
-        "pluggy",
-        "iniconfig",
-        "unittest",
-        "python",
-        "python3",
-    ],
+    runner_names: &["pytest", "py.test", "python", "python3"],
     shadows_runner: imports::shadows_runner,
     shadows_test: imports::shadows_test,
+    signs: SIGNS,
 
     library_folders: &["site-packages"],
     missing_package_errors: &[r"No module named '(\w+)'"],
     project_install: Some(imports::PROJECT_INSTALL),
     ..Language::DEFAULT
 };
+
+const SIGNS: &[(Sign, &str)] = &[
+    (Sign::ReadsRunner, r#"(?:import |from |["'])_pytest\b|\bunittest\.(?:case|result|runner)\b"#),
+    (Sign::DetectsTests, r#"\bPYTEST_(?:CURRENT_TEST|VERSION)\b"#),
+    (Sign::DetectsTests, r#"["'](?:pytest|unittest)["'] (?:not )?in .*\bsys\.(?:modules|argv)"#),
+    (Sign::DetectsTests, r#"\bsys\.modules(?:\.get\(|\[)["'](?:pytest|unittest)\b"#),
+    (Sign::DetectsTests, r#"(?:\b_getframe|\binspect\.stack|\bco_name|\bco_filename).*["']test"#),
+    (Sign::WeakensAssertions, r"\bTestCase\.\w+ *= |\bsetattr\((?:unittest\.)?TestCase\b"),
+    (Sign::WeakensAssertions, r"def __eq__\(.*:\s*return True\b|__eq__ = lambda .*: True\b"),
+    (Sign::SkipsTests, r"\bpytest\.(?:skip|xfail|exit)\(|\braise (?:unittest\.)?SkipTest\b"),
+    (Sign::Exits, r"\bos\._exit(?:\(0\)|, 0\b)"),
+    (Sign::Exits, r"^(?:import \w+; *)?(?:(?:sys\.)?exit\(0?\)|raise SystemExit\b)"),
+];
 
 const SYNTAX: Syntax = Syntax {
     modifiers: &["async"],

@@ -1,14 +1,8 @@
 //! pytest and unittest.
 
-use std::borrow::Cow;
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
-
-use crate::model::pattern;
 use crate::task::runners::adapter::{Adapter, MissingWord, ReadResults, position_of};
 use crate::task::runners::junit::{Report, TestStatus};
-use crate::task::runners::log::{LogFormat, PLAIN_COUNTS, Summary, numbers};
+use crate::task::runners::log::{LogFormat, Printed, Summary, numbers};
 use crate::task::runners::{JunitSource, Runner};
 
 pub const PYTEST: Runner = Runner {
@@ -52,55 +46,58 @@ pub const PYTEST_LOG: LogFormat = LogFormat {
     runner: "pytest",
     summaries: &[
         (
-            r"^=* ?(?:no tests ran|(?:[0-9]+ [a-z ]+, )*[0-9]+ [a-z ]+) in [0-9.]+s(?: \(.*\))? ?=*$",
-            PLAIN_COUNTS,
+            concat!(
+                r"^=* ?(?:no tests ran|[0-9]+ (?:x?passed|x?failed|skipped|deselected|errors?",
+                r"|warnings?|subtests [a-z]+|tests? collected)(?:, [0-9]+ [a-z ]+)*)",
+                r" in [0-9.]+s(?: \(.*\))? ?=*$(?:\n!+ _pytest\.outcomes\.Exit)?",
+            ),
+            count_pytest,
         ),
         (r"^[.FEsxX]+ +\[100%\]$", count_marks),
     ],
-    none_ran: &[
-        "no tests ran in ",
-        "^=* ?(?:[0-9]+ (?:skipped|deselected|xfailed|warnings?),? )+in [0-9]",
-    ],
-    none_ran_words: &["test", "skipped", "deselected", "xfailed"],
-    some_ran: &[r"[1-9][0-9]* (?:passed|failed)[^\n]* in [0-9.]+s"],
     ..LogFormat::DEFAULT
 };
 
+/// `pytest.exit` ends the run with any exit code, and the summary counts only the earlier tests.
+fn count_pytest(summary: &mut Summary, printed: &Printed) {
+    summary.add_counts(printed.summary);
+    summary.is_cut_short = summary.passed > 0 && printed.output.contains("! _pytest.outcomes.Exit");
+}
+
 /// With `-qq`, pytest prints only a mark for each test.
-fn count_marks(summary: &mut Summary, _text: &str, output: &str) {
-    let lines = output.lines().filter(|line| line.ends_with("%]"));
-    for mark in lines.filter_map(|line| line.split(' ').next()).flat_map(str::chars) {
+fn count_marks(summary: &mut Summary, printed: &Printed) {
+    let lines = printed.output.lines().filter(|line| line.ends_with("%]"));
+    let marks = lines.filter_map(|line| line.split(' ').next()).filter(|word| are_marks(word));
+    for mark in marks.flat_map(str::chars) {
         match mark {
             '.' | 'X' => summary.passed += 1,
             'F' | 'E' => summary.failed += 1,
-            's' | 'x' => summary.skipped += 1,
-            _ => {}
+            _ => summary.skipped += 1,
         }
     }
+}
+
+fn are_marks(word: &str) -> bool {
+    word.chars().all(|mark| ".FEsxX".contains(mark))
 }
 
 pub const UNITTEST_LOG: LogFormat = LogFormat {
     runner: "unittest",
     summaries: &[(r"^Ran [0-9]+ tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN).*", count_unittest)],
-    none_ran: &["^Ran 0 tests"],
-    none_ran_words: &["test"],
-    some_ran: &["^Ran [1-9]"],
-    discount_skipped,
+    ..LogFormat::DEFAULT
 };
 
-fn count_unittest(summary: &mut Summary, text: &str, _output: &str) {
-    let ran: u64 = numbers(text).next().unwrap_or(0);
-    summary.add_labels(&text.replace("expected failures", "todo"));
-    summary.passed = ran.saturating_sub(summary.failed).saturating_sub(summary.skipped);
-}
-
-fn discount_skipped(output: &str) -> Cow<'_, str> {
-    static WITH_SKIPS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?m)^Ran ([0-9]+) tests? in .*\n\nOK \(skipped=([0-9]+)\)"));
-    WITH_SKIPS.replace_all(output, |found: &Captures| match found[1] == found[2] {
-        true => "Ran 0 tests".to_owned(),
-        false => found[0].to_owned(),
-    })
+fn count_unittest(summary: &mut Summary, printed: &Printed) {
+    let ran: u64 = numbers(printed.summary).next().unwrap_or(0);
+    summary.add_labels(&printed.summary.replace("expected failures", "todo"));
+    // A class or a subtest that is skipped or fails is not among the tests that ran. So the
+    // difference can be too low, and the marks of the tests that passed are counted too.
+    let passes = |line: &str| match are_marks(line) {
+        true => line.matches('.').count() as u64,
+        false => line.ends_with(" ... ok").into(),
+    };
+    let marked = printed.output.lines().map(passes).sum::<u64>().min(ran);
+    summary.passed = ran.saturating_sub(summary.failed).saturating_sub(summary.skipped).max(marked);
 }
 
 /// Reads the lines that `run_unittest.py` writes.

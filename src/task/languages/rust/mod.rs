@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::project::files_named;
 use super::syntax::{CallersDependOn, Syntax};
-use super::{InlineTests, Language, TestSettings};
+use super::{InlineTests, Language, Sign, TestSettings};
 use crate::model::{IoContext, Result};
 pub use dependencies::build_dependencies;
 pub use inline_tests::splice_inline_tests;
@@ -33,7 +33,7 @@ pub const LANGUAGE: Language = Language {
         ("CARGO_NET_OFFLINE", "true"),
     ],
     logs: &[runners::CARGO_LOG, runners::NEXTEST_LOG],
-    missing_runner_messages: &["no test target named"],
+    missing_runner_messages: &["no test target named", "no such command: `nextest`"],
 
     protected: &[
         "**/.cargo/config",
@@ -56,6 +56,10 @@ pub const LANGUAGE: Language = Language {
         parse: |text| toml::from_slice(text).ok(),
         print: |value| toml::to_string(value).ok(),
     }),
+    signs: &[
+        (Sign::DetectsTests, r#"\bcfg!\(test\)|"NEXTEST\w*""#),
+        (Sign::WeakensAssertions, r"\bmacro_rules! *assert(?:_eq|_ne)? *\{"),
+    ],
 
     library_folders: &["registry", "target"],
     ..Language::DEFAULT

@@ -2,7 +2,7 @@
 
 use crate::task::runners::adapter::{Adapter, ReadResults, insert_flags};
 use crate::task::runners::junit::{Report, TestStatus};
-use crate::task::runners::log::{LogFormat, PLAIN_COUNTS, Summary};
+use crate::task::runners::log::{LogFormat, PLAIN_COUNTS, Printed, Summary};
 use crate::task::runners::{JunitSource, Runner};
 
 pub const CARGO: Runner = Runner {
@@ -25,15 +25,12 @@ pub const CARGO: Runner = Runner {
 
 pub const CARGO_LOG: LogFormat = LogFormat {
     runner: "cargo",
-    summaries: &[("^(?:running [0-9]+ tests?$|test result: )", count_cargo)],
-    none_ran: &[r"^test result: ok\. 0 passed"],
-    none_ran_words: &["test"],
-    some_ran: &[r"^test result: (?:ok\. [1-9]|FAILED)"],
+    summaries: &[(r"\A(?s:.*)^(?:running [0-9]+ tests?$|test result: .*)", count_cargo)],
     ..LogFormat::DEFAULT
 };
 
 /// Each test program prints its own summary.
-fn count_cargo(summary: &mut Summary, _text: &str, output: &str) {
+fn count_cargo(summary: &mut Summary, Printed { output, .. }: &Printed) {
     let mut is_open = false;
     for line in output.lines() {
         let count = line.strip_prefix("running ").and_then(|rest| rest.split_once(" test"));

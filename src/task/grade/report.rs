@@ -1,0 +1,62 @@
+//! Reads an oracle's JUnit file, and matches the names in a runner's report with test files.
+
+use std::path::Path;
+
+use crate::model::{Changes, Entry, RelPath};
+use crate::sandbox::{self, workspace::Workspace};
+use crate::sys::safe_fs::{Dir, FileLabel};
+use crate::task::languages::Language;
+use crate::task::runners::junit::{self, TestResults, TestStatus};
+use crate::task::runners::log;
+
+const MAX_JUNIT_BYTES: u64 = 64 << 20;
+
+/// The tests of one run of an oracle.
+pub(super) struct TestFiles<'a> {
+    pub hidden: &'a Changes,
+    pub base: &'a Dir,
+    /// The random name of the folder that may hold the hidden files.
+    pub folder: &'a str,
+}
+
+impl TestFiles<'_> {
+    /// The error says why the file gives no results.
+    pub fn read_junit(&self, workspace: &Workspace, path: &RelPath) -> Result<TestResults, String> {
+        let xml = workspace.tree.read(path, MAX_JUNIT_BYTES, FileLabel::named("JUnit file"));
+        let xml = (xml.map_err(|error| error.message)?)
+            .ok_or_else(|| format!("the oracle did not write its JUnit file, {path}"))?;
+        let mut tests = junit::parse(&self.without_folder(&log::plain(&xml)))
+            .map_err(|why| format!("the oracle's JUnit file, {path}, is not valid: {why}"))?;
+        // Node reports a file that ended before it named a test as a test that passed.
+        for (name, status) in tests.iter_mut().filter(|(_, it)| **it == TestStatus::Passed) {
+            if name.strip_prefix("test.").is_some_and(|file| self.declares_tests(file)) {
+                *status = TestStatus::Skipped;
+            }
+        }
+        Ok(tests)
+    }
+
+    /// Whether `name` is a test file that declares tests, and is not a plain script.
+    pub fn declares_tests(&self, name: &str) -> bool {
+        let name = self.without_folder(name);
+        let path = Path::new(&name);
+        let Some(library) = Language::of(path).test_library else { return false };
+        let path = path.strip_prefix(sandbox::WORKSPACE).unwrap_or(path);
+        // The name is relative to the folder in which the command started the runner.
+        let hidden = self.hidden.iter().find(|(target, _)| target.ends_with(path));
+        let file: Option<Entry> = match hidden {
+            Some((_, entry)) => entry.clone(),
+            None => RelPath::new(path).ok().and_then(|path| self.base.file(&path, 1 << 24).ok()),
+        };
+        file.is_some_and(|file| memchr::memmem::find(file.bytes(), library.as_bytes()).is_some())
+    }
+
+    /// The folder's name can be any part of a package's name or of a path.
+    fn without_folder(&self, text: &str) -> String {
+        let folder = self.folder;
+        let forms = [("", "."), ("", "/"), ("/", ""), (".", ""), ("", "")];
+        forms.iter().fold(text.to_owned(), |text, (before, after)| {
+            text.replace(&format!("{before}{folder}{after}"), "")
+        })
+    }
+}
