@@ -1,9 +1,11 @@
 //! `report`, and the pages and commands that explain wfbench itself.
 
+mod answer;
 mod browser;
 mod explain;
 mod generated_docs;
 mod live;
+mod next;
 mod workflow;
 
 use serde_json::{Value, json};

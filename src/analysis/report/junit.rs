@@ -73,7 +73,7 @@ pub fn render(report: &Report) -> String {
     properties.extend(report.verdicts.iter().map(|verdict| {
         (xml_safe(&format!("decision.{}", verdict.candidate.arm)), verdict.decision_label())
     }));
-    let opening = report.summaries.iter().chain(report.notices.all()).cloned();
+    let opening = [&report.answer.headline].into_iter().chain(report.notices.all()).cloned();
     let opening = Vec::from_iter(opening).join("\n");
     let total = suites.iter().flat_map(|suite| &suite.cases).collect();
     Document { total, properties, opening: xml_safe(&opening), suites }.to_string()

@@ -1,6 +1,8 @@
 //! The report as GitHub-flavoured Markdown.
 
 use super::Report;
+use super::answer::Answer;
+use super::changes::ArmChanges;
 use super::outline::Outline;
 use super::table::Table;
 use crate::model::text::printable;
@@ -8,7 +10,10 @@ use crate::model::text::printable;
 /// GitHub allows 65,536 characters in a comment. This limit leaves room for the user's own header.
 const COMMENT_BYTES: usize = 60_000;
 
-/// A longer table starts folded.
+/// The most lines of diff that a comment shows for one candidate.
+const COMMENT_DIFF_LINES: usize = 200;
+
+/// A longer table or diff starts folded.
 const MAX_UNFOLDED_ROWS: usize = 16;
 
 /// The report with nothing left out, for `report.md`.
@@ -22,6 +27,9 @@ pub fn comment(report: &Report) -> String {
     outline.notices.abridge();
     let mut rows = COMMENT_BYTES / 20;
     loop {
+        outline.changes = report.changes.clone();
+        let lines = rows.min(COMMENT_DIFF_LINES);
+        outline.changes.iter_mut().for_each(|changes| changes.keep_lines(lines));
         outline.tables.iter_mut().for_each(|table| table.keep_first(rows));
         let mut text = draw(&outline);
         if text.len() <= COMMENT_BYTES || rows == 0 {
@@ -33,16 +41,52 @@ pub fn comment(report: &Report) -> String {
 }
 
 fn draw(outline: &Outline) -> String {
-    let mut blocks = Vec::new();
-    blocks.extend(outline.summaries.iter().map(|summary| format!("**{}**", escape(summary))));
+    let mut blocks = answer(&outline.answer);
     let quote = |notice: &String| format!("> {}", escape(notice));
     blocks.extend(outline.notices.leading.iter().map(quote));
     if let Some(title) = outline.notices.more_warnings_title() {
         blocks.extend(folded(&title, outline.notices.more_warnings.iter().map(quote).collect()));
     }
+    blocks.extend(outline.ranking.iter().map(table));
+    blocks.extend(outline.changes.iter().map(changes));
     blocks.extend(outline.tables.iter().map(table));
     blocks.push(format!("<sub>{}</sub>\n", escape(&outline.footer.join(" "))));
     blocks.join("\n\n")
+}
+
+fn answer(answer: &Answer) -> Vec<String> {
+    let mut blocks = vec![format!("**{}**", escape(&answer.headline))];
+    let facts = answer.facts.iter().map(|fact| {
+        format!("- **{}: {}.** {}", fact.label, escape(&fact.brief), escape(&fact.detail))
+    });
+    blocks.extend((!answer.facts.is_empty()).then(|| Vec::from_iter(facts).join("\n")));
+    for (step, label) in answer.next.iter().zip(["Next", "Also"]) {
+        blocks.push(format!("**{label}:** {}", escape(&step.why)));
+        blocks.extend(step.command.iter().map(|command| fenced("sh", command)));
+    }
+    blocks
+}
+
+fn changes(changes: &ArmChanges) -> String {
+    let mut blocks = vec![format!("### {}", escape(&changes.title()))];
+    for part in &changes.parts {
+        blocks.push(format!("**{}**", escape(&part.title)));
+        let diff = vec![fenced("diff", &part.diff)];
+        blocks.extend(match part.diff.lines().count() {
+            0 => Vec::new(),
+            1..=MAX_UNFOLDED_ROWS => diff,
+            lines => folded(&format!("{lines} lines"), diff),
+        });
+    }
+    blocks.extend(changes.footnotes().iter().map(|sentence| escape(sentence)));
+    blocks.join("\n\n")
+}
+
+/// A block of code. The fence is longer than any in `code`, so `code` cannot close the block.
+fn fenced(language: &str, code: &str) -> String {
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", printable(code.trim_end()))
 }
 
 fn table(table: &Table) -> String {

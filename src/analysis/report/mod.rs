@@ -3,7 +3,9 @@
 //! The rows become one `model::Report`, and `outline` turns that into tables of plain text. Each
 //! format only draws and escapes those tables, so all formats agree.
 
+mod answer;
 pub mod artifacts;
+mod changes;
 pub mod glossary;
 mod html;
 mod junit;
@@ -12,10 +14,11 @@ mod model;
 mod numbers;
 mod outline;
 mod prose;
-mod remedy;
 mod table;
 pub mod tally;
 mod text;
+
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -24,9 +27,9 @@ use crate::model::Result;
 use crate::model::row::Row;
 use crate::results::sweep_dir::Sweep;
 use crate::sys::disk::write_atomically;
+pub use answer::Step;
 use model::Report;
 pub use prose::SCRIPTED;
-pub use remedy::Remedy;
 
 pub const PAGE: &str = "report.html";
 
@@ -50,7 +53,16 @@ pub enum Edition {
 }
 
 pub fn render(sweep: &Sweep, edition: Edition, format: Format) -> Result<String> {
-    Ok(draw(&of_sweep(sweep, edition)?, format))
+    // A saved report may be read from any folder. A public one should not name this machine's.
+    let cwd = std::env::current_dir().ok();
+    let cwd = cwd.filter(|_| format == Format::Text || edition == Edition::Public);
+    Ok(draw(&of_sweep(sweep, edition, cwd.as_deref())?, format))
+}
+
+/// The text report, and the step that would get the results that the sweep lacks.
+pub fn for_terminal(sweep: &Sweep) -> Result<(String, Option<Step>)> {
+    let report = of_sweep(sweep, Edition::Full, std::env::current_dir().ok().as_deref())?;
+    Ok((text::render(&report), report.answer.next.into_iter().find(|step| step.is_remedy)))
 }
 
 /// Renders rows that came without a sweep folder.
@@ -60,12 +72,12 @@ pub fn render_rows(
     edition: Edition,
     format: Format,
 ) -> String {
-    draw(&Report::new(rows, None, verdicts, edition), format)
+    draw(&Report::new(rows, None, verdicts, edition, None), format)
 }
 
 /// Writes `report.md`, `report.html` and, if there is a candidate, `promotion.json`.
 pub fn write_all(sweep: &Sweep) -> Result<()> {
-    let report = of_sweep(sweep, Edition::Full)?;
+    let report = of_sweep(sweep, Edition::Full, None)?;
     let write = |name, text: String| write_atomically(&sweep.dir.join(name), text.as_bytes());
     if !report.verdicts.is_empty() {
         write("promotion.json", json(&OverallVerdict::of(&report.verdicts)))?;
@@ -76,13 +88,13 @@ pub fn write_all(sweep: &Sweep) -> Result<()> {
 
 /// Writes only the page. A program that waits for `promotion.json` must not find an interim one.
 pub fn write_live_page(sweep: &Sweep) -> Result<()> {
-    let page = html::render(&of_sweep(sweep, Edition::Live)?);
+    let page = html::render(&of_sweep(sweep, Edition::Live, None)?);
     write_atomically(&sweep.dir.join(PAGE), page.as_bytes())
 }
 
-fn of_sweep(sweep: &Sweep, edition: Edition) -> Result<Report<'_>> {
+fn of_sweep<'a>(sweep: &'a Sweep, edition: Edition, cwd: Option<&Path>) -> Result<Report<'a>> {
     let verdicts = verdict::of_sweep(&sweep.plan, &sweep.rows, &sweep.status)?;
-    Ok(Report::new(&sweep.rows, Some(sweep), verdicts, edition))
+    Ok(Report::new(&sweep.rows, Some(sweep), verdicts, edition, cwd))
 }
 
 fn draw(report: &Report, format: Format) -> String {

@@ -2,14 +2,17 @@
 //! serialised form.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 
 use serde::Serialize;
 
 use super::Edition;
+use super::answer::Answer;
+use super::changes::ArmChanges;
 use super::prose::{self, Notices};
 use super::tally::{self, Tally};
 use crate::analysis::averages::sum;
-use crate::analysis::verdict::Verdict;
+use crate::analysis::verdict::{Difference, Verdict};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::SweepStatus;
 use crate::model::row::Row;
@@ -21,6 +24,9 @@ pub struct Report<'a> {
     pub schema_version: u32,
     /// One sentence for each candidate. A sweep with no candidate gets one sentence in all.
     pub summaries: Vec<String>,
+    pub answer: Answer,
+    /// One for each verdict.
+    pub changes: Vec<ArmChanges>,
     pub notices: Notices,
     pub scripted_model: bool,
     /// Absent for rows that came without their sweep.
@@ -106,11 +112,13 @@ pub struct SpendSummary {
 }
 
 impl<'a> Report<'a> {
+    /// `cwd` is the folder in which the report's commands will be pasted, if that is known.
     pub fn new(
         rows: &'a [Row],
         sweep: Option<&'a Sweep>,
         verdicts: Vec<Verdict>,
         edition: Edition,
+        cwd: Option<&Path>,
     ) -> Self {
         let (arm_names, tasks) = groups(rows, sweep);
         let mut by_arm = vec![PooledCells::default(); arm_names.len()];
@@ -133,6 +141,8 @@ impl<'a> Report<'a> {
         let mut report = Self {
             schema_version: SCHEMA_VERSION,
             summaries: Vec::new(),
+            answer: Answer::default(),
+            changes: Vec::new(),
             notices: Notices::default(),
             scripted_model: sweep.is_some_and(|sweep| sweep.plan.scripted_model),
             status: sweep.map(|sweep| &sweep.status),
@@ -153,7 +163,24 @@ impl<'a> Report<'a> {
         };
         report.summaries = prose::summaries(&report);
         report.notices = Notices::of(&report);
+        report.changes = ArmChanges::all(&report);
+        report.answer = Answer::of(&report, cwd);
         report
+    }
+
+    pub fn arm(&self, name: &str) -> Option<&ArmSummary<'a>> {
+        self.arms.iter().find(|arm| arm.arm == name)
+    }
+
+    /// A verdict's differences, without those in a cost that was not measured.
+    pub fn differences<'v>(
+        &self,
+        verdict: &'v Verdict,
+    ) -> impl Iterator<Item = &'v Difference> + use<'v> {
+        let has_costs = [&verdict.incumbent, &verdict.candidate]
+            .iter()
+            .all(|totals| self.arm(&totals.arm).is_some_and(|arm| arm.tally.is_metered));
+        verdict.differences.iter().filter(move |it| has_costs || !it.name.ends_with("_usd"))
     }
 
     /// The groups of each task.

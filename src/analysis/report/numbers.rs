@@ -1,6 +1,7 @@
 //! Formats numbers for people.
 
 use super::tally::Rate;
+use crate::analysis::verdict::Verdict;
 pub use crate::model::text::usd;
 
 /// Shown for a figure that is unknown or does not apply, so that nobody reads it as 0.
@@ -33,6 +34,11 @@ pub fn seconds(duration: f64) -> String {
 pub fn percent(share: f64) -> String {
     let inside = share > 0.0 && share < 1.0;
     format!("{:.0}%", if inside { (share * 100.0).clamp(1.0, 99.0) } else { share * 100.0 })
+}
+
+/// Such as "95%", or "97.5%" where candidates share the error rate.
+pub fn confidence(verdict: &Verdict) -> String {
+    format!("{}%", (1000.0 * verdict.confidence).round() / 10.0)
 }
 
 pub fn ratio(value: f64) -> String {

@@ -19,6 +19,9 @@ pub struct Tally {
     pub not_run: usize,
     /// The number of unsolved cells for each error kind, including missing cells.
     pub error_kinds: BTreeMap<String, usize>,
+    /// Some cell used a model. If none did, the costs are unknown and not zero.
+    #[serde(skip)]
+    pub is_metered: bool,
     pub total_cost_usd: Option<f64>,
     pub mean_cost_usd: Option<f64>,
     pub cost_per_solve_usd: Option<f64>,
@@ -66,7 +69,8 @@ impl Tally {
         };
         let median = |value| values(value).and_then(median);
         let solved = graded.iter().filter(|row| row.resolved).count();
-        let total = values(|row| row.cost_usd).filter(|all| !all.is_empty()).map(sum);
+        let is_metered = graded.iter().any(|row| is_metered(row));
+        let total = values(|row| row.cost_usd).filter(|_| is_metered).map(sum);
 
         let mut error_kinds = BTreeMap::new();
         for row in rows.iter().filter(|row| !is_solved(row)) {
@@ -78,11 +82,12 @@ impl Tally {
             missing: rows.len() - graded.len(),
             not_run,
             error_kinds,
+            is_metered,
             total_cost_usd: total,
             mean_cost_usd: total.map(|total| total / graded.len() as f64),
             cost_per_solve_usd: total.filter(|_| solved > 0).map(|total| total / solved as f64),
             median: Medians {
-                cost_usd: median(|row| row.cost_usd),
+                cost_usd: median(|row| row.cost_usd).filter(|_| is_metered),
                 prompt_tokens: median(|row| prompt_tokens(row).map(|count| count as f64)),
                 output_tokens: median(|row| row.output_tokens.map(|count| count as f64)),
                 num_turns: median(|row| row.num_turns.map(|count| count as f64)),
@@ -133,6 +138,17 @@ impl ReviewMeans {
 
 pub fn graded<'a>(rows: &[&'a Row]) -> Vec<&'a Row> {
     rows.iter().copied().filter(|row| !row.is_missing()).collect()
+}
+
+/// Whether the row shows any use of a model. An agent that made no request has a cost of 0, which
+/// says nothing of what that agent would cost.
+pub fn is_metered(row: &Row) -> bool {
+    let is_positive = |count: Option<u64>| count.is_some_and(|count| count > 0);
+    match row.cost_usd {
+        Some(cost) if cost > 0.0 => true,
+        Some(_) => is_positive(prompt_tokens(row)),
+        None => is_positive(prompt_tokens(row)) || is_positive(row.num_turns),
+    }
 }
 
 pub fn is_solved(row: &Row) -> bool {

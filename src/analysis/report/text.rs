@@ -3,22 +3,54 @@
 use comfy_table::CellAlignment;
 
 use super::Report;
+use super::answer::{Answer, Fact, Step};
+use super::changes::ArmChanges;
 use super::outline::Outline;
 use super::table::Table;
 use crate::model::text::printable;
 
 /// Prose wraps here. Tables are as wide as they need to be, so that each row stays one line.
 const WIDTH: usize = 100;
+/// The diffs get about this many lines in all, so that they fit on the first screen.
+const DIFF_LINES: usize = 24;
 
 pub fn render(report: &Report) -> String {
     let mut outline = Outline::of(report);
     outline.notices.abridge();
     // The opening sentences are not wrapped, so that `head -1` prints a whole sentence.
-    let sentences = outline.summaries.iter().chain(outline.notices.all());
+    let sentences = [&outline.answer.headline].into_iter().chain(outline.notices.all());
     let mut blocks: Vec<String> = sentences.map(|sentence| one_line(sentence) + "\n").collect();
+    blocks.insert(1, answer(&outline.answer));
+    blocks.extend(outline.ranking.iter().map(table));
+    let lines = DIFF_LINES.div_ceil(outline.changes.len().max(1)).max(4);
+    outline.changes.iter_mut().for_each(|changes| changes.keep_lines(lines));
+    blocks.extend(outline.changes.iter().map(changes));
     blocks.extend(outline.tables.iter().map(table));
     blocks.push(outline.footer.iter().map(|line| wrap("", &one_line(line))).collect());
+    blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
+}
+
+fn answer(answer: &Answer) -> String {
+    const LABEL: usize = "Cost per solve  ".len();
+    let entry = |label: &str, text: &str| wrap(&format!("{label:LABEL$}"), &one_line(text));
+    let fact = |it: &Fact| entry(it.label, &format!("{}. {}", it.brief, it.detail));
+    let mut text = String::from_iter(answer.facts.iter().map(fact));
+    for (Step { why, command, .. }, label) in answer.next.iter().zip(["Next", "Also"]) {
+        text += &entry(label, why);
+        // A command is never wrapped, so that it can be copied.
+        text.extend(command.iter().map(|it| format!("{:LABEL$}  {}\n", "", one_line(it))));
+    }
+    text
+}
+
+fn changes(changes: &ArmChanges) -> String {
+    let mut text = one_line(&changes.title()) + "\n";
+    for part in &changes.parts {
+        text += &format!("  {}\n", one_line(&part.title));
+        text.extend(part.diff.lines().map(|line| format!("    {}\n", printable(line).trim_end())));
+    }
+    text + &wrap("  ", &changes.footnotes().join(" "))
 }
 
 fn table(table: &Table) -> String {

@@ -98,7 +98,7 @@ const ON_A_REAL_SWEEP = {
 const ON_MANY_ARMS_AND_RUNS = {
   async aFailureIsExplainedBesideASolve(page) {
     await buttonsOf(page, "task-1").first().click();
-    await shows(page, "arm-0, run 0", "did not pass hidden grading");
+    await shows(page, "arm-0, run 0", "the task's hidden tests");
     const named = await pane(page, "arm-0, run 0").getByRole("listitem").allInnerTexts();
     assert.deepEqual(named, ["test_sign.test_negative", "test_sign.test_zero"]);
     await shows(page, "arm-4, run 11", "the patch reads the test runner's internals");

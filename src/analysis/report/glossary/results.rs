@@ -23,7 +23,7 @@ macro_rules! topics {
 pub fn error_kinds() -> impl Iterator<Item = Topic> {
     topics! { Family::ErrorKind, ErrorKind:
         OracleFailed {
-            meaning: "The agent's work did not pass hidden grading.",
+            meaning: "The agent's work did not pass the oracle, which is the task's hidden tests.",
             when: "The oracle's command failed or hung, a `must_pass` test did not pass, or a review did not match its labels. The cell counts against the arm.",
             fix: "Read the cell's patch and test output in report.html. If the oracle is wrong, correct it and run `wfbench regrade`. Regrading calls no model.",
         }

@@ -119,7 +119,7 @@ impl TestRun {
             None => ("Hidden tests", None),
         };
         let hidden = run(title, oracle, row.oracle_passed, ArtifactKind::OracleOutput);
-        visible.into_iter().chain([hidden]).collect()
+        [hidden].into_iter().chain(visible).collect()
     }
 }
 
@@ -148,8 +148,9 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
     let checks = row.checks.iter();
     let checks = checks.map(|(name, &passed)| format!("{} {name}", if passed { '✓' } else { '✕' }));
     let review = row.review_score.as_ref();
+    let cost = row.cost_usd.filter(|_| tally::is_metered(row));
     let facts = [
-        ("Cost", row.cost_usd.map(usd)),
+        ("Cost", Some(cost.map_or_else(|| "not measured".into(), usd))),
         ("Tokens in", tally::prompt_tokens(row).map(number)),
         ("Tokens out", row.output_tokens.map(number)),
         ("Turns", row.num_turns.map(number)),

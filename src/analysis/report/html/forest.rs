@@ -1,13 +1,14 @@
 //! The forest plot: a verdict's differences and their intervals.
 
 use super::{Tick, position};
-use crate::analysis::report::outline;
+use crate::analysis::report::answer::finding_in_words;
+use crate::analysis::report::{Report, outline};
 use crate::analysis::verdict::{Difference, Interval, Verdict};
 
 pub struct ForestPlot<'a> {
     pub title: String,
-    pub confidence: String,
-    pub generalises: bool,
+    pub interval_title: String,
+    pub reasons: String,
     pub ticks: Vec<Tick>,
     pub lines: Vec<ForestRow<'a>>,
 }
@@ -15,8 +16,7 @@ pub struct ForestPlot<'a> {
 pub struct ForestRow<'a> {
     pub difference: &'a Difference,
     pub at: String,
-    pub within: Option<IntervalBar>,
-    pub clustered: Option<IntervalBar>,
+    pub bar: Option<IntervalBar>,
     /// The interval that matches the verdict's policy.
     pub interval: Option<Interval>,
     /// `better`, `worse` or `unclear`, according to `interval`.
@@ -31,24 +31,24 @@ pub struct IntervalBar {
 }
 
 impl<'a> ForestPlot<'a> {
-    /// A plot for each verdict that has figures. All plots use the same scale.
-    pub fn all(verdicts: &'a [Verdict]) -> Vec<Self> {
-        let ends =
-            verdicts.iter().flat_map(|verdict| &verdict.differences).flat_map(|difference| {
-                let intervals = [difference.interval, difference.clustered_interval];
-                let ends = intervals.into_iter().flatten().flat_map(|span| [span.low, span.high]);
-                ends.chain([difference.change])
-            });
+    /// A plot for each verdict. All plots use the same scale.
+    pub fn all(report: &'a Report) -> Vec<Self> {
+        let ends = report.verdicts.iter().flat_map(|verdict| {
+            report.differences(verdict).flat_map(|difference| {
+                let ends = verdict.interval_of(difference).map(|span| [span.low, span.high]);
+                ends.into_iter().flatten().chain([difference.change])
+            })
+        });
         let widest = ends.map(f64::abs).fold(0.0, f64::max);
         // The axis stops at 100. Nothing can fall by more, and one huge upper bound must not squash
         // the other intervals.
         let axis_end =
             [10.0, 20.0, 40.0, 60.0, 80.0].into_iter().find(|&axis_end| widest <= axis_end);
-        let verdicts = verdicts.iter().filter(|verdict| !verdict.differences.is_empty());
-        verdicts.map(|verdict| Self::of(verdict, axis_end.unwrap_or(100.0))).collect()
+        let plot = |verdict| Self::of(report, verdict, axis_end.unwrap_or(100.0));
+        report.verdicts.iter().map(plot).collect()
     }
 
-    fn of(verdict: &'a Verdict, axis_end: f64) -> Self {
+    fn of(report: &Report, verdict: &'a Verdict, axis_end: f64) -> Self {
         let at = |change: f64| position(0.5 + change / axis_end / 2.0);
         let bar = |Interval { low, high }| IntervalBar {
             from: at(low),
@@ -58,8 +58,7 @@ impl<'a> ForestPlot<'a> {
         let line = |difference: &'a Difference| ForestRow {
             difference,
             at: at(difference.change),
-            within: difference.interval.map(bar),
-            clustered: difference.clustered_interval.map(bar),
+            bar: verdict.interval_of(difference).map(bar),
             interval: verdict.interval_of(difference),
             direction: direction(difference, verdict.interval_of(difference)),
         };
@@ -69,11 +68,11 @@ impl<'a> ForestPlot<'a> {
             Tick { at: at(share * axis_end), label }
         };
         Self {
-            title: outline::pair(verdict),
-            confidence: outline::confidence(verdict),
-            generalises: verdict.policy.generalises(),
+            title: format!("{}: {}", outline::pair(verdict), finding_in_words(verdict)),
+            interval_title: outline::interval_title(verdict),
+            reasons: verdict.reasons.join(" "),
             ticks: [-1.0, -0.5, 0.0, 0.5, 1.0].map(tick).into(),
-            lines: verdict.differences.iter().map(line).collect(),
+            lines: report.differences(verdict).map(line).collect(),
         }
     }
 }

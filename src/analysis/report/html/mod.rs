@@ -17,6 +17,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
+use super::answer::Ranking;
+use super::changes::styled_lines;
 use super::table::Table;
 use super::{Edition, Report, outline, prose};
 use crate::analysis::verdict::{Decision, Verdict};
@@ -32,17 +34,21 @@ const STYLE: &str = include_str!("../../../../templates/report/style.css");
 const SCRIPT: &str = include_str!("../../../../templates/report/viewer.js");
 
 const MAX_TABLE_ROWS: usize = 2_000;
+/// A longer table starts folded.
+const MAX_UNFOLDED_ROWS: usize = 12;
 
 #[derive(Template)]
 #[template(path = "report/page.html")]
 struct Page<'a> {
     report: &'a Report<'a>,
     size: String,
+    /// The verdict that answers for the sweep.
+    verdict: Option<&'a Verdict>,
+    ranking: Option<Table>,
     forests: Vec<ForestPlot<'a>>,
     scatter: Option<ScatterPlot>,
-    headline: Vec<Table>,
     grid: Grid<'a>,
-    details: Vec<Table>,
+    tables: Vec<Table>,
     footer: Vec<String>,
     packed: Packed,
     /// The sweep folder. The page links to a cell's files only while the page is in that folder.
@@ -52,18 +58,21 @@ struct Page<'a> {
 
 pub fn render(report: &Report) -> String {
     let flipped = report.verdicts.iter().map(outline::flipped);
+    let tables = [outline::arms, outline::missing, outline::flagged, outline::failures];
+    let tables = tables.map(|table| table(report));
     let grid = Grid::of(report);
     let sweep = report.sweep.filter(|_| report.edition != Edition::Public);
     let page = Page {
         report,
         size: prose::size(report),
-        forests: ForestPlot::all(&report.verdicts),
+        verdict: Ranking::of(report).map(|ranking| ranking.deciding),
+        ranking: outline::ranking(report),
+        forests: ForestPlot::all(report),
         scatter: ScatterPlot::of(report),
-        headline: bounded(flipped.chain([outline::arms(report), outline::missing(report)])),
         packed: Packed::of(report, &grid),
         home: sweep.map(|sweep| real_path(&sweep.dir).display().to_string()),
         grid,
-        details: bounded([outline::failures(report)].into_iter().chain(outline::details(report))),
+        tables: bounded(tables.into_iter().chain(flipped).chain(outline::details(report))),
         footer: prose::footer(report),
         script_hash: BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),
     };

@@ -118,7 +118,7 @@ pub fn steps(report: &Report) -> Table {
                 excerpt(steps[0].skill.as_deref().unwrap_or("")),
                 excerpt(steps[0].model.as_deref().unwrap_or("")),
                 steps.len().to_string(),
-                or_unknown(mean(|step| step.usage.cost_usd), usd),
+                or_unknown(mean(|step| step.usage.cost_usd).filter(|_| arm.tally.is_metered), usd),
                 or_unknown(mean(|step| Some(step.duration_s)), seconds),
             ]
         })

@@ -1,5 +1,8 @@
 //! The tables of one verdict.
 
+use crate::analysis::report::answer::finding_in_words;
+use crate::analysis::report::model::Report;
+use crate::analysis::report::numbers::confidence;
 use crate::analysis::report::table::Table;
 use crate::analysis::verdict::Verdict;
 
@@ -7,31 +10,29 @@ pub fn pair(verdict: &Verdict) -> String {
     format!("{} against {}", verdict.candidate.arm, verdict.incumbent.arm)
 }
 
-/// Such as "95%", or "97.5%" where candidates share the error rate.
-pub fn confidence(verdict: &Verdict) -> String {
-    format!("{}%", (1000.0 * verdict.confidence).round() / 10.0)
-}
-
-pub fn differences(verdict: &Verdict) -> Table {
-    let rows = verdict.differences.iter().map(|difference| {
+/// Shows only the interval that the verdict is about. The other one could seem to contradict it.
+pub fn differences(report: &Report, verdict: &Verdict) -> Table {
+    let rows = report.differences(verdict).map(|difference| {
         vec![
             difference.label.clone(),
             difference.show_mean(difference.incumbent),
             difference.show_mean(difference.candidate),
             difference.show_change(),
-            difference.show_interval(difference.interval),
-            difference.show_interval(difference.clustered_interval),
+            difference.show_interval(verdict.interval_of(difference)),
         ]
     });
-    Table::new(format!("{}: {}", pair(verdict), verdict.decision_label()))
+    Table::new(format!("{}: {}", pair(verdict), finding_in_words(verdict)))
         .words(["measure"])
         .figures([&*verdict.incumbent.arm, &verdict.candidate.arm, "change"])
-        .figures([
-            format!("{} interval on these tasks", confidence(verdict)),
-            "on tasks like these".to_owned(),
-        ])
+        .figures([interval_title(verdict)])
         .remarks(&verdict.reasons)
         .rows(rows)
+}
+
+/// Such as "95% interval on these tasks".
+pub fn interval_title(verdict: &Verdict) -> String {
+    let tasks = if verdict.policy.generalises() { "tasks like these" } else { "these tasks" };
+    format!("{} interval on {tasks}", confidence(verdict))
 }
 
 pub fn flipped(verdict: &Verdict) -> Table {
@@ -43,4 +44,5 @@ pub fn flipped(verdict: &Verdict) -> Table {
         .words(["task"])
         .figures([&*verdict.incumbent.arm, &verdict.candidate.arm, "change"])
         .rows(rows)
+        .note("One arm solved each of these tasks more often than the other.")
 }

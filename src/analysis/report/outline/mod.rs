@@ -5,33 +5,45 @@ mod behaviour;
 mod comparison;
 mod results;
 
+use super::answer::{Answer, Ranking};
+use super::changes::ArmChanges;
 use super::model::Report;
 use super::prose::{self, Notices};
 use super::table::Table;
-pub use comparison::{confidence, flipped, pair};
-pub use results::{arms, failures, missing};
+pub use comparison::{flipped, interval_title, pair};
+pub use results::{arms, failures, flagged, missing};
 
 pub struct Outline {
-    pub summaries: Vec<String>,
+    pub answer: Answer,
     pub notices: Notices,
+    pub ranking: Option<Table>,
+    pub changes: Vec<ArmChanges>,
     pub tables: Vec<Table>,
     pub footer: Vec<String>,
 }
 
 impl Outline {
     pub fn of(report: &Report) -> Self {
-        let comparisons = report
-            .verdicts
-            .iter()
-            .flat_map(|verdict| [comparison::differences(verdict), comparison::flipped(verdict)]);
-        let tables = comparisons.chain([arms(report), missing(report)]).chain(details(report));
+        let comparisons = report.verdicts.iter().flat_map(|verdict| {
+            [comparison::differences(report, verdict), comparison::flipped(verdict)]
+        });
+        let tables = comparisons
+            .chain([arms(report), missing(report), flagged(report)])
+            .chain(details(report));
         Self {
-            summaries: report.summaries.clone(),
+            answer: report.answer.clone(),
+            ranking: ranking(report),
+            changes: report.changes.clone(),
             notices: report.notices.clone(),
             tables: tables.filter(|table| !table.is_blank()).collect(),
             footer: prose::footer(report),
         }
     }
+}
+
+/// `None` unless there are several candidates.
+pub fn ranking(report: &Report) -> Option<Table> {
+    Ranking::of(report).map(|ranking| ranking.table(report)).filter(|table| !table.is_blank())
 }
 
 /// The tables that follow the headline figures. In most sweeps, some of these tables are blank.

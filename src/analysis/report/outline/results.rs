@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::analysis::averages::sum;
+use crate::analysis::report::glossary;
 use crate::analysis::report::model::{MissingCell, Report};
 use crate::analysis::report::numbers::{or_unknown, quantity, rate, seconds, usd};
 use crate::analysis::report::table::{Table, excerpt};
 use crate::analysis::report::tally::{self, Medians, Rate, Tally};
+use crate::model::row::Row;
 
 const MEDIANS: [&str; 5] = ["median cost", "tokens in", "tokens out", "turns", "time"];
 
@@ -52,9 +54,27 @@ fn tallies<'a, const N: usize>(
 }
 
 pub fn arms(report: &Report) -> Table {
-    tallies("Arms", ["arm"], report.arms.iter().map(|arm| ([arm.arm], &arm.tally))).note(
-        "Here and below, cost, tokens, turns and time are medians over all cells, solved or failed.",
-    )
+    let kinds =
+        BTreeSet::from_iter(report.arms.iter().flat_map(|arm| arm.tally.error_kinds.keys()));
+    let meaning = |kind: &String| Some(format!("{kind}: {}", glossary::meaning_of(kind)?));
+    tallies("Arms", ["arm"], report.arms.iter().map(|arm| ([arm.arm], &arm.tally)))
+        .note(
+            "A cell is one run of one task under one arm. A turn is one request to the model. Cost, \
+             tokens, turns and time are medians over all cells, solved or failed. \"n/a\" marks what \
+             was not measured.",
+        )
+        .remarks(&Vec::from_iter(kinds.into_iter().filter_map(meaning)))
+}
+
+pub fn flagged(report: &Report) -> Table {
+    let line = |row: &Row| {
+        [&row.task, &row.arm, &row.run.to_string(), &row.flags.join("; ")]
+            .map(|it| excerpt(it))
+            .to_vec()
+    };
+    Table::new("Flagged cells")
+        .words(["task", "arm", "run", "why to read the patch"])
+        .rows(report.flagged().map(line))
 }
 
 pub fn classes(report: &Report) -> Table {

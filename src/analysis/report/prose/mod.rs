@@ -2,7 +2,7 @@
 
 mod notices;
 
-use super::model::{ArmSummary, Report, SpendSummary};
+use super::model::{ArmSummary, Report};
 use super::numbers::{percent, usd};
 use crate::model::text::counted;
 pub use notices::Notices;
@@ -50,13 +50,15 @@ pub fn footer(report: &Report) -> Vec<String> {
     });
     let made_up =
         if report.scripted_model { " The scripted model's costs are made up." } else { "" };
-    vec![bill(&report.spend) + made_up, format!("{}{}.", size(report), origin.unwrap_or_default())]
+    vec![bill(report) + made_up, format!("{}{}.", size(report), origin.unwrap_or_default())]
 }
 
-fn bill(spend: &SpendSummary) -> String {
+fn bill(report: &Report) -> String {
+    let (spend, is_metered) = (&report.spend, report.arms.iter().any(|arm| arm.tally.is_metered));
     let mut bill = match (spend.partly_unknown, usd(spend.known_usd)) {
         (true, _) if spend.known_usd == 0.0 => "The bill is not known.".to_owned(),
         (true, known) => format!("The bill is at least {known}. Some costs are not known."),
+        (false, _) if spend.known_usd == 0.0 && !is_metered => "No cost was measured.".to_owned(),
         (false, known) => format!("The bill is {known}."),
     };
     if spend.lost_cost_usd > 0.0 {

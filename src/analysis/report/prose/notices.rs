@@ -3,11 +3,13 @@
 use serde::{Serialize, Serializer};
 
 use super::SCRIPTED;
+use crate::analysis::report::answer::is_at_its_cap;
 use crate::analysis::report::model::Report;
-use crate::analysis::report::remedy::Remedy;
 use crate::analysis::report::table::excerpt;
 use crate::model::plan::SweepStatus;
-use crate::model::text::counted;
+use crate::model::text::{counted, usd};
+
+const CELL: &str = "A cell is one run of one task under one arm.";
 
 /// More warnings than this would push the results off the first screen.
 const LEADING_WARNINGS: usize = 5;
@@ -25,7 +27,8 @@ pub struct Notices {
 impl Notices {
     pub fn of(report: &Report) -> Self {
         let scripted = report.scripted_model.then(|| SCRIPTED.to_owned());
-        let state = [scripted, progress(report), missing_cells(report)].into_iter().flatten();
+        let state = [scripted, progress(report), missing_cells(report), flagged_cells(report)];
+        let state = state.into_iter().flatten();
         let warnings = report.sweep.iter().flat_map(|sweep| &sweep.warnings);
         let mut warnings = warnings.map(|warning| format!("Warning: {warning}"));
         let leading = state.chain(warnings.by_ref().take(LEADING_WARNINGS)).collect();
@@ -70,29 +73,35 @@ fn progress(report: &Report) -> Option<String> {
         }
         SweepStatus::Unfinished => "is unfinished".to_owned(),
         SweepStatus::Cancelled => "was cancelled".to_owned(),
+        SweepStatus::Aborted { .. } if is_at_its_cap(sweep) => {
+            let cap = sweep.cap.usd().map(|cap| format!(" of {}", usd(cap))).unwrap_or_default();
+            format!("stopped at its cap{cap}, which is the most that it may spend")
+        }
         SweepStatus::Aborted { reason, .. } => format!("was aborted ({})", excerpt(reason)),
     };
     let not_run = report.count(|tally| tally.not_run);
     let all = counted(not_run + sweep.rows.len(), "cell");
-    let advice = match Remedy::of(sweep) {
-        Remedy::Resume => "Run \"wfbench resume\" to finish the sweep.",
-        Remedy::RaiseCap => {
-            "Run \"wfbench resume\" with a higher --max-total-usd to finish the sweep."
-        }
-        Remedy::RunAnew => "Correct the cause, then start a new sweep.",
-    };
-    Some(format!("The sweep {state}, with {not_run} of {all} not run. {advice}"))
+    Some(format!("The sweep {state}, with {not_run} of {all} not run. {CELL}"))
 }
 
 fn missing_cells(report: &Report) -> Option<String> {
     let count = report.missing.len();
     let verb = if count == 1 { "is" } else { "are" };
-    let resumes = report.sweep.is_some_and(|sweep| Remedy::of(sweep) == Remedy::Resume);
-    let advice = if resumes { " Run \"wfbench resume\" to try those cells again." } else { "" };
     (count > 0).then(|| {
         format!(
-            "{} {verb} missing, because the provider or the machine failed. \
-             Rates and averages leave missing cells out.{advice}",
+            "{} {verb} missing, because the provider, the machine or a task's setup failed. \
+             Rates and averages leave missing cells out.",
+            counted(count, "cell")
+        )
+    })
+}
+
+fn flagged_cells(report: &Report) -> Option<String> {
+    let count = report.flagged().count();
+    (count > 0).then(|| {
+        format!(
+            "{} passed in a doubtful way. Read the patches under \"Flagged cells\" before you \
+             believe those solves.",
             counted(count, "cell")
         )
     })

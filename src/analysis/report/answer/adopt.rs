@@ -1,0 +1,119 @@
+//! How to adopt an arm that has won.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::Step;
+use super::shell::{Shell, quoted};
+use crate::agent;
+use crate::analysis::eligibility::require_eligible;
+use crate::analysis::report::model::Report;
+use crate::analysis::verdict::Verdict;
+use crate::model::trial::{FileChange, FileDiff};
+use crate::model::{RelPath, Result};
+use crate::results::sweep_dir::Sweep;
+use crate::suite::{Arm, ConfigFrom, Suite};
+
+/// Fails if `apply` would refuse the sweep's overlay.
+pub fn step(report: &Report, sweep: &Sweep, winner: &Verdict, shell: Shell) -> Result<Step> {
+    let name = &winner.candidate.arm;
+    if sweep.plan.overlay.is_some() {
+        require_eligible(sweep, Timestamp::now())?;
+        let why = format!("Install the files of {name} in your repository. Nothing is committed.");
+        return Ok(Step::new(why, format!("wfbench apply {}", shell.path(&sweep.dir))));
+    }
+    let adoption =
+        report.suite.as_ref().and_then(|suite| Adoption::of(sweep, suite, winner, shell));
+    let has_settings = report.changes.iter().any(|it| it.candidate == *name && it.is_beyond_files);
+    let by_hand = format!("Give your agent the settings of {name}, which this report lists.");
+    Ok(match adoption.and_then(|adoption| adoption.copy().or_else(|| adoption.commit())) {
+        Some(step) if has_settings => Step { why: format!("{by_hand} {}", step.why), ..step },
+        Some(step) => step,
+        None => Step::say(format!("Give your agent the files and settings of {name}, by hand.")),
+    })
+}
+
+struct Adoption<'a> {
+    incumbent: &'a Arm,
+    winner: &'a Arm,
+    repo: &'a Path,
+    files: Vec<&'a FileDiff>,
+    shell: Shell<'a>,
+}
+
+impl<'a> Adoption<'a> {
+    /// `None` if the tasks are of several repositories.
+    fn of(sweep: &'a Sweep, suite: &'a Suite, verdict: &Verdict, shell: Shell<'a>) -> Option<Self> {
+        let arm = |name: &str| suite.arms.iter().find(|arm| *arm.name == *name);
+        let (incumbent, winner) = (arm(&verdict.incumbent.arm)?, arm(&verdict.candidate.arm)?);
+        let first = &suite.tasks.first()?.repo;
+        let shared = suite.tasks.iter().all(|task| task.repo == *first).then_some(first);
+        let files = sweep.plan.file_diffs.iter().flatten();
+        Some(Self {
+            incumbent,
+            winner,
+            repo: winner.config.repo.as_ref().or(shared)?,
+            files: files.filter(|it| it.candidate == winner.name && !it.is_in_plugin).collect(),
+            shell,
+        })
+    }
+
+    fn git(&self) -> String {
+        format!("git -C {}", self.shell.path(self.repo))
+    }
+
+    /// For an arm that brings its own `files` or `skills`.
+    fn copy(&self) -> Option<Step> {
+        let Self { incumbent, winner, shell, .. } = *self;
+        let copy = |source: &Path, target: &RelPath| {
+            let is_nested = target.iter().count() > 1;
+            let target = self.repo.join(target);
+            let folder = target.parent().filter(|_| is_nested);
+            let mkdir = folder.map(|folder| format!("mkdir -p {} && ", shell.path(folder)));
+            let [source, target] = [source, &target].map(|path| shell.path(path));
+            format!("{}cp -RTb {source} {target}", mkdir.unwrap_or_default())
+        };
+        let files = winner.files.iter().filter(|&(path, it)| incumbent.files.get(path) != Some(it));
+        let files = files.map(|(target, source)| match source {
+            Some(source) => copy(source, target),
+            None => format!("{} rm -rq --ignore-unmatch -- {}", self.git(), word(target)),
+        });
+        let skills = winner.skills.iter().filter(|skill| !incumbent.skills.contains(skill));
+        let skills = skills.filter_map(|skill| {
+            Some(copy(skill, &agent::skills_dir(&winner.agent).child(skill.file_name()?)))
+        });
+        let commands = Vec::from_iter(files.chain(skills));
+        let why = format!(
+            "Put the files of {} in your repository. A file that is replaced is kept as NAME~.",
+            winner.name
+        );
+        (!commands.is_empty()).then(|| Step::new(why, commands.join(" && ")))
+    }
+
+    /// For an arm whose files are those of the working tree.
+    fn commit(&self) -> Option<Step> {
+        if self.winner.config.from != ConfigFrom::Worktree || self.files.is_empty() {
+            return None;
+        }
+        let paths = |keep: fn(&FileDiff) -> bool| -> String {
+            let kept = self.files.iter().filter(|file| keep(file));
+            kept.map(|file| format!(" {}", word(&file.path))).collect()
+        };
+        let (git, all) = (self.git(), paths(|_| true));
+        if self.incumbent.config.from != ConfigFrom::Rev("HEAD".into()) {
+            let why = "Your working tree has the change. Commit any of it that this command lists.";
+            return Some(Step::new(why, format!("{git} status --short --{all}")));
+        }
+        let add = match paths(|file| file.change == FileChange::Added) {
+            new if new.is_empty() => new,
+            new => format!("{git} add --{new} && "),
+        };
+        let commit = format!("{add}{git} commit -m 'Change the agent configuration' --{all}");
+        Some(Step::new("Your working tree has the change. Commit those files.", commit))
+    }
+}
+
+fn word(path: &RelPath) -> String {
+    quoted(&path.to_string())
+}

@@ -1,0 +1,139 @@
+//! Puts the arms in order, and picks the one verdict that answers for all of them.
+
+use std::cmp::Ordering;
+
+use crate::analysis::report::model::{ArmSummary, Report};
+use crate::analysis::report::numbers::{confidence, or_unknown, percent, usd};
+use crate::analysis::report::table::{Table, excerpt};
+use crate::analysis::verdict::{Decision, Difference, Finding, OverallVerdict, Verdict};
+use crate::model::rule::Policy;
+
+pub const COST_PER_SOLVE: &str = "cost_per_solve_usd";
+
+pub struct Ranking<'a> {
+    pub verdicts: &'a [Verdict],
+    /// The best of the verdicts that have the sweep's overall decision.
+    pub deciding: &'a Verdict,
+    /// The candidates are not rivals, so one that fails holds back the rest.
+    pub all_must_pass: bool,
+    pub places: Vec<Place<'a>>,
+}
+
+pub struct Place<'a> {
+    pub arm: &'a str,
+    /// A verdict in which the arm takes part.
+    verdict: &'a Verdict,
+}
+
+impl<'a> Ranking<'a> {
+    /// `None` if there is no verdict.
+    pub fn of(report: &'a Report) -> Option<Self> {
+        let verdicts = &report.verdicts[..];
+        let mut sorted = Vec::from_iter(verdicts);
+        sorted.sort_by(|a, b| compare(a, b));
+        let overall = OverallVerdict::of(verdicts).decision;
+        let deciding = sorted.iter().find(|it| it.decision == overall).or(sorted.first())?;
+
+        let candidate = |&verdict: &&'a Verdict| Place { arm: &verdict.candidate.arm, verdict };
+        let incumbent = |&verdict: &&'a Verdict| Place { arm: &verdict.incumbent.arm, verdict };
+        let (winners, others): (Vec<_>, Vec<_>) = (sorted.iter())
+            .partition(|it| it.decision == Decision::Promote && overall == Decision::Promote);
+        let incumbents = [deciding].into_iter().chain(&sorted).map(incumbent);
+        let mut places: Vec<Place> = Vec::new();
+        for place in
+            winners.iter().map(candidate).chain(incumbents).chain(others.iter().map(candidate))
+        {
+            if places.iter().all(|earlier| earlier.arm != place.arm) {
+                places.push(place);
+            }
+        }
+        let all_must_pass = verdicts.iter().any(|verdict| {
+            verdict.policy == Policy::NoRegression
+                || verdict.incumbent.arm != deciding.incumbent.arm
+        });
+        Some(Self { verdicts, deciding, all_must_pass, places })
+    }
+
+    /// Blank for two arms, whose one comparison says the same.
+    pub fn table(&self, report: &Report) -> Table {
+        let line = |(Place { arm, verdict }, rank): (&Place, u32)| {
+            let is_candidate = verdict.candidate.arm == *arm;
+            let quality = verdict.differences.first();
+            let cost = report.differences(verdict).find(|it| it.name == "cost_usd");
+            let of_candidate =
+                |figure: Option<String>| figure.filter(|_| is_candidate).unwrap_or_default();
+            let mean = |it: &Difference| if is_candidate { it.candidate } else { it.incumbent };
+            vec![
+                rank.to_string(),
+                excerpt(arm),
+                or_unknown(quality.map(mean), percent),
+                or_unknown(report.arm(arm), |arm| cost_per_solve(arm, Some(verdict))),
+                of_candidate(quality.map(Difference::show_change)),
+                of_candidate(quality.map(|it| it.show_interval(verdict.interval_of(it)))),
+                of_candidate(cost.map(Difference::show_change)),
+                if is_candidate { finding_in_words(verdict) } else { "the incumbent" }.to_owned(),
+            ]
+        };
+        let places = self.places.iter().zip(1..).filter(|_| self.verdicts.len() > 1);
+        Table::new("Ranking")
+            .words(["rank", "arm"])
+            .figures([self.deciding.quality.label(), "cost per solve", "change"])
+            .figures([format!("{} interval", confidence(self.deciding)), "change in cost".into()])
+            .words(["finding"])
+            .rows(places.map(line))
+            .note(
+                "Changes are from the incumbent. An arm ranks above the incumbent only if it is \
+                 shown to deserve that place.",
+            )
+    }
+}
+
+/// The better verdict comes first. Between two savings the larger wins, and otherwise the larger
+/// gain, and then the cheaper solve.
+fn compare(a: &Verdict, b: &Verdict) -> Ordering {
+    let class = |verdict: &Verdict| match (verdict.finding, verdict.decision) {
+        (Finding::Better, _) => 0,
+        (_, Decision::Promote) => 1,
+        (_, Decision::InsufficientEvidence) => 2,
+        (_, Decision::KeepIncumbent) => 3,
+    };
+    let harms = |verdict: &Verdict| {
+        let named = |name: &str| verdict.differences.iter().find(|it| it.name == name);
+        let saving =
+            named(&verdict.metric.to_string()).filter(|_| verdict.finding == Finding::Cheaper);
+        [saving, verdict.differences.first(), named(COST_PER_SOLVE)].map(|difference| {
+            difference
+                .map_or(f64::MAX, |it| if it.higher_is_better { -it.change } else { it.change })
+        })
+    };
+    let by_figures = harms(a).into_iter().zip(harms(b)).map(|(a, b)| a.total_cmp(&b));
+    by_figures.fold(class(a).cmp(&class(b)), Ordering::then)
+}
+
+pub fn finding_in_words(verdict: &Verdict) -> &'static str {
+    match verdict.finding {
+        Finding::Better => "better",
+        Finding::Cheaper => "cheaper, and about as good",
+        Finding::WithinMargin => "no large loss",
+        Finding::Worse => "worse",
+        Finding::Dearer => "dearer, with no large gain",
+        Finding::TooDear => "a gain, but too dear",
+        Finding::NoGain => "no large gain or saving",
+        Finding::Unknown => "not known yet",
+    }
+}
+
+/// The verdict's own figure if it has one, so that the figure agrees with the verdict's sentences.
+pub fn cost_per_solve(arm: &ArmSummary, verdict: Option<&Verdict>) -> String {
+    let judged = verdict.and_then(|verdict| {
+        let price = verdict.differences.iter().find(|it| it.name == COST_PER_SOLVE)?;
+        Some(if verdict.candidate.arm == arm.arm { price.candidate } else { price.incumbent })
+    });
+    match judged.or(arm.tally.cost_per_solve_usd) {
+        _ if !arm.tally.is_metered => "not measured".into(),
+        _ if arm.tally.solved == 0 => "no solve".into(),
+        Some(price) if arm.tally.total_cost_usd.is_some() => usd(price),
+        Some(price) if price > 0.0 => format!("about {}", usd(price)),
+        _ => "not known".into(),
+    }
+}

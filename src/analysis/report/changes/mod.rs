@@ -1,0 +1,112 @@
+//! What differs between each candidate and the arm that it is compared with.
+
+mod settings;
+
+use serde::Serialize;
+
+use super::model::Report;
+use super::table::excerpt;
+use crate::model::text::counted;
+use crate::model::trial::FileDiff;
+
+#[derive(Clone, Serialize)]
+pub struct ArmChanges {
+    pub candidate: String,
+    pub incumbent: String,
+    pub parts: Vec<ChangedPart>,
+    /// Says that nothing differs, or what is not known.
+    pub remark: Option<&'static str>,
+    /// Something differs that no file in a repository can hold.
+    #[serde(skip)]
+    pub is_beyond_files: bool,
+    /// The number of parts that were cut from the end to keep the report small.
+    #[serde(skip)]
+    parts_left_out: usize,
+}
+
+/// The arms' settings, or one file.
+#[derive(Clone, Serialize)]
+pub struct ChangedPart {
+    pub title: String,
+    /// A line that starts with `-` is the incumbent's, and one with `+` is the candidate's.
+    pub diff: String,
+}
+
+impl ArmChanges {
+    pub fn all(report: &Report) -> Vec<Self> {
+        let pairs = report.verdicts.iter().map(|it| [&*it.incumbent.arm, &*it.candidate.arm]);
+        pairs.map(|arms| Self::of(report, arms)).collect()
+    }
+
+    fn of(report: &Report, arms @ [incumbent, candidate]: [&str; 2]) -> Self {
+        let plan = report.sweep.map(|sweep| &sweep.plan);
+        let files = plan.and_then(|plan| plan.file_diffs.as_ref());
+        let tasks = plan.map_or(0, |plan| plan.tasks.len());
+        let own = files.into_iter().flatten().filter(|file| *file.candidate == *candidate);
+        let mut parts = Vec::from_iter(own.map(|file| ChangedPart::of_file(file, tasks)));
+        let diff = settings::diff(report, arms);
+        let is_beyond_files = diff.lines().any(|line| !line[1..].starts_with("config_"))
+            || files.into_iter().flatten().any(|it| *it.candidate == *candidate && it.is_in_plugin);
+        if !diff.is_empty() {
+            parts.insert(0, ChangedPart { title: "Settings".into(), diff });
+        }
+        let remark = match (plan, files) {
+            (None, _) => Some("A results file names only each arm's agent, model and effort."),
+            (_, None) => Some("This sweep did not record the diff of the arms' files."),
+            _ => parts.is_empty().then_some("The two arms have the same files and settings."),
+        };
+        let [incumbent, candidate] = [incumbent, candidate].map(String::from);
+        Self { candidate, incumbent, parts, remark, is_beyond_files, parts_left_out: 0 }
+    }
+
+    pub fn title(&self) -> String {
+        format!("How {} (+) differs from {} (-)", self.candidate, self.incumbent)
+    }
+
+    /// Keeps about this many lines. Each part's title counts as one, and comes before any diff.
+    pub fn keep_lines(&mut self, lines: usize) {
+        self.parts_left_out += self.parts.len().saturating_sub(lines);
+        self.parts.truncate(lines);
+        let share = (lines / self.parts.len().max(1)).saturating_sub(1);
+        for part in &mut self.parts {
+            let all = Vec::from_iter(part.diff.lines());
+            if let Some(rest @ 2..) = all.len().checked_sub(share) {
+                let cut = format!("… {} in report.html", counted(rest, "more line"));
+                let kept = all[..share].iter().copied().chain((share > 0).then_some(&*cut));
+                part.diff = kept.flat_map(|line| [line, "\n"]).collect();
+            }
+        }
+    }
+
+    /// The sentences under the parts.
+    pub fn footnotes(&self) -> Vec<String> {
+        let files = counted(self.parts_left_out, "more file");
+        let cut = (self.parts_left_out > 0).then(|| format!("report.html lists {files}."));
+        cut.into_iter().chain(self.remark.map(String::from)).collect()
+    }
+}
+
+impl ChangedPart {
+    fn of_file(file: &FileDiff, all_tasks: usize) -> Self {
+        let FileDiff { path, change, tasks, .. } = file;
+        let plugin = if file.is_in_plugin { "Plugin " } else { "" };
+        let mut title = format!("{plugin}{}: {change}", excerpt(&path.to_string()));
+        if *tasks < all_tasks {
+            title += &format!(" in {tasks} of {all_tasks} tasks");
+        }
+        if let Some(task) = &file.as_in_task {
+            title += &format!(". The diff varies by task, and this is the diff in {task}");
+        }
+        Self { title, diff: file.diff.clone() }
+    }
+}
+
+/// The CSS class of each line of a diff.
+pub fn styled_lines(diff: &str) -> impl Iterator<Item = (&'static str, &str)> {
+    diff.lines().map(|line| match line.as_bytes().first() {
+        Some(b'+') => ("added", line),
+        Some(b'-') => ("removed", line),
+        Some(b'@') => ("hunk", line),
+        _ => ("same", line),
+    })
+}
