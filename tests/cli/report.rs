@@ -115,7 +115,8 @@ fn every_format_of_a_scripted_sweep_says_that_no_real_model_took_part() {
 fn cells_that_an_unfinished_sweep_has_not_run_are_counted() {
     let world = real_sweep();
     // What a sweep has written when it is killed after three cells.
-    world.sh("sed -i '4,$d' out/results.jsonl; sed -i '$d' out/journal.jsonl");
+    world.sh(r#"line=$(grep -n '"record":{"finished"' out/journal.jsonl | sed -n '3s/:.*//p')
+        sed -i "$((line + 1)),\$d" out/journal.jsonl; sed -i '4,$d' out/results.jsonl"#);
 
     report(&world, "out", "text").says("unfinished, with 5 of 8 cells not run");
     assert_eq!(junit(&world, "out", "root.get('tests'), len(root.findall('.//skipped'))"), "8 5");
@@ -167,7 +168,7 @@ fn a_missing_cell_is_named_in_every_format_and_counts_in_no_rate() {
 }
 
 #[test]
-fn checks_reviews_tools_and_steps_have_tables_of_their_own() {
+fn checks_reviews_tools_steps_models_and_flags_have_tables_of_their_own() {
     let cell = |run: u32, good: bool, f1: f64| {
         let step =
             |cost: f64| json!({"usage": {"requests": 1, "cost_usd": cost}, "duration_s": 2.0});
@@ -175,6 +176,8 @@ fn checks_reviews_tools_and_steps_have_tables_of_their_own() {
             "run": run, "checks": {"no-todo": good}, "tool_use_counts": {"mcp__tags__find": 3 * run},
             "review_score": {"precision": f1, "weighted_f1": f1, "verdict_correct": good},
             "steps": [step(0.25), step(0.75)], "ignored_edits": ["conftest.py"],
+            "models": {"m": {"asked": 2}, "m-0925": {"answered": 2}},
+            "flags": if good { vec!["the patch reads the runner's internals"] } else { vec![] },
         })
     };
     let world = with_rows([cell(0, true, 1.0), cell(1, false, 0.5)]);
@@ -185,6 +188,9 @@ fn checks_reviews_tools_and_steps_have_tables_of_their_own() {
     assert_line(&text, "mcp__tags__find 1.5");
     assert_line(&text, "baseline 2 2 $0.75 2.0s");
     assert_line(&text, "conftest.py 2");
+    assert_line(&text, "were answered by m-0925 4");
+    assert_line(&text, "1 cell passed in a doubtful way.");
+    assert_line(&text, "a baseline 0 the patch reads the runner's internals");
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn how_sure(report: &Report, verdict: &Verdict) -> Fact {
     };
     let range = |difference: &Difference| {
         let (name, interval) = (difference.label.to_lowercase(), verdict.interval_of(difference)?);
-        Some(format!("{name} by {}", difference.show_interval(Some(interval))))
+        Some(format!("the {name} by {}", difference.show_interval(Some(interval))))
     };
     let tested = report.differences(verdict).filter(|it| it.name != ranking::COST_PER_SOLVE);
     let ranges = Vec::from_iter(tested.filter_map(range));
@@ -111,8 +111,8 @@ fn how_sure(report: &Report, verdict: &Verdict) -> Fact {
     let detail = match &ranges[..] {
         [] => "There are too few results to put a range on the change.".to_owned(),
         ranges => format!(
-            "On {tasks}, {} changes {}. Such a range, an interval, holds the true change in {level} \
-             of sweeps. Points are percentage points.",
+            "On {tasks}, {} changes {}. Each range is an interval: it holds the true change \
+             {level} of the time. A point is one percentage point.",
             verdict.candidate.arm,
             ranges.join(", and "),
         ),
@@ -143,7 +143,8 @@ fn price(report: &Report, ranking: Option<&Ranking>) -> Option<Fact> {
     }
     let prices = arms.iter().map(|arm| (ranking::cost_per_solve(arm, verdict), arm.arm));
     let prices = Vec::from_iter(prices.map(|(price, arm)| format!("{price} for {arm}")));
-    let mut detail = "That is an arm's whole cost, failures included, over its solves.".to_owned();
+    let mut detail =
+        "That is what an arm spent, failures included, for each task that it solved.".to_owned();
     if arms.iter().any(|arm| arm.tally.is_metered && arm.tally.total_cost_usd.is_none()) {
         detail += " Some costs are not known, and no figure includes those.";
     }

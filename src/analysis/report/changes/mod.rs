@@ -13,6 +13,9 @@ use crate::model::trial::FileDiff;
 pub struct ArmChanges {
     pub candidate: String,
     pub incumbent: String,
+    /// Names the agent and the model, if the arms share them.
+    #[serde(skip)]
+    shared: Option<String>,
     pub parts: Vec<ChangedPart>,
     /// Says that nothing differs, or what is not known.
     pub remark: Option<&'static str>,
@@ -38,7 +41,7 @@ impl ArmChanges {
         pairs.map(|arms| Self::of(report, arms)).collect()
     }
 
-    fn of(report: &Report, arms @ [incumbent, candidate]: [&str; 2]) -> Self {
+    fn of(report: &Report, arms @ [_, candidate]: [&str; 2]) -> Self {
         let plan = report.sweep.map(|sweep| &sweep.plan);
         let files = plan.and_then(|plan| plan.file_diffs.as_ref());
         let tasks = plan.map_or(0, |plan| plan.tasks.len());
@@ -55,8 +58,8 @@ impl ArmChanges {
             (_, None) => Some("This sweep did not record the diff of the arms' files."),
             _ => parts.is_empty().then_some("The two arms have the same files and settings."),
         };
-        let [incumbent, candidate] = [incumbent, candidate].map(String::from);
-        Self { candidate, incumbent, parts, remark, is_beyond_files, parts_left_out: 0 }
+        let (shared, [incumbent, candidate]) = (shared(report, arms), arms.map(String::from));
+        Self { candidate, incumbent, shared, parts, remark, is_beyond_files, parts_left_out: 0 }
     }
 
     pub fn title(&self) -> String {
@@ -82,8 +85,18 @@ impl ArmChanges {
     pub fn footnotes(&self) -> Vec<String> {
         let files = counted(self.parts_left_out, "more file");
         let cut = (self.parts_left_out > 0).then(|| format!("report.html lists {files}."));
-        cut.into_iter().chain(self.remark.map(String::from)).collect()
+        cut.into_iter().chain(self.shared.clone()).chain(self.remark.map(String::from)).collect()
     }
+}
+
+fn shared(report: &Report, arms: [&str; 2]) -> Option<String> {
+    let [Some(old), Some(new)] = arms.map(|name| report.arm(name)) else { return None };
+    let agent = old.agents.first().filter(|it| old.agents == new.agents && *it != "command");
+    let model = old.models.first().filter(|_| old.models == new.models);
+    let names =
+        [agent.map(|it| format!("the agent {it}")), model.map(|it| format!("the model {it}"))];
+    let names = Vec::from_iter(names.into_iter().flatten()).join(" and ");
+    (!names.is_empty()).then(|| format!("Both arms use {}.", excerpt(&names)))
 }
 
 impl ChangedPart {

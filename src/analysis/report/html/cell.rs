@@ -149,6 +149,7 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
     let checks = checks.map(|(name, &passed)| format!("{} {name}", if passed { '✓' } else { '✕' }));
     let review = row.review_score.as_ref();
     let cost = row.cost_usd.filter(|_| tally::is_metered(row));
+    let answered = row.models.iter().filter(|(_, used)| used.answered > 0);
     let facts = [
         ("Cost", Some(cost.map_or_else(|| "not measured".into(), usd))),
         ("Tokens in", tally::prompt_tokens(row).map(number)),
@@ -158,6 +159,7 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
         ("Diff", diff),
         ("Attempts", (row.attempts > 1).then(|| row.attempts.to_string())),
         ("Weighted F1", review.and_then(|review| review.weighted_f1).map(ratio)),
+        ("Answered by", list(answered.map(|(model, _)| model.clone()).collect())),
         ("Skills", list(row.skills_used.clone())),
         ("Checks", list(checks.collect())),
         ("Ignored edits", list(row.ignored_edits.clone())),

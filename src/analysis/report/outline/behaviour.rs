@@ -9,6 +9,7 @@ use crate::analysis::report::numbers::{UNKNOWN, or_unknown, rate, ratio, seconds
 use crate::analysis::report::table::{Table, excerpt};
 use crate::analysis::report::tally::{self, Rate};
 use crate::model::row::StepRow;
+use crate::model::usage::Models;
 
 /// A table with a column for each arm, and a row for each name that any arm has a figure for.
 fn by_arm(
@@ -60,6 +61,23 @@ pub fn tools(report: &Report) -> Table {
         arm.tool_use_counts.iter().map(|(&tool, &calls)| (tool.into(), per_cell(calls))).collect()
     })
     .note("Each figure is the mean number of calls in a cell.")
+}
+
+pub fn models(report: &Report) -> Table {
+    by_arm(report, ["Models", "requests that", "0"], |arm| {
+        let mut models = Models::new();
+        for (model, &used) in arm.graded.iter().flat_map(|row| &row.models) {
+            *models.entry(model.clone()).or_default() += used;
+        }
+        let counts = models.iter().flat_map(|(model, used)| {
+            [("asked for", used.asked), ("were answered by", used.answered)]
+                .map(|(verb, requests)| (format!("{verb} {model}"), requests))
+        });
+        counts
+            .filter(|(_, requests)| *requests > 0)
+            .map(|(name, it)| (name, it.to_string()))
+            .collect()
+    })
 }
 
 pub fn ignored_edits(report: &Report) -> Table {

@@ -55,6 +55,7 @@ pub fn details(report: &Report) -> Vec<Table> {
         behaviour::reviews(report),
         behaviour::steps(report),
         behaviour::delivery(report),
+        behaviour::models(report),
         behaviour::tools(report),
         behaviour::ignored_edits(report),
         results::index_builds(report),
