@@ -1,20 +1,15 @@
 //! The real key and the extra headers, which are added once a request has left the sandbox.
 
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Output, Stdio};
-use std::sync::{Mutex, mpsc};
+use std::env;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use http::{HeaderMap, HeaderName, HeaderValue, header};
-use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::dialect::{Auth, Dialect, GivenKeys, KeySource, Provider};
-use super::lock;
-use crate::model::text::printable;
+use super::{key_command, lock};
 use crate::model::{Error, Result, cancel, codes, interpolate, variables};
 
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a key from `key_command` is reused. A key that the provider refuses is replaced sooner.
 const KEY_LIFETIME: Duration = Duration::from_secs(300);
 
@@ -189,7 +184,7 @@ impl Credentials {
         {
             return Ok(key.clone());
         }
-        let key = run(command).and_then(printed_key);
+        let key = key_command::key(command);
         cancel::check()?;
         let key = key.map_err(|why| {
             Error::new(&codes::KEY_COMMAND_FAILED, format!("provider.key_command {why}"))
@@ -226,40 +221,4 @@ fn extra_header(
     let value = interpolate::expand(template, &mut lookup)
         .map_err(|unset| format!("needs {unset}, which is not set"))?;
     Ok((name, value.try_into().map_err(|_| "has a value that is not one line of text")?))
-}
-
-fn run(command: &str) -> Result<Output, String> {
-    let child = Command::new("/bin/sh")
-        .args(["-c", command])
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .process_group(0)
-        .spawn()
-        .map_err(|error| format!("could not start: {error}"))?;
-    let group = Pid::from_child(&child);
-    let (done, finished) = mpsc::channel();
-    thread::spawn(move || done.send(child.wait_with_output()));
-    let started = Instant::now();
-    while started.elapsed() < COMMAND_TIMEOUT && !cancel::requested() {
-        if let Ok(output) = finished.recv_timeout(Duration::from_millis(100)) {
-            return output.map_err(|error| format!("could not be read: {error}"));
-        }
-    }
-    // This fails only if the group has just ended by itself.
-    kill_process_group(group, Signal::KILL).ok();
-    Err(format!("did not end within {} s", COMMAND_TIMEOUT.as_secs()))
-}
-
-fn printed_key(output: Output) -> Result<String, String> {
-    if !output.status.success() {
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        let said = stderr.trim().lines().last().map(|line| format!(": {}", printable(line)));
-        return Err(format!("failed ({}){}", output.status, said.unwrap_or_default()));
-    }
-    match String::from_utf8_lossy(&output.stdout).trim() {
-        "" => Err("printed nothing".into()),
-        text if text.contains('\n') => Err("printed more than one line".into()),
-        key => Ok(key.to_owned()),
-    }
 }

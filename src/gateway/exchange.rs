@@ -138,8 +138,8 @@ impl Exchange {
             let (head, body) = self.read_error(response, &authorization).await;
             let status = head.status.as_u16();
             let request = Request::read(&self.endpoint, &outgoing.body, true).ok();
-            let error = ApiError::of_answer(status, &body, request.as_ref())
-                .with_header_wait(status, retry_after(&head.headers, SystemTime::now()));
+            let wait = retry_after(&head.headers, SystemTime::now());
+            let error = ApiError::of_answer(status, wait, &body, request.as_ref());
             let why = if head.status.is_redirection() {
                 format!("{url} answered {status}, a redirect, which is never followed")
             } else {

@@ -16,6 +16,7 @@ mod credentials;
 pub mod dialect;
 mod exchange;
 mod health;
+mod key_command;
 mod model_name;
 mod models;
 mod price_table;

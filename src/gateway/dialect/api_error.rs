@@ -51,6 +51,8 @@ pub(super) struct RawError<'a> {
     pub error: &'a Value,
     message: &'a str,
     request: Option<&'a Request>,
+    /// Whether a `retry-after` header came with the error.
+    will_pass: bool,
 }
 
 impl RawError<'_> {
@@ -76,6 +78,7 @@ impl RawError<'_> {
         let known = Dialect::ALL.iter().find_map(|dialect| dialect.api().error_cause(self));
         known.unwrap_or_else(|| match self.status {
             401 => ErrorCause::Key,
+            402 | 503 if self.will_pass => ErrorCause::Busy,
             402 => ErrorCause::Credit,
             403 => ErrorCause::Forbidden,
             404 => ErrorCause::NotFound,
@@ -92,19 +95,16 @@ impl RawError<'_> {
 }
 
 impl ApiError {
-    /// Reads an answer whose status is not a success.
-    pub fn of_answer(status: u16, body: &[u8], request: Option<&Request>) -> Self {
+    /// Reads an answer whose status is not a success. `wait` is from its headers.
+    pub fn of_answer(
+        status: u16,
+        wait: Option<Duration>,
+        body: &[u8],
+        request: Option<&Request>,
+    ) -> Self {
         let parsed = serde_json::from_slice(body);
         let body = parsed.unwrap_or_else(|_| Value::from(String::from_utf8_lossy(body)));
-        Self::read(status, body.get(0).unwrap_or(&body), request)
-    }
-
-    /// Takes in the wait that a `retry-after` header asks for. Such a header also shows that a 402
-    /// or a 503 will pass.
-    pub fn with_header_wait(self, status: u16, wait: Option<Duration>) -> Self {
-        let will_pass = wait.is_some() && matches!(status, 402 | 503);
-        let cause = if will_pass { ErrorCause::Busy } else { self.cause };
-        Self { cause, retry_after: wait.or(self.retry_after), ..self }
+        Self::read(status, wait, body.get(0).unwrap_or(&body), request)
     }
 
     /// Reads an error event of a stream whose status was a success.
@@ -118,16 +118,18 @@ impl ApiError {
             _ => None,
         });
         let numbered = error["code"].as_u64().and_then(|code| code.try_into().ok());
-        Self::read(numbered.or(named).unwrap_or(500), event, None)
+        Self::read(numbered.or(named).unwrap_or(500), None, event, None)
     }
 
-    fn read(status: u16, body: &Value, request: Option<&Request>) -> Self {
+    fn read(status: u16, wait: Option<Duration>, body: &Value, request: Option<&Request>) -> Self {
         let error = inner(body);
         let text = [&error["message"], &error["detail"], error].into_iter().find_map(Value::as_str);
         let message = text.map_or_else(|| error.to_string(), str::to_owned);
-        let cause = RawError { status, error, message: &message, request }.cause();
-        let retry_after = Dialect::ALL.iter().find_map(|dialect| dialect.api().retry_delay(error));
-        Self { cause, message, retry_after }
+        let cause =
+            RawError { status, error, message: &message, request, will_pass: wait.is_some() }
+                .cause();
+        let in_body = || Dialect::ALL.iter().find_map(|dialect| dialect.api().retry_delay(error));
+        Self { cause, message, retry_after: wait.or_else(in_body) }
     }
 }
 

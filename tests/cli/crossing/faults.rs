@@ -153,7 +153,7 @@ impl Saboteur {
 fn error_after_head(request: &Request) -> Reply {
     let error = match request.dialect.unwrap() {
         Dialect::Anthropic => {
-            json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})
+            json!({"type": "error", "error": {"type": "api_error", "message": "Failed"}})
         }
         Dialect::Responses if request.streams() => json!({
             "type": "response.failed",

@@ -40,6 +40,16 @@ fn a_side_call_does_not_get_an_agent_past_the_failure_of_its_own_model() {
 }
 
 #[test]
+fn a_request_that_the_provider_fails_does_not_use_up_the_last_turn() {
+    // The agent gives up on its first request as soon as the answer has begun, and asks again.
+    let script = "stream & until [ -s /tmp/answer ]; do sleep 0.02; done; ask";
+    let mock = Mock::start(|_| Reply::text("Lost.").pause(Duration::from_secs(3)).cut());
+    let world = world(script, "");
+    run(&world, &mock, "--max-turns 1 --retries 0").exits(1);
+    assert_eq!(world.row("baseline")["error_kind"], "session-error");
+}
+
+#[test]
 fn a_timeout_is_the_arms_only_if_the_provider_kept_answering() {
     const STALL: Duration = Duration::from_secs(9);
     let arms = cases(&["before-the-head", "in-the-stream", "sleeps"]);
@@ -62,7 +72,7 @@ fn a_refusal_that_will_pass_is_waited_out_unseen() {
     let no_capacity = json!({"error": {"code": "policy_capacity_unavailable"}});
     let refusals = [
         Reply::raw(200, format!("data: {created}\n\ndata: {failed}\n\n")),
-        Reply::error(402, "too much is in flight").header("retry-after", 0),
+        Reply::raw(402, json!({"error": {"code": 402}})).header("retry-after", 0),
         Reply::raw(503, no_capacity).header("retry-after-ms", 1),
     ];
     let world = world("tell /v1/responses >notes; grep -c failed /tmp/answer >>notes; fix", "");

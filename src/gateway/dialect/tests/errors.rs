@@ -9,7 +9,12 @@ use crate::gateway::dialect::{ApiError, Endpoint, ErrorCause, Request};
 fn failure(status: u16, error: &Value, request: &str) -> ApiError {
     let endpoint = Endpoint::find("/v1/messages", None).unwrap();
     let request = Request::read(&endpoint, request.as_bytes(), true).unwrap();
-    ApiError::of_answer(status, json!({"error": error}).to_string().as_bytes(), Some(&request))
+    ApiError::of_answer(
+        status,
+        None,
+        json!({"error": error}).to_string().as_bytes(),
+        Some(&request),
+    )
 }
 
 #[test]
@@ -82,9 +87,9 @@ fn an_error_that_quotes_the_agent_cannot_stop_the_sweep() {
 #[test]
 fn a_wait_may_come_in_the_body_and_a_body_may_be_anything() {
     let listed = json!([{"error": {"message": "slow", "details": [{"retryDelay": "1.5s"}]}}]);
-    let failure = ApiError::of_answer(429, listed.to_string().as_bytes(), None);
+    let failure = ApiError::of_answer(429, None, listed.to_string().as_bytes(), None);
     assert_eq!(failure.retry_after, Some(Duration::from_millis(1500)));
-    let failure = ApiError::of_answer(502, b"<h1>Bad \xff</h1>", None);
+    let failure = ApiError::of_answer(502, None, b"<h1>Bad \xff</h1>", None);
     assert_eq!(
         (failure.cause, failure.message.as_str()),
         (ErrorCause::Provider, "<h1>Bad \u{fffd}</h1>")

@@ -1,20 +1,21 @@
 //! Tracks what one session has spent, and decides whether the session may send another request.
 
+mod permit;
+
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{Semaphore, watch};
 use tokio::time::sleep;
 
-use super::dialect::{AnswerSummary, Request};
-use super::health::{Flight, ProviderHealth, RequestOutcome};
-use super::model_name::same_model;
+use super::dialect::Request;
+use super::health::ProviderHealth;
 use super::models::ModelWatch;
 use super::shared::SharedState;
 use super::{Halt, SessionSpec, SessionUsage, lock};
 use crate::model::Error;
-use crate::model::cap::{ROUNDING_USD, is_reached};
-use crate::model::usage::{Bill, Charge, PaidRequest};
+use crate::model::cap::is_reached;
+pub use permit::RequestPermit;
 
 /// Requests in flight can overshoot a money cap, so a cell with a cap may send only a few at once.
 const SLOTS_UNDER_A_CAP: usize = 8;
@@ -97,12 +98,18 @@ impl Account {
         let waited = self.waited();
         let state = lock(&self.state);
         let mut metered = state.metered.clone();
+        let provider_fault = state.health.fault();
+        // A request in flight holds a turn. If the provider then failed it, that turn was not used.
+        if let (Some(Halt::CellTurns), Some(why)) = (&metered.halt, &provider_fault)
+            && self.spec.max_turns.is_some_and(|cap| metered.turns < cap)
+        {
+            metered.halt = Some(Halt::Outage(why.clone()));
+        }
         // Another model's work is no result, even if that work used up the cell's budget.
         if matches!(metered.halt, None | Some(Halt::CellTurns | Halt::CellMoney)) {
             metered.halt = state.models.replaced(self.spec.model.as_deref()).or(metered.halt);
         }
-        let (provider_fault, models) = (state.health.fault(), state.models.counts.clone());
-        SessionUsage { waited, provider_fault, models, ..metered }
+        SessionUsage { waited, provider_fault, models: state.models.counts.clone(), ..metered }
     }
 
     pub fn halt(&self) -> Option<Halt> {
@@ -151,14 +158,7 @@ impl Account {
             return Err(state.stop(Halt::CellTurns));
         }
         state.in_flight += 1;
-        Ok(RequestPermit {
-            account: Arc::clone(self),
-            model: model.to_owned(),
-            issued: Instant::now(),
-            ticket: Mutex::default(),
-            turn: false,
-            _slot: slot,
-        })
+        Ok(RequestPermit::new(Arc::clone(self), model, slot))
     }
 
     /// Records which probes the request carries to the model.
@@ -201,88 +201,5 @@ impl Drop for RateLimitWait<'_> {
             Some((1, since)) => state.metered.waited += since.elapsed(),
             others => state.waiting = others.map(|(count, since)| (count - 1, since)),
         }
-    }
-}
-
-/// A request in flight. It counts against the cap on turns until its outcome is known.
-pub struct RequestPermit {
-    account: Arc<Account>,
-    model: String,
-    issued: Instant,
-    /// Set while the request is on the bill with no known cost.
-    ticket: Mutex<Option<u64>>,
-    turn: bool,
-    _slot: Option<OwnedSemaphorePermit>,
-}
-
-impl RequestPermit {
-    /// Stores `request`, which stands on the bill until `pay` or `waive` replaces it.
-    pub fn open_charge(&self, request: PaidRequest) -> Result<(), Halt> {
-        let ticket = self.account.shared.next_ticket();
-        *lock(&self.ticket) = Some(ticket);
-        self.store(Charge::Opened { ticket, request })
-    }
-
-    pub fn waive(&self) {
-        if let Some(ticket) = lock(&self.ticket).take() {
-            // A failure has stopped the sweep.
-            self.store(Charge::Waived { ticket }).ok();
-        }
-    }
-
-    /// Adds the request's cost to the bill, and counts the cost against the caps.
-    pub fn pay(&self, request: PaidRequest) {
-        let Some(ticket) = lock(&self.ticket).take() else { return };
-        let account = &self.account;
-        account.shared.budget.charge(&request);
-        let mut state = lock(&account.state);
-        state.metered.bill += Bill::from(&request);
-        state.metered.charged_usd += request.charged_usd();
-        state.metered.known_usd += request.cost_usd.unwrap_or(0.0);
-        drop(state);
-        // A failure has stopped the sweep.
-        self.store(Charge::Paid { ticket, request }).ok();
-    }
-
-    /// A sweep that cannot keep its bill must stop.
-    fn store(&self, charge: Charge) -> Result<(), Halt> {
-        // The journal may wait for the disk.
-        let stored = tokio::task::block_in_place(|| (self.account.spec.ledger)(charge));
-        stored.map_err(|error| self.account.stop_sweep(error))
-    }
-
-    /// A request that was not paid for is taken off the bill.
-    pub fn end(
-        mut self,
-        outcome: RequestOutcome,
-        answer: Option<&AnswerSummary>,
-        agent_listens: bool,
-    ) {
-        self.waive();
-        self.turn = matches!(outcome, RequestOutcome::Served);
-        let (spec, prices) = (&self.account.spec, &self.account.shared.prices);
-        let own = spec.model.as_deref();
-        let mut state = lock(&self.account.state);
-        if let Err(halt) = state.models.record(prices, (own, &self.model), &outcome, answer) {
-            state.stop(halt);
-        }
-        if spec.max_usd.is_some_and(|cap| state.metered.charged_usd > cap + ROUNDING_USD) {
-            state.stop(Halt::CellMoney);
-        }
-        let is_own_model = own.is_some_and(|own| same_model(own, &self.model));
-        let span = self.issued..Instant::now();
-        state.health.record(outcome, Flight { span, agent_listens, is_own_model });
-        if let Some(why) = state.health.outage() {
-            state.stop(Halt::Outage(why));
-        }
-    }
-}
-
-impl Drop for RequestPermit {
-    fn drop(&mut self) {
-        let mut state = lock(&self.account.state);
-        state.in_flight -= 1;
-        state.metered.turns += u64::from(self.turn);
-        self.account.settled.notify_all();
     }
 }
