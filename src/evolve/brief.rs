@@ -125,7 +125,7 @@ pub fn configuration(arm: &ArmInputs, task: &TaskInputs) -> Result<FileSet> {
     let mut files = configuration::at(&repo, &task.commit, &arm.definition.config.paths)?;
     let changes = task.changes_by(arm).merged();
     let is_replaced = |path: &RelPath| path.prefixes().any(|above| changes.contains_key(&above));
-    files.retain(|path, _| !path.is_under(&task.hidden) && !is_replaced(path));
+    files.retain(|path, _| !task.hidden.covers(path) && !is_replaced(path));
     files.extend(changes.into_iter().filter_map(|(path, entry)| Some((path, entry?))));
     Ok(files)
 }

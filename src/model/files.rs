@@ -18,6 +18,12 @@ pub enum Entry {
         executable: bool,
     },
     Symlink(PathBuf),
+    /// A large file of which a patch changes only the mode. The content stays on disk, in the
+    /// cached `file`, and counts as empty here.
+    Unread {
+        file: PathBuf,
+        executable: bool,
+    },
 }
 
 impl Entry {
@@ -35,14 +41,17 @@ impl Entry {
         match self {
             Self::File { bytes, .. } => bytes,
             Self::Symlink(target) => target.as_os_str().as_bytes(),
+            Self::Unread { .. } => &[],
         }
     }
 
     /// The mode as git writes it.
     pub fn mode(&self) -> &'static str {
         match self {
-            Self::File { executable: false, .. } => "100644",
-            Self::File { executable: true, .. } => "100755",
+            Self::File { executable: false, .. } | Self::Unread { executable: false, .. } => {
+                "100644"
+            }
+            Self::File { executable: true, .. } | Self::Unread { executable: true, .. } => "100755",
             Self::Symlink(_) => "120000",
         }
     }

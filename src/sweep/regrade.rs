@@ -1,5 +1,6 @@
 //! Grades a sweep's saved patches again, against corrected oracles, with no model call.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::cell::{self, Artifacts, Attempt, CellResult};
@@ -61,13 +62,9 @@ pub fn regrade(
 
     let regrader =
         Regrader { machine: &machine, old: &old, redactor: Redactor::new(suite.secrets()) };
-    let cells = old.rows.iter().filter_map(|row| {
-        Some((
-            row,
-            tasks.iter().find(|task| **task.inputs.id() == row.task)?,
-            inputs.arm(&row.arm)?,
-        ))
-    });
+    let by_id: HashMap<&str, &PlanTask> = tasks.iter().map(|it| (&**it.inputs.id(), it)).collect();
+    let cells = old.rows.iter();
+    let cells = cells.filter_map(|row| Some((row, *by_id.get(&*row.task)?, inputs.arm(&row.arm)?)));
     let graded = in_parallel(workers, cells, |(row, task, arm)| {
         let id = CellId { task: task.inputs.id().clone(), arm: arm.name().clone(), run: row.run };
         let mut artifacts = reuse::artifacts(&old, row)?;
@@ -96,8 +93,9 @@ fn corrected_inputs(
     suite: &Suite,
     reporter: &Reporter,
 ) -> Result<Inputs> {
+    let by_id: HashMap<_, _> = suite.tasks.iter().map(|task| (&task.id, task)).collect();
     let as_written = old.tasks.iter().map(|planned| {
-        suite.tasks.iter().find(|task| task.id == planned.id).ok_or_else(|| {
+        by_id.get(&planned.id).copied().ok_or_else(|| {
             let message =
                 format!("{} lacks the sweep's task {}", suite.settings.path.display(), planned.id);
             Error::new(&codes::PIN_WITHOUT_TASK, message)
@@ -114,8 +112,8 @@ fn corrected_inputs(
 
     for (task, as_written) in inputs.tasks.iter_mut().zip(as_written) {
         task.definition = as_written.clone();
-        stored.keep_what_agents_met(task)?;
     }
+    stored.keep_what_agents_met(&mut inputs.tasks)?;
     let drift = old
         .tasks
         .iter()
@@ -198,9 +196,13 @@ impl Regrader<'_> {
         let fair = task.fair.as_ref().map_err(Clone::clone)?;
         let (machine, task) = (self.machine, &*fair.prepared.spec);
         let saved = artifacts.get(&ArtifactKind::Patch).map_or(&[][..], Vec::as_slice);
-        let patch = Patch::parse(saved, &task.snapshot.root, machine.scratch())?;
+        let saved = saved.to_vec();
+        let grade = || {
+            let patch = Patch::parse(&saved, &task.snapshot.root, machine.scratch())?;
+            cell::grade(Grader { machine, task }, &fair.baseline, &patch, ended_well, artifacts)
+        };
         let (grade, failure) =
-            cell::grade(Grader { machine, task }, &fair.baseline, &patch, ended_well, artifacts)?;
+            task.watched(machine, grade, |graded| matches!(graded, Ok((_, Some(_)))))??;
         Ok(CellResult { grade, failure, ..CellResult::default() })
     }
 }

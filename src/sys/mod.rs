@@ -1,6 +1,7 @@
 //! This machine's files, git repositories and cache.
 
 pub mod cache;
+pub mod content;
 pub mod disk;
 pub mod git;
 pub mod line_diff;

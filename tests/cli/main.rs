@@ -35,6 +35,7 @@ mod report;
 mod rich_arms;
 mod run;
 mod sandbox;
+mod scale;
 mod secrets;
 mod slips;
 mod slurm;

@@ -150,8 +150,7 @@ impl Audit<'_> {
                 let path = found.path;
                 match self.expected.remove(path) {
                     Some(digest) => {
-                        let content = found.entry(MAX_FILE).map(|entry| Digest::of(entry.bytes()));
-                        if found.meta.kind != Kind::File || content.ok() != Some(digest) {
+                        if found.digest().ok() != Some(digest) {
                             self.findings.push(format!("{path} was edited"));
                         }
                     }

@@ -3,7 +3,7 @@
 //!
 //! `inputs.json` lists the tasks and arms, and `blobs` holds each file's content by its digest.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -16,8 +16,8 @@ use crate::suite::{Grading, Suite, SuiteSettings, Task};
 use crate::sys::cache::Cache;
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::inputs::{
-    AnswerKey, ArmInputs, ArmListing, AssetCache, Assets, Blobs, Inputs, Listing, TaskInputs,
-    binding, read_solution,
+    AnswerKey, ArmInputs, ArmListing, AssetCache, Assets, Blobs, HiddenPaths, Inputs, Listing,
+    PathList, TaskInputs, binding, read_solution,
 };
 
 pub(super) const BLOBS: &str = "inputs/blobs";
@@ -33,6 +33,9 @@ pub struct StoredInputs {
     /// In the order of the suite's tasks and arms.
     tasks: Vec<TaskListing>,
     arms: Vec<ArmListing>,
+    /// The lists of hidden paths, which tasks share.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    hidden_lists: Vec<PathList>,
     blobs: Vec<Digest>,
     #[serde(skip)]
     pub(super) content: Blobs,
@@ -43,7 +46,11 @@ pub struct StoredInputs {
 #[serde(default)]
 struct TaskListing {
     commit: String,
-    hidden: BTreeSet<RelPath>,
+    /// Version 1 stored every hidden path here.
+    #[serde(skip_serializing)]
+    hidden: PathList,
+    /// Places in `StoredInputs::hidden_lists`.
+    hidden_lists: Vec<usize>,
     oracle: Listing,
     review: Option<ReviewListing>,
     solution: Option<Digest>,
@@ -60,12 +67,17 @@ struct ReviewListing {
 impl StoredInputs {
     pub fn new(inputs: &Inputs, backend: Option<Backend>, check_delivery: bool) -> Self {
         let mut content = Blobs::default();
+        let (hidden_lists, places) = HiddenPaths::pool(inputs.tasks.iter().map(|it| &it.hidden));
+        let tasks = inputs.tasks.iter().zip(places);
         Self {
             schema_version: SCHEMA_VERSION,
             backend,
             check_delivery,
             suite: withheld::withhold_secrets(&inputs.suite()),
-            tasks: inputs.tasks.iter().map(|task| TaskListing::of(task, &mut content)).collect(),
+            tasks: tasks
+                .map(|(task, places)| TaskListing::of(task, places, &mut content))
+                .collect(),
+            hidden_lists,
             arms: inputs.arms.iter().map(|arm| arm.store(&mut content)).collect(),
             blobs: content.iter().map(|(digest, _)| digest).collect(),
             content,
@@ -105,12 +117,15 @@ impl StoredInputs {
         arms.map(|(arm, listing)| listing.load(arm.clone(), &self.content)).collect()
     }
 
-    /// Gives `task` the hidden paths and the configurations that this sweep's agents ran with.
-    pub fn keep_what_agents_met(&self, task: &mut TaskInputs) -> Result<()> {
-        let mut stored = self.suite.tasks.iter().zip(&self.tasks);
-        if let Some((_, listing)) = stored.find(|(stored, _)| stored.id == *task.id()) {
-            task.hidden = listing.hidden.clone();
-            task.configurations = listing.configurations(&self.content)?;
+    /// Gives `tasks` the hidden paths and the configurations that this sweep's agents ran with.
+    pub fn keep_what_agents_met(&self, tasks: &mut [TaskInputs]) -> Result<()> {
+        let ids = self.suite.tasks.iter().map(|task| &task.id);
+        let stored: BTreeMap<&Name, &TaskListing> = ids.zip(&self.tasks).collect();
+        for task in tasks {
+            if let Some(listing) = stored.get(task.id()) {
+                task.hidden = listing.hidden(&self.hidden_lists)?;
+                task.configurations = listing.configurations(&self.content)?;
+            }
         }
         Ok(())
     }
@@ -130,8 +145,9 @@ impl StoredInputs {
         let mut assets = AssetCache::default();
         let tasks = self.suite.tasks.into_iter().zip(self.tasks).map(|(task, listing)| {
             let kept = listing.assets.as_ref().and_then(|kept| Assets::recall(cache, &task, kept));
-            let assets = kept.map_or_else(|| assets.snapshot(cache, &task, &listing.hidden), Ok);
-            let task = listing.load(task, assets, &settings, &self.content)?;
+            let hidden = listing.hidden(&self.hidden_lists)?;
+            let assets = kept.map_or_else(|| assets.snapshot(cache, &task, &hidden), Ok);
+            let task = listing.load(task, hidden, assets, &settings, &self.content)?;
             check_assets(&task).map(|()| task)
         });
         let tasks = tasks.collect::<Result<_>>()?;
@@ -140,7 +156,7 @@ impl StoredInputs {
 }
 
 impl TaskListing {
-    fn of(task: &TaskInputs, blobs: &mut Blobs) -> Self {
+    fn of(task: &TaskInputs, hidden_lists: Vec<usize>, blobs: &mut Blobs) -> Self {
         let (oracle, review) = match &task.answer_key {
             AnswerKey::Oracle { files, .. } => (blobs.store(files), None),
             AnswerKey::Review { patch, labels } => {
@@ -151,7 +167,8 @@ impl TaskListing {
         let configurations = task.configurations.iter();
         Self {
             commit: task.commit.clone(),
-            hidden: task.hidden.clone(),
+            hidden: PathList::default(),
+            hidden_lists,
             oracle,
             review,
             solution: task.solution.as_ref().map(|patch| blobs.add(patch)),
@@ -162,6 +179,14 @@ impl TaskListing {
         }
     }
 
+    fn hidden(&self, lists: &[PathList]) -> Result<HiddenPaths> {
+        let shared = self.hidden_lists.iter().map(|place| lists.get(*place).cloned());
+        let all: Option<_> = shared.chain([Some(self.hidden.clone())]).collect();
+        all.ok_or_else(|| {
+            Error::new(&codes::FILE_DAMAGED, format!("{INPUTS} lacks a list of hidden paths"))
+        })
+    }
+
     fn configurations(&self, blobs: &Blobs) -> Result<BTreeMap<Name, Changes>> {
         self.configurations.iter().map(|(arm, it)| Ok((arm.clone(), blobs.load(it)?))).collect()
     }
@@ -169,6 +194,7 @@ impl TaskListing {
     fn load(
         self,
         task: Task,
+        hidden: HiddenPaths,
         assets: Result<Assets>,
         settings: &SuiteSettings,
         blobs: &Blobs,
@@ -195,7 +221,7 @@ impl TaskListing {
             configurations: self.configurations(blobs)?,
             definition: task,
             commit: self.commit,
-            hidden: self.hidden,
+            hidden,
             answer_key,
             solution,
             assets,

@@ -4,7 +4,7 @@
 //! Each line is sealed with a digest of its record and of the previous line's seal. `audit` can
 //! therefore find a line that was edited, added or removed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -107,6 +107,8 @@ pub struct History {
     in_flight: BTreeMap<u64, (CellId, PaidRequest)>,
     pub index_builds: Vec<IndexBuild>,
     pub warnings: Vec<String>,
+    /// The same, for finding one.
+    pub warned: BTreeSet<String>,
     pub stopped_by: Option<String>,
     pub(super) plan: Option<Digest>,
     pub(super) end: Position,
@@ -203,6 +205,7 @@ impl History {
             in_flight: BTreeMap::new(),
             index_builds: Vec::new(),
             warnings: Vec::new(),
+            warned: BTreeSet::new(),
             stopped_by: None,
             plan: None,
             end: Position::default(),
@@ -272,7 +275,7 @@ impl History {
             Record::IndexBuilt(build) if !self.index_builds.contains(build) => {
                 self.index_builds.push(build.clone());
             }
-            Record::Warning(text) if !self.warnings.contains(text) => {
+            Record::Warning(text) if self.warned.insert(text.clone()) => {
                 self.warnings.push(text.clone())
             }
             Record::StoppedBy(code) => self.stopped_by = Some(code.clone()),

@@ -1,8 +1,10 @@
 //! Removes from a sweep all text that a hidden test could have written.
 
+use aho_corasick::{AhoCorasick, MatchKind};
+
 use super::Sweep;
 use crate::model::codes;
-use crate::model::plan::{LeftOut, SweepStatus};
+use crate::model::plan::SweepStatus;
 use crate::model::row::{ArtifactKind, Row};
 
 const UNFAIR: &str = "\"wfbench check\" says why";
@@ -17,10 +19,12 @@ pub fn withhold_oracle(row: &mut Row) {
 impl Sweep {
     pub fn withhold_oracles(&mut self) {
         self.rows.iter_mut().for_each(withhold_oracle);
-        for LeftOut { why, .. } in &mut self.plan.left_out {
-            let why = std::mem::replace(why, UNFAIR.into());
-            self.warnings.iter_mut().for_each(|warning| *warning = warning.replace(&why, UNFAIR));
-        }
+        let whys =
+            self.plan.left_out.iter_mut().map(|it| std::mem::replace(&mut it.why, UNFAIR.into()));
+        let whys = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(whys);
+        let whys = whys.expect("the reasons are short");
+        let unfair = vec![UNFAIR; whys.patterns_len()];
+        self.warnings.iter_mut().for_each(|warning| *warning = whys.replace_all(warning, &unfair));
         // An outage's message quotes the last cell's error. The message about a spent cap quotes
         // nothing.
         let is_cap = self.stopped_by.as_deref() == Some(codes::SWEEP_BUDGET_SPENT.name);

@@ -1,6 +1,6 @@
 //! Writes a sweep folder. A lock allows only one writer at a time.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{BufWriter, Write};
 use std::os::unix::fs::FileExt;
@@ -188,12 +188,9 @@ impl Writer {
     pub fn record_warnings(&self, reporter: &Reporter) -> Result<()> {
         let seen = self.state().warnings_seen;
         let unseen = reporter.warnings_after(seen);
-        if unseen.is_empty() {
-            return Ok(());
-        }
         self.state().warnings_seen = seen + unseen.len();
-        let known: HashSet<String> = self.history(|it| it.warnings.iter().cloned().collect());
-        let mut new = unseen.into_iter().filter(|warning| !known.contains(warning));
+        let is_new = |warning: &String| !self.history(|history| history.warned.contains(warning));
+        let mut new = unseen.into_iter().filter(is_new);
         new.try_for_each(|warning| self.record(&Record::Warning(warning)))
     }
 

@@ -8,11 +8,14 @@ use std::collections::BTreeSet;
 use super::ignore::Sieve;
 use super::tree::{LABEL, Storage};
 use super::{Ignores, Patch, Tree};
-use crate::model::{Error, RelPath, Result, codes, text};
-use crate::sys::safe_fs::{Dir, Found, Kind, Walk};
+use crate::model::{Entry, Error, RelPath, Result, codes, text};
+use crate::sys::content::Content;
+use crate::sys::safe_fs::{Dir, Found, Kind, Meta, Walk};
 
 /// The approximate size of one file's header in a patch.
 const HEADER_BYTES: u64 = 100;
+/// A larger file is read into memory only if its content has changed.
+const SMALL_FILE_BYTES: u64 = 4096;
 
 pub fn changes(
     tree: &Tree,
@@ -79,7 +82,7 @@ impl Diff<'_> {
             }
             (Some(Kind::File | Kind::Symlink), Kind::File | Kind::Symlink) => {
                 self.spend(found.meta.size.saturating_sub(old.map_or(0, |meta| meta.size)))?;
-                let (before, after) = (self.lower.entry(path, u64::MAX)?, found.entry(u64::MAX)?);
+                let (before, after) = self.versions(found)?;
                 if before != after {
                     self.patch.before.insert(path.clone(), before);
                     self.patch.after.insert(path.clone(), Some(after));
@@ -99,6 +102,24 @@ impl Diff<'_> {
             self.patch.after.insert(path.clone(), Some(found.entry(u64::MAX)?));
         }
         Ok(Walk::Enter)
+    }
+
+    /// The cached tree's and the agent's version of a file or a link.
+    fn versions(&self, new: &Found) -> Result<(Entry, Entry)> {
+        let (old, is_large_file) = (
+            self.lower.stat(new.path)?,
+            new.meta.kind == Kind::File && new.meta.size > SMALL_FILE_BYTES,
+        );
+        if is_large_file
+            && (old.kind, old.size) == (Kind::File, new.meta.size)
+            && Content::Spooled(self.lower.open_file(new.path)?).digest()? == new.digest()?
+        {
+            let file = self.lower.path().join(new.path);
+            let unread =
+                |meta: Meta| Entry::Unread { file: file.clone(), executable: meta.is_executable() };
+            return Ok((unread(old), unread(new.meta)));
+        }
+        Ok((self.lower.entry(new.path, u64::MAX)?, new.entry(u64::MAX)?))
     }
 
     /// Records a deletion for each name that the lower folder at `path` has and `folder` lacks.

@@ -59,8 +59,8 @@ fn masked(patch: &Patch, redactor: &Redactor) -> Patch {
         };
         match entry {
             Some(Entry::File { bytes, .. }) => *bytes = clean(bytes).into(),
-            Some(link) => *link = Entry::symlink(&clean(link.bytes())),
-            None => {}
+            Some(link @ Entry::Symlink(_)) => *link = Entry::symlink(&clean(link.bytes())),
+            Some(Entry::Unread { .. }) | None => {}
         }
     }
     masked

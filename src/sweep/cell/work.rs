@@ -23,6 +23,15 @@ pub(super) fn onto_the_task(mut patch: Patch, spec: &CellSpec, left: &Tree) -> R
     }
     let task = Dir::open(&spec.task.snapshot.root, FileLabel::CACHED)?;
     let stage = Dir::open(&spec.stage.snapshot.root, FileLabel::CACHED)?;
+    // The arm's own files are compared with the task's, so their content is needed.
+    for path in own {
+        if let Some(Some(Entry::Unread { executable, .. })) = patch.after.get(path) {
+            let given = stage.file(path, u64::MAX)?;
+            let edited = Entry::File { bytes: given.bytes().into(), executable: *executable };
+            patch.before.insert(path.clone(), given);
+            patch.after.insert(path.clone(), Some(edited));
+        }
+    }
     let as_made = patch.clone();
     let mut moves = Moves::of(&as_made);
     for path in own.iter().filter(|path| !spec.stage.left_out.contains(path)) {
@@ -46,7 +55,10 @@ pub(super) fn onto_the_task(mut patch: Patch, spec: &CellSpec, left: &Tree) -> R
 
     let mut work = Patch::default();
     for (path, after) in patch.after {
-        let tasks = task.entry_if_any(&path)?;
+        let tasks = match after {
+            Some(Entry::Unread { .. }) => patch.before.get(&path).cloned(),
+            _ => task.entry_if_any(&path)?,
+        };
         let after = match (patch.before.get(&path), &tasks, after) {
             (Some(given), Some(tasks), Some(edited)) if given != tasks => {
                 Some(merged(given, tasks, &edited).unwrap_or(edited))

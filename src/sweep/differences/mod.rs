@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::model::trial::FileChange;
 use crate::model::{Changes, Entry, Error, FileSet, Name, RelPath, Result, codes};
 use crate::sys::git::Repo;
-use crate::task::inputs::configuration::{Place, RepoTree};
+use crate::task::inputs::configuration::{LastTree, Place};
 use crate::task::inputs::{ArmInputs, Inputs};
 pub(super) use diffs::file_diffs;
 
@@ -41,6 +41,7 @@ fn each<'a>(
     pairs: &[[&'a ArmInputs; 2]],
     mut take: impl FnMut(DifferingFile<'a>),
 ) -> Result<()> {
+    let mut trees = LastTree::default();
     for task in &inputs.tasks {
         let merged = |pair: &[&ArmInputs; 2]| pair.map(|arm| task.changes_by(arm).merged());
         let changes = Vec::from_iter(pairs.iter().map(merged));
@@ -49,8 +50,8 @@ fn each<'a>(
         }
         let touched: BTreeSet<&RelPath> =
             changes.iter().flatten().flat_map(Changes::keys).collect();
-        let tree = RepoTree::at(&Repo::open(&task.definition.repo)?, &task.commit)?;
-        let is_visible = |path: &&RelPath| !path.is_under(&task.hidden);
+        let tree = &trees.at(&Repo::open(&task.definition.repo)?, &task.commit)?.tree;
+        let is_visible = |path: &&RelPath| !task.hidden.covers(path);
         let committed =
             tree.read(touched.iter().flat_map(|it| tree.under(it)).filter(is_visible))?;
 

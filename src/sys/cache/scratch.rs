@@ -66,6 +66,11 @@ impl Scratch {
         self.folder.parent().unwrap_or(&self.folder)
     }
 
+    /// A new file with no name, which is gone once it is closed.
+    pub fn spool(&self) -> Result<File> {
+        tempfile::tempfile_in(&*self.folder).cannot("write in", &*self.folder)
+    }
+
     /// A new, empty folder.
     pub fn folder(&self) -> Result<TempDir> {
         let path = self.folder.join(self.next.fetch_add(1, Ordering::Relaxed).to_string());

@@ -51,6 +51,11 @@ pub fn put(root: &Path, path: &RelPath, entry: &Entry, mtime: Mtime) -> Result<(
         Entry::File { bytes, executable } => {
             create_file(&place, *executable)?.write_all(bytes).cannot("write", &place)?;
         }
+        Entry::Unread { file, executable } => {
+            let mut from = File::open(file).cannot("read", file)?;
+            std::io::copy(&mut from, &mut create_file(&place, *executable)?)
+                .cannot("write", &place)?;
+        }
     }
     set_mtime(&place, mtime)
 }

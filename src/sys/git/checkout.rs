@@ -75,7 +75,7 @@ impl Checkout {
         for (path, entry) in touched {
             let old = staged.get(&path);
             let entry = match (&entry, old) {
-                (Entry::Symlink(_), _) => entry,
+                (Entry::Symlink(_) | Entry::Unread { .. }, _) => entry,
                 (_, Some(Entry::Symlink(_))) if !has_links => Entry::symlink(entry.bytes()),
                 (Entry::File { executable, .. }, _) => {
                     let clean = cleaned.remove(&path).unwrap_or_else(|| entry.clone());

@@ -1,6 +1,8 @@
 //! Reads one file, and checks that the file did not change during the read.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
@@ -17,6 +19,12 @@ impl Dir {
     /// The content of the regular file at `path`, which may be at most `limit` bytes.
     pub fn read(&self, path: &RelPath, limit: u64) -> Result<Vec<u8>> {
         self.at(path, |parent, name| parent.read_seen(name, &parent.stat_name(name)?, limit))
+    }
+
+    /// Opens the regular file at `path`, for a caller that checks the content's digest.
+    pub fn open_file(&self, path: &RelPath) -> Result<File> {
+        self.at(path, |parent, name| parent.open_seen(name, &parent.stat_name(name)?, u64::MAX))
+            .map(File::from)
     }
 
     /// The regular file at `path`, with its executable bit.
@@ -64,6 +72,24 @@ impl Dir {
         Ok(bytes)
     }
 
+    fn open_seen(&self, name: &OsStr, seen: &Meta, limit: u64) -> Result<OwnedFd> {
+        let refuse = |refusal| self.error(name, refusal);
+        if seen.kind != Kind::File {
+            return Err(refuse(Refusal::NotRegular(seen.kind)));
+        }
+        if seen.size > limit {
+            return Err(refuse(Refusal::TooLarge(limit)));
+        }
+
+        // `NONBLOCK` keeps the open from hanging if the file has just been replaced by a FIFO.
+        let flags =
+            OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        rustix::fs::openat(&self.fd, name, flags, Mode::empty()).map_err(|errno| match errno {
+            Errno::LOOP | Errno::NOENT | Errno::NXIO => refuse(Refusal::ChangedWhileOpening),
+            errno => refuse(Refusal::Unreadable(errno)),
+        })
+    }
+
     /// Streams the file whose metadata was `seen` earlier.
     ///
     /// A writer can race with this function after that `stat`, or while `sink` runs. Tests force
@@ -77,25 +103,7 @@ impl Dir {
     ) -> Result<()> {
         let refuse = |refusal| self.error(name, refusal);
         let unreadable = |errno| refuse(Refusal::Unreadable(errno));
-        if seen.kind != Kind::File {
-            return Err(refuse(Refusal::NotRegular(seen.kind)));
-        }
-        if seen.size > limit {
-            return Err(refuse(Refusal::TooLarge(limit)));
-        }
-
-        // `NONBLOCK` keeps the open from hanging if the file has just been replaced by a FIFO.
-        let flags =
-            OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let fd =
-            rustix::fs::openat(&self.fd, name, flags, Mode::empty()).map_err(
-                |errno| match errno {
-                    Errno::LOOP | Errno::NOENT | Errno::NXIO => {
-                        refuse(Refusal::ChangedWhileOpening)
-                    }
-                    errno => unreadable(errno),
-                },
-            )?;
+        let fd = self.open_seen(name, seen, limit)?;
         let now = || {
             let meta = rustix::fs::fstat(&fd).map(Meta::from).map_err(unreadable)?;
             Ok(if self.label.may_gain_links { Meta { ctime: seen.ctime, ..meta } } else { meta })

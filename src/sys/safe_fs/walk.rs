@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::read::Sink;
 use super::{Dir, Kind, Meta, Refusal};
-use crate::model::{Entry, FileSet, RelPath, Result};
+use crate::model::{Digest, Entry, FileSet, Hasher, RelPath, Result};
 
 /// Each level holds a descriptor and a stack frame.
 const MAX_DEPTH: usize = 200;
@@ -51,6 +51,16 @@ impl Found<'_> {
 
     pub fn stream(&self, limit: u64, sink: Sink) -> Result<()> {
         self.parent.stream_seen(self.name, &self.meta, limit, sink)
+    }
+
+    /// The digest of a regular file of any size.
+    pub fn digest(&self) -> Result<Digest> {
+        let mut hasher = Hasher::default();
+        self.stream(u64::MAX, &mut |piece| {
+            hasher.stream(piece);
+            Ok(())
+        })?;
+        Ok(hasher.finish())
     }
 
     pub fn link_target(&self) -> Result<PathBuf> {

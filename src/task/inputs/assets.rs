@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::HiddenPaths;
 use crate::model::format::{RESULTS, is_sweep_folder};
 use crate::model::{Digest, Entry, Error, Hasher, IoContext, RelPath, Result, cancel, codes};
 use crate::suite::Task;
@@ -29,7 +30,7 @@ pub struct Assets(Vec<(RelPath, Arc<CacheEntry<()>>)>);
 
 /// Takes one snapshot of each asset, however many tasks name that asset.
 #[derive(Default)]
-pub struct AssetCache(BTreeMap<(PathBuf, Vec<RelPath>), Arc<CacheEntry<()>>>);
+pub struct AssetCache(BTreeMap<(PathBuf, BTreeSet<RelPath>), Arc<CacheEntry<()>>>);
 
 fn declared(task: &Task) -> impl Iterator<Item = (&RelPath, &RelPath)> {
     let dependencies =
@@ -38,12 +39,7 @@ fn declared(task: &Task) -> impl Iterator<Item = (&RelPath, &RelPath)> {
 }
 
 impl AssetCache {
-    pub fn snapshot(
-        &mut self,
-        cache: &Cache,
-        task: &Task,
-        hidden: &BTreeSet<RelPath>,
-    ) -> Result<Assets> {
+    pub fn snapshot(&mut self, cache: &Cache, task: &Task, hidden: &HiddenPaths) -> Result<Assets> {
         let mut assets = Assets::default();
         for (source, target) in declared(task) {
             let Some(top) = Repo::open(&task.repo)?.work_tree else {
@@ -53,15 +49,13 @@ impl AssetCache {
                 );
                 return Err(Error::new(&codes::ASSET_REFUSED, message).hint("make it with `setup`"));
             };
-            if source.is_under(hidden) {
+            if hidden.covers(source) {
                 let message =
                     format!("{source} is hidden from the agent, so it cannot be copied in");
                 return Err(Error::new(&codes::ASSET_REFUSED, message)
                     .hint("keep assets apart from oracles and `hide` paths"));
             }
-            let hidden: Vec<RelPath> =
-                hidden.iter().filter(|path| path.starts_with(source)).cloned().collect();
-            let key = (top.join(source), hidden);
+            let key = (top.join(source), hidden.below(source));
             if !self.0.contains_key(&key) {
                 let layer = Source { top: Dir::open(top, LABEL)?, path: source, hidden: &key.1 }
                     .snapshot(cache)?;
@@ -110,7 +104,7 @@ impl Assets {
 struct Source<'a> {
     top: Dir,
     path: &'a RelPath,
-    hidden: &'a [RelPath],
+    hidden: &'a BTreeSet<RelPath>,
 }
 
 impl Source<'_> {
@@ -200,7 +194,7 @@ impl Source<'_> {
                 let results = || found.open().ok()?.read(&RelPath::literal(RESULTS), 1 << 30).ok();
                 kind == Kind::Folder && is_sweep_folder(has, results)
             };
-            if found.name == ".git" || found.path.is_under(self.hidden) || is_sweep() {
+            if found.name == ".git" || self.hidden.contains(found.path) || is_sweep() {
                 return Ok(Walk::Skip);
             }
             found.count(&mut used, BOUNDS)?;

@@ -51,6 +51,7 @@ impl Blobs {
     pub fn store(&mut self, changes: &Changes) -> Listing {
         let mut store = |entry: &Entry| match entry {
             Entry::Symlink(target) => ListedEntry::Symlink(target.clone()),
+            Entry::Unread { .. } => unreachable!("only an agent's patch has an unread file"),
             Entry::File { bytes, executable: false } => ListedEntry::File(self.add(bytes)),
             Entry::File { bytes, executable: true } => ListedEntry::Executable(self.add(bytes)),
         };

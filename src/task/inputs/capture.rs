@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::binding::Lock;
-use super::configuration::{Configurations, RepoTree};
+use super::configuration::{Configurations, LastTree};
 use super::hidden::{self, SecretPaths};
 use super::{AnswerKey, ArmInputs, AssetCache, Assets, Inputs, Overlay, TaskInputs, read_solution};
 use crate::model::fault::LocalErrors;
@@ -98,6 +98,7 @@ struct TaskReader<'a> {
     suite: &'a Suite,
     lock: Option<&'a Lock>,
     secret_paths: SecretPaths,
+    trees: LastTree,
     assets: AssetCache,
     configurations: Configurations<'a>,
 }
@@ -116,6 +117,7 @@ impl<'a> TaskReader<'a> {
             suite,
             lock: options.lock,
             secret_paths: SecretPaths::of(suite, options.others, &hide),
+            trees: LastTree::default(),
             assets: AssetCache::default(),
             configurations: Configurations::new(reporter),
         }
@@ -128,8 +130,8 @@ impl<'a> TaskReader<'a> {
             Some(lock) => lock.commit(task, &repo)?,
             None => repo.commit(&task.rev)?,
         };
-        let tree = RepoTree::at(&repo, &commit)?;
-        let hidden = self.secret_paths.hidden_in(task, &repo, &tree)?;
+        let tree = self.trees.at(&repo, &commit)?;
+        let hidden = self.secret_paths.hidden_in(task, (&repo, &commit), &tree.tree)?;
         let solution = read_solution(settings, task)?;
         let answer_key = AnswerKey::read(settings, task)?;
 
@@ -137,7 +139,7 @@ impl<'a> TaskReader<'a> {
         hidden::refuse_hidden_change(task, arms.iter().zip(&changes))?;
         let rules = HideRules::new(&task.hide);
         for changes in &mut changes {
-            changes.retain(|path, _| !path.is_under(&hidden) && rules.topmost(path).is_none());
+            changes.retain(|path, _| !hidden.covers(path) && rules.topmost(path).is_none());
         }
 
         let assets = match self.assets.snapshot(self.cache, task, &hidden).keep_local_error()? {

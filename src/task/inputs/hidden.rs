@@ -1,9 +1,11 @@
 //! The paths of a task's repository that its agent must not see.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::configuration::{RepoTree, is_configuration};
+use super::{HiddenPaths, PathList};
 use crate::model::format::{RESULTS, is_sweep_folder};
 use crate::model::{Changes, Error, RelPath, Result, codes};
 use crate::suite::{Arm, ConfigFrom, Grading, HidePattern, HideRules, Suite, Task};
@@ -17,7 +19,14 @@ pub struct SecretPaths {
     suite_file: PathBuf,
     /// The top of the checkout that holds the suite, which may not be any task's.
     checkout: Option<PathBuf>,
+    /// The `paths` within each checkout that has been met.
+    by_top: BTreeMap<PathBuf, PathList>,
+    /// What is hidden from tasks with these sources.
+    by_sources: BTreeMap<Sources, HiddenPaths>,
 }
+
+/// A task's repository, commit, `hide` and assets.
+type Sources = (PathBuf, String, Vec<HidePattern>, Vec<RelPath>);
 
 impl SecretPaths {
     /// `others` are the tasks that this sweep leaves out. `more` are the sweep's own files, such as
@@ -71,16 +80,26 @@ impl SecretPaths {
             .flat_map(|path| [as_named(path), Some(real_path(path))])
             .flatten()
             .collect();
-        Self { paths, suite_file, checkout }
+        Self { paths, suite_file, checkout, by_top: BTreeMap::new(), by_sources: BTreeMap::new() }
     }
 
-    /// The topmost paths to leave out of a task's tree and its assets.
+    /// The paths to leave out of a task's assets and of its `tree`, which is that of `commit`.
     pub fn hidden_in(
-        &self,
+        &mut self,
         task: &Task,
-        repo: &Repo,
+        (repo, commit): (&Repo, &str),
         tree: &RepoTree,
-    ) -> Result<BTreeSet<RelPath>> {
+    ) -> Result<HiddenPaths> {
+        let assets = asset_sources(task).cloned().collect();
+        let sources = (task.repo.clone(), commit.to_owned(), task.hide.clone(), assets);
+        if !self.by_sources.contains_key(&sources) {
+            let hidden = self.find(task, repo, tree)?;
+            self.by_sources.insert(sources.clone(), hidden);
+        }
+        Ok(self.by_sources[&sources].clone())
+    }
+
+    fn find(&mut self, task: &Task, repo: &Repo, tree: &RepoTree) -> Result<HiddenPaths> {
         let relative = |path: &Path, top: &Path| RelPath::new(path.strip_prefix(top).ok()?).ok();
         // The task's repository may be a clone, a bare twin or another working tree of the suite's.
         let twin = self.checkout.iter().filter(|top| {
@@ -91,20 +110,31 @@ impl SecretPaths {
                 && (relative(&self.suite_file, top).is_some_and(|path| holds(&path))
                     || shares_objects())
         });
-        let tops: Vec<&PathBuf> = repo.work_tree.iter().chain(twin).collect();
+        let of_suite = repo.work_tree.iter().chain(twin).map(|top| {
+            let within = || topmost(self.paths.iter().filter_map(|path| relative(path, top)));
+            Arc::clone(self.by_top.entry(top.clone()).or_insert_with(within))
+        });
 
         let (rules, assets) = (HideRules::new(&task.hide), assets(task, repo)?);
         let files = tree.paths.iter().chain(&tree.missing_submodules).chain(&assets);
-        let mut hidden: BTreeSet<RelPath> = files.filter_map(|it| rules.topmost(it)).collect();
-        hidden.extend(
-            tops.iter().flat_map(|top| self.paths.iter().filter_map(|path| relative(path, top))),
-        );
-        hidden.extend(sweep_folders(tree));
-        let is_topmost = |path: &&RelPath| {
-            !path.prefixes().any(|above| above != **path && hidden.contains(&above))
-        };
-        Ok(hidden.iter().filter(is_topmost).cloned().collect())
+        let own = topmost(files.filter_map(|it| rules.topmost(it)).chain(sweep_folders(tree)));
+        Ok(of_suite.chain([own]).collect())
     }
+}
+
+/// The paths that lie below no other.
+fn topmost(paths: impl Iterator<Item = RelPath>) -> PathList {
+    let mut kept = BTreeSet::new();
+    for path in BTreeSet::from_iter(paths) {
+        if !path.is_under(kept.last()) {
+            kept.insert(path);
+        }
+    }
+    Arc::new(kept)
+}
+
+fn asset_sources(task: &Task) -> impl Iterator<Item = &RelPath> {
+    task.sandbox_copy.iter().chain(task.sandbox_dependencies.iter().map(|it| &it.source))
 }
 
 /// An error for each entry of `hide` that hides nothing. A mistyped entry leaves the answers in
@@ -176,8 +206,7 @@ fn assets(task: &Task, repo: &Repo) -> Result<Vec<RelPath>> {
         return Ok(files);
     };
     let dir = Dir::open(top, FileLabel::named("asset"))?;
-    let dependencies = task.sandbox_dependencies.iter().map(|dependency| &dependency.source);
-    for source in task.sandbox_copy.iter().chain(dependencies) {
+    for source in asset_sources(task) {
         // An asset that cannot be read is reported when its snapshot is taken.
         let _ = dir.walk_from(source, |found| {
             files.extend((found.meta.kind != Kind::Folder).then(|| found.path.clone()));

@@ -7,6 +7,7 @@ mod blobs;
 mod capture;
 pub mod configuration;
 mod hidden;
+mod hidden_paths;
 mod masking;
 mod overlay;
 pub mod routing;
@@ -17,6 +18,7 @@ pub use arm::{ArmInputs, ArmListing};
 pub use assets::{AssetCache, Assets};
 pub use blobs::{Blobs, Listing};
 pub use capture::CaptureOptions;
+pub use hidden_paths::{HiddenPaths, PathList};
 pub use overlay::Overlay;
 pub use task::{AnswerKey, ArmChanges, TaskInputs, read_solution};
 

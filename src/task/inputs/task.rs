@@ -1,13 +1,13 @@
 //! One task, with its commit and the content of the files that it names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ArmInputs, Assets};
+use super::{ArmInputs, Assets, HiddenPaths};
 use crate::agent;
-use crate::model::{Changes, Digest, Error, Name, RelPath, Result, as_base64, codes, text};
+use crate::model::{Changes, Digest, Error, Name, Result, as_base64, codes, text};
 use crate::suite::{Grading, Oracle, SuiteSettings, Task};
 use crate::sys::safe_fs::{Dir, FileLabel};
 
@@ -15,8 +15,7 @@ use crate::sys::safe_fs::{Dir, FileLabel};
 pub struct TaskInputs {
     pub definition: Task,
     pub commit: String,
-    /// The topmost paths that the agent must not see.
-    pub hidden: BTreeSet<RelPath>,
+    pub hidden: HiddenPaths,
     pub answer_key: AnswerKey,
     pub solution: Option<Arc<[u8]>>,
     /// An asset that cannot be read costs only this task's cells.

@@ -3,8 +3,9 @@
 //! The base is written file by file and is not cloned. So it never holds an object of another
 //! commit, and a long history costs nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::gap::Gap;
 use crate::model::{Entry, Hasher, RelPath, Result};
@@ -13,7 +14,7 @@ use crate::sys::disk;
 use crate::sys::git::{self, Mode, Repo, TreeEntry, lfs};
 use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
 use crate::task::SOURCE_MTIME;
-use crate::task::inputs::TaskInputs;
+use crate::task::inputs::{HiddenPaths, TaskInputs};
 
 /// Where the files of a base come from.
 #[derive(Default)]
@@ -29,6 +30,26 @@ struct Part {
     entries: Vec<TreeEntry>,
     /// The content of the entries that are Git LFS pointers.
     large: BTreeMap<RelPath, lfs::Object>,
+}
+
+/// Keeps the base that was listed last, since neighbouring tasks often have the same one.
+#[derive(Default)]
+pub struct LastBase(Mutex<Option<(Sources, Arc<Base>)>>);
+
+/// A task's repository, commit and hidden paths.
+type Sources = (PathBuf, String, HiddenPaths);
+
+impl LastBase {
+    pub fn of(&self, task: &TaskInputs) -> Result<Arc<Base>> {
+        let sources = (task.definition.repo.clone(), task.commit.clone(), task.hidden.clone());
+        let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, base)) = last().as_ref().filter(|(known, _)| *known == sources) {
+            return Ok(Arc::clone(base));
+        }
+        let base = Arc::new(Base::of(task)?);
+        *last() = Some((sources, Arc::clone(&base)));
+        Ok(base)
+    }
 }
 
 /// Writes the files of a task's base into the empty folder `root`.
@@ -73,7 +94,7 @@ impl Base {
         repo: Repo,
         commit: &str,
         prefix: Option<&RelPath>,
-        hidden: &BTreeSet<RelPath>,
+        hidden: &HiddenPaths,
     ) -> Result<()> {
         let listed = repo.list(commit)?;
         let mut objects = lfs::objects(&repo, &listed)?;
@@ -81,7 +102,7 @@ impl Base {
         for entry in listed {
             let path =
                 prefix.map_or_else(|| entry.path.clone(), |prefix| prefix.concat(&entry.path));
-            if path.is_under(hidden) {
+            if hidden.covers(&path) {
                 continue;
             }
             if entry.mode == Mode::Submodule {

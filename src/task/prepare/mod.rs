@@ -32,6 +32,7 @@ pub struct Preparer<'a> {
     pub machine: &'a Machine,
     pub envs: SandboxEnvs,
     pub reporter: &'a Reporter,
+    bases: base::LastBase,
 }
 
 impl<'a> Preparer<'a> {
@@ -44,6 +45,7 @@ impl<'a> Preparer<'a> {
         timeout: Duration,
         reporter: &'a Reporter,
     ) -> Result<Self> {
-        Ok(Self { machine, envs: SandboxEnvs::new(machine, suite, out, timeout)?, reporter })
+        let envs = SandboxEnvs::new(machine, suite, out, timeout)?;
+        Ok(Self { machine, envs, reporter, bases: Default::default() })
     }
 }

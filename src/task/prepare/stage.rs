@@ -146,7 +146,7 @@ fn staged_tree(
         if let Some(patch) = under_review {
             let mut patch = Patch::parse_as_saved(patch, &root, cache.scratch())
                 .map_err(|error| error.within("review.patch"))?;
-            patch.after.retain(|path, _| !path.is_under(&task.inputs.hidden));
+            patch.after.retain(|path, _| !task.inputs.hidden.covers(path));
             Tree::in_place(&root).apply(&patch.after, prepared.fresh_mtime())?;
         }
         index.map_or(Ok(()), |index| index.seal.check())?;

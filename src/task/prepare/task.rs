@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Preparer;
-use super::base::Base;
 use super::gap::Gap;
 use super::setup::{SetupBuilder, SetupFacts};
 use crate::model::fault::LocalErrors;
@@ -83,7 +82,7 @@ impl Preparer<'_> {
 
     fn build_task(&self, inputs: &TaskInputs) -> Result<PreparedTask> {
         let (task, assets) = (&inputs.definition, inputs.assets.clone()?);
-        let (source, env) = (Base::of(inputs)?, self.envs.of(task));
+        let (source, env) = (self.bases.of(inputs)?, self.envs.of(task));
         let base = source.cached(&self.machine.cache, &task.id)?;
         let is_base = task.setup.is_none()
             && task.shared_setup.is_none()
@@ -95,7 +94,7 @@ impl Preparer<'_> {
             None => (SetupFacts::default().snapshot(&base.path), base.key),
         };
         let ignores = Ignores::of(&base.path.join("root"), source.submodules());
-        let mut gaps = source.gaps;
+        let mut gaps = source.gaps.clone();
         gaps.extend(env.version_fallbacks.iter().cloned().map(Gap::Toolchain));
         Ok(PreparedTask {
             gaps: Gap::still_open(gaps, &Dir::open(&snapshot.root, FileLabel::CACHED)?),

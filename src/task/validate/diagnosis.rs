@@ -108,7 +108,8 @@ fn unimportable(
     }
     let uses = [format!("import {module}"), format!("from {module}"), format!("\"{module}\":")];
     let uses = TextSearch::new(uses);
-    let is_tracked = |path: &RelPath| !path.touches_git() && !path.is_under(&snapshot.untracked);
+    let is_tracked =
+        |path: &RelPath| !path.touches_git() && !path.is_under_any(&snapshot.untracked);
     let is_dependency = !uses.in_tree(&snapshot.root, is_tracked)?.is_empty();
     let why = format!("the oracle cannot import `{module}`, which the project uses");
     Ok(is_dependency.then_some((why, "install it in `setup`")))

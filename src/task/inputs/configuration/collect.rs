@@ -115,7 +115,7 @@ impl Collector<'_> {
         };
         match entry {
             Entry::File { bytes, .. } => self.follow_text(&path, &String::from_utf8_lossy(&bytes)),
-            Entry::Symlink(_) => Ok(()),
+            Entry::Symlink(_) | Entry::Unread { .. } => Ok(()),
         }
     }
 

@@ -11,16 +11,18 @@ mod tests;
 mod tree;
 mod untracked;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::masking::{Source, mask_secrets};
-use crate::model::{Changes, Entry, Error, FileSet, RelPath, Reporter, Result, codes, text};
+use crate::model::{Changes, Entry, Error, FileSet, Name, RelPath, Reporter, Result, codes, text};
 use crate::suite::{Arm, ConfigFrom, ConfigSource, Task};
 use crate::sys::git::Repo;
 use collect::{Configuration, Origin, collect};
 pub use names::{agent_folder, is_configuration};
 pub use references::imports;
+pub use tree::{CommitTree, LastTree};
 pub use tree::{Place, RepoTree};
 
 const MAX_FILES: usize = 20_000;
@@ -29,16 +31,25 @@ const MAX_BYTES: u64 = 256 << 20;
 /// The configurations that a sweep's arms choose. Each is read once, however many tasks it serves.
 pub struct Configurations<'a> {
     read: Vec<((ConfigSource, PathBuf), Configuration)>,
+    /// The last task's tree, and what each arm changed in it.
+    swapped: Option<(Arc<CommitTree>, BTreeMap<Name, Changes>)>,
     reporter: &'a Reporter,
 }
 
 impl<'a> Configurations<'a> {
     pub fn new(reporter: &'a Reporter) -> Self {
-        Self { read: Vec::new(), reporter }
+        Self { read: Vec::new(), swapped: None, reporter }
     }
 
     /// For each arm, what its `config_from` changes in a task's tree.
-    pub fn changes(&mut self, arms: &[Arm], task: &Task, tree: &RepoTree) -> Result<Vec<Changes>> {
+    pub fn changes(
+        &mut self,
+        arms: &[Arm],
+        task: &Task,
+        listed: &Arc<CommitTree>,
+    ) -> Result<Vec<Changes>> {
+        let last = self.swapped.take().filter(|(last, _)| Arc::ptr_eq(last, listed));
+        let (tree, mut swapped) = (&listed.tree, last.map(|(_, it)| it).unwrap_or_default());
         let key = |arm: &Arm| {
             (arm.config.clone(), arm.config.repo.clone().unwrap_or_else(|| task.repo.clone()))
         };
@@ -51,7 +62,10 @@ impl<'a> Configurations<'a> {
         }
         let sides = arms.iter().map(|arm| {
             let Some(chosen) = self.find(&key(arm)) else { return Ok(None) };
-            let mut changes = swap(&arm.config, chosen, tree)?;
+            if !swapped.contains_key(&arm.name) {
+                swapped.insert(arm.name.clone(), swap(&arm.config, chosen, tree)?);
+            }
+            let mut changes = swapped[&arm.name].clone();
             // If the task is to write this script, the current script would give the answer away.
             changes.retain(|path, _| {
                 !chosen.if_absent.contains_key(path) || !is_asked_for(task, path)
@@ -60,10 +74,10 @@ impl<'a> Configurations<'a> {
         });
         let sides: Vec<Option<ambiguous::ArmConfiguration>> = sides.collect::<Result<_>>()?;
         ambiguous::check(&sides.iter().flatten().collect::<Vec<_>>(), tree, self.reporter)?;
-        Ok(sides
-            .into_iter()
-            .map(|side| side.map(|side| side.changes).unwrap_or_default())
-            .collect())
+        let changes = sides.into_iter().map(|side| side.map(|it| it.changes).unwrap_or_default());
+        let changes = changes.collect();
+        self.swapped = Some((Arc::clone(listed), swapped));
+        Ok(changes)
     }
 
     fn find(&self, key: &(ConfigSource, PathBuf)) -> Option<&Configuration> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use super::untracked;
 use crate::model::{Entry, Error, FileSet, RelPath, Reporter, Result, codes};
@@ -25,6 +26,27 @@ pub struct RepoTree {
 enum RepoPart {
     Commit(Repo, BTreeMap<RelPath, TreeEntry>),
     Checkout(Checkout),
+}
+
+/// Keeps the tree that was listed last, since neighbouring tasks often have the same commit.
+#[derive(Default)]
+pub struct LastTree(Option<Arc<CommitTree>>);
+
+pub struct CommitTree {
+    root: PathBuf,
+    commit: String,
+    pub tree: RepoTree,
+}
+
+impl LastTree {
+    pub fn at(&mut self, repo: &Repo, commit: &str) -> Result<Arc<CommitTree>> {
+        let last = self.0.take().filter(|it| it.root == repo.root() && it.commit == commit);
+        let list = || {
+            let (root, tree) = (repo.root().to_owned(), RepoTree::at(repo, commit)?);
+            Ok(Arc::new(CommitTree { root, commit: commit.to_owned(), tree }))
+        };
+        Ok(Arc::clone(self.0.insert(last.map_or_else(list, Result::Ok)?)))
+    }
 }
 
 /// Where a path leads.
