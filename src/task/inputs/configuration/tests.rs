@@ -28,7 +28,7 @@ impl Project {
     /// `+path` for a file, `path->target` for a link and `-path` for a removal.
     fn changes(&self, source: &ConfigSource) -> String {
         let show = |(path, entry)| match entry {
-            Some(Entry::File { .. }) => format!("+{path}"),
+            Some(Entry::File { .. } | Entry::Unread { .. }) => format!("+{path}"),
             Some(Entry::Symlink(target)) => format!("{path}->{}", target.display()),
             None => format!("-{path}"),
         };
