@@ -65,24 +65,35 @@ impl MissingRunner {
         Self::find(command, &finished.ending, &output, &Log::read(&output, &|_| false))
     }
 
-    /// The program, if `command` names it and the untouched tree lacks it too.
+    /// The program, if `command` starts it and the untouched tree lacks it too.
     pub fn never_installed(&self, grader: Grader, command: &str) -> Result<Option<&str>> {
-        let words = || command.split(|c: char| c.is_whitespace() || ";&|()".contains(c));
-        let is_named = |program: &&str| words().any(|word| word == *program);
-        // Such a command may look for the program in a place of its own.
-        let changes_path = command.contains("PATH=") || words().any(|it| it.ends_with("activate"));
-        let Some(program) = self.program.as_deref().filter(is_named).filter(|_| !changes_path)
-        else {
-            return Ok(None);
-        };
-        let words: Vec<&str> = words().collect();
-        let probe = match words.windows(3).find(|it| it[1..] == ["-m", program]) {
-            Some(start) => format!("! {} -c 'import {program}' 2>&1 | grep 'No module'", start[0]),
-            None => format!("command -v {program}"),
-        };
+        let Some(program) = self.program.as_deref() else { return Ok(None) };
+        let Some(probe) = probe(command, program) else { return Ok(None) };
         let found = grader.command(&probe, &Changes::new(), &Evidence::new())?;
         Ok((!found.ending.is_success()).then_some(program))
     }
+}
+
+/// A command that fails only if `command` could not find `program`. `None` if `command` may look in
+/// a place of its own, as `npx` does.
+fn probe(command: &str, program: &str) -> Option<String> {
+    let mut parts = command.split([';', '&', '|', '(', ')', '\n']).map(str::trim);
+    let changes_search = |part: &str| {
+        part.contains("PATH=") || part.starts_with(". ") || part.starts_with("source ")
+    };
+    if parts.clone().any(changes_search) {
+        return None;
+    }
+    parts.find_map(|part| {
+        let words = Vec::from_iter(part.split_whitespace().skip_while(|word| word.contains('=')));
+        match words[..] {
+            [first, ..] if first == program => Some(format!("command -v {program}")),
+            [python, "-m", module, ..] if module == program => {
+                Some(format!("! {python} -c 'import {program}' 2>&1 | grep 'No module'"))
+            }
+            _ => None,
+        }
+    })
 }
 
 #[cfg(test)]
@@ -101,6 +112,17 @@ mod tests {
         assert_eq!(find("bash t.sh", 1, "t.sh: line 3: jest: command not found"), jest);
         assert_eq!(find("make test", 2, "make: jest: No such file or directory"), jest);
         assert_eq!(find("odd -q || exit 1", 1, "/bin/sh: 1: odd: not found"), Some(None));
+    }
+
+    #[test]
+    fn only_a_program_that_the_shell_itself_looks_for_is_probed() {
+        assert_eq!(probe("true && CI=1 jest -i", "jest").unwrap(), "command -v jest");
+        assert!(
+            probe("python3 -m pytest", "pytest").unwrap().contains("python3 -c 'import pytest'")
+        );
+        for command in ["npx jest", "PATH=bin:$PATH jest", ". ./env.sh; jest"] {
+            assert_eq!(probe(command, "jest"), None, "{command}");
+        }
     }
 
     #[test]
