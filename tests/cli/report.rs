@@ -3,6 +3,7 @@
 mod answer;
 mod browser;
 mod explain;
+mod failed_tests;
 mod generated_docs;
 mod live;
 mod next;

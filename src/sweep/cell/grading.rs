@@ -10,9 +10,10 @@ use crate::sandbox::{self, Ending, Finished};
 use crate::suite::Oracle;
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::grade::{
-    Baseline, Evidence, Grader, MissingRunner, OracleRun, Protection, review,
+    Baseline, Evidence, Grader, MissingRunner, OracleRun, Protection, failed_tests, review,
 };
 use crate::task::inputs::AnswerKey;
+use crate::task::runners::log;
 
 /// This much of the end of a command's output is saved.
 const KEPT_OUTPUT: usize = 256 << 10;
@@ -87,6 +88,7 @@ impl CellGrading<'_> {
         }
         self.grade.verify_passed = Some(finished.ending.is_success());
         if !finished.ending.is_success() {
+            self.grade.failed_tests = failed_tests::in_output(&log::plain(&finished.stdout));
             let why = format!("verify {}", finished.ending);
             self.fail(unless_timed_out(&finished, FailureKind::VerifyFailed), why);
         }
@@ -125,6 +127,10 @@ impl CellGrading<'_> {
         };
         let failure = run.failure.as_ref().map(|failure| failure.why.clone()).or_else(objection);
         self.grade.oracle_passed = Some(failure.is_none());
+        // As with the failure itself, what `verify` found stands.
+        if failure.is_some() && self.grade.failed_tests.is_empty() {
+            self.grade.failed_tests = failed_tests::of_oracle(&run, &oracle.must_pass);
+        }
         self.grade.ignored_edits = run.ignored.iter().map(RelPath::to_string).collect();
         match failure {
             Some(why) => self.fail(unless_timed_out(&run.finished, FailureKind::OracleFailed), why),

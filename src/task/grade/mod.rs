@@ -4,6 +4,7 @@
 //! the arm's files, no network and no gateway. Only the oracle's own sandbox holds the oracle.
 
 mod baseline;
+pub mod failed_tests;
 mod failure;
 mod missing_runner;
 mod protect;

@@ -7,6 +7,7 @@ pub const LANGUAGE: Language = Language { logs: &[CTEST_LOG], ..Language::DEFAUL
 
 const CTEST_LOG: LogFormat = LogFormat {
     runner: "ctest",
+    failed_test: &[r"^\t +[0-9]+ - (.+) \((?:Failed|Timeout|SEGFAULT|Subprocess aborted)\)"],
     summaries: &[(r"^[0-9]+% tests passed, [0-9]+ tests failed out of [0-9]+", count_ctest)],
     none_found: &["^No tests were found!!!"],
 };

@@ -46,6 +46,8 @@ pub struct LogFormat {
     pub summaries: &'static [(&'static str, ReadCounts)],
     /// Patterns for the ways in which the runner says, with no summary, that it found no test.
     pub none_found: &'static [&'static str],
+    /// Patterns for the ways in which the runner names a test that failed. The group is the name.
+    pub failed_test: &'static [&'static str],
 }
 
 /// One run of a runner, as a part of a log.
@@ -67,7 +69,8 @@ pub type ReadCounts = fn(&mut Summary, &Printed);
 pub const PLAIN_COUNTS: ReadCounts = |summary, printed| summary.add_counts(printed.summary);
 
 impl LogFormat {
-    pub const DEFAULT: Self = Self { runner: "", summaries: &[], none_found: &[] };
+    pub const DEFAULT: Self =
+        Self { runner: "", summaries: &[], none_found: &[], failed_test: &[] };
 
     fn all() -> impl Iterator<Item = &'static Self> {
         languages::all(|language| language.logs)
@@ -95,6 +98,16 @@ pub fn plain(output: &[u8]) -> String {
         return text.into_owned();
     }
     ESCAPES.replace_all(&text, "").replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// The name in each line that reports a failed test. `output` must be `plain`.
+pub fn failed_tests(output: &str) -> impl Iterator<Item = &str> {
+    static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+        let sources = LogFormat::all().flat_map(|format| format.failed_test);
+        sources.map(|source| pattern(&format!("(?m){source}"))).collect()
+    });
+    let found = PATTERNS.iter().flat_map(|pattern| pattern.captures_iter(output));
+    found.filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
 impl Log {
@@ -207,6 +220,21 @@ mod tests {
         ];
         for (output, expected) in cases {
             assert_eq!(read(output), expected, "{output}");
+        }
+    }
+
+    /// The tests of the command line cover the runners that they install.
+    #[test]
+    fn failed_tests_are_named_by_the_other_runners_too() {
+        for (output, name) in [
+            (
+                "    1) adds\n\n  1 failing\n\n  1) sum\n       adds:\n     Error:\n",
+                "sum\n       adds",
+            ),
+            ("The following tests FAILED:\n\t  2 - sum_adds (Failed)\n", "sum_adds"),
+            ("        FAIL [   0.004s] (1/2) calc tests::adds\n", "calc tests::adds"),
+        ] {
+            assert_eq!(Vec::from_iter(failed_tests(output)), [name]);
         }
     }
 

@@ -20,6 +20,7 @@ pub const GO_TEST: Runner = Runner {
 
 pub const GO_TEST_LOG: LogFormat = LogFormat {
     runner: "go",
+    failed_test: &[r"^ *--- FAIL: (\S+)"],
     summaries: &[(r"\A(?s:.*)^(?:ok +|FAIL)\t.*", count_lines)],
     none_found: &[r"^\? +\t.*\[no test files\]"],
 };

@@ -68,6 +68,7 @@ pub fn launcher(words: &[&str]) -> Option<usize> {
 /// tape prints the same summary.
 pub const NODE_LOG: LogFormat = LogFormat {
     runner: "node",
+    failed_test: &[r"^ *not ok [0-9]+ (?:- )?([^#\n]+)$", r"^ *✖ (.+) \([0-9.]+ms\)$"],
     summaries: &[(r"^(?:#|ℹ) tests [0-9]+(?:\n(?:#|ℹ) [a-z]+ +[0-9]+$)*", count_node)],
     ..LogFormat::DEFAULT
 };
@@ -92,6 +93,7 @@ fn count_node(summary: &mut Summary, printed: &Printed) {
 
 pub const JEST_LOG: LogFormat = LogFormat {
     runner: "jest or vitest",
+    failed_test: &[r"^  ● (?:Console|(.+))$", r"^ FAIL +(\S+ > .+)$"],
     summaries: &[(
         r"^(?:Tests: .*[0-9]+ total| +Tests +(?:no tests|[0-9]+ [a-z]+.*\([0-9]+\)))$",
         count_jest,
@@ -111,6 +113,7 @@ fn count_jest(summary: &mut Summary, printed: &Printed) {
 
 pub const MOCHA_LOG: LogFormat = LogFormat {
     runner: "mocha",
+    failed_test: &[r"^  [0-9]+\) ((?:.+\n {5,})*?.+):$"],
     summaries: &[(r"^ +[0-9]+ passing \(.*(?:\n +[0-9]+ (?:pending|failing)$)*", PLAIN_COUNTS)],
     ..LogFormat::DEFAULT
 };

@@ -44,6 +44,7 @@ pub fn launcher(words: &[&str]) -> Option<usize> {
 
 pub const PYTEST_LOG: LogFormat = LogFormat {
     runner: "pytest",
+    failed_test: &[r"^(?:FAILED|ERROR) (\S+?\.py(?:::.+?)?)(?: - .*)?$"],
     summaries: &[
         (
             concat!(
@@ -83,6 +84,7 @@ fn are_marks(word: &str) -> bool {
 
 pub const UNITTEST_LOG: LogFormat = LogFormat {
     runner: "unittest",
+    failed_test: &[r"^(?:FAIL|ERROR): (\S+ \(\S+\))"],
     summaries: &[(r"^Ran [0-9]+ tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN).*", count_unittest)],
     ..LogFormat::DEFAULT
 };

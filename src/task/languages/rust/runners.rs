@@ -25,6 +25,7 @@ pub const CARGO: Runner = Runner {
 
 pub const CARGO_LOG: LogFormat = LogFormat {
     runner: "cargo",
+    failed_test: &[r"^test (.+) \.\.\. FAILED$", r"^---- (.+) stdout ----$"],
     summaries: &[(r"\A(?s:.*)^(?:running [0-9]+ tests?$|test result: .*)", count_cargo)],
     ..LogFormat::DEFAULT
 };
@@ -46,6 +47,7 @@ fn count_cargo(summary: &mut Summary, Printed { output, .. }: &Printed) {
 
 pub const NEXTEST_LOG: LogFormat = LogFormat {
     runner: "nextest",
+    failed_test: &[r"^ +FAIL \[.*?\] (?:\(.*?\) )?(.+)$"],
     summaries: &[(r"^ *Summary \[.*\] .* run: .*", PLAIN_COUNTS)],
     ..LogFormat::DEFAULT
 };
