@@ -60,7 +60,7 @@ fn answer(answer: &Answer) -> Vec<String> {
         format!("- **{}: {}.** {}", fact.label, escape(&fact.brief), escape(&fact.detail))
     });
     blocks.extend((!answer.facts.is_empty()).then(|| Vec::from_iter(facts).join("\n")));
-    for (step, label) in answer.next.iter().zip(["Next", "Also"]) {
+    for (step, label) in answer.steps() {
         blocks.push(format!("**{label}:** {}", escape(&step.why)));
         blocks.extend(step.command.iter().map(|command| fenced("sh", command)));
     }

@@ -36,7 +36,7 @@ fn answer(answer: &Answer) -> String {
     let entry = |label: &str, text: &str| wrap(&format!("{label:LABEL$}"), &one_line(text));
     let fact = |it: &Fact| entry(it.label, &format!("{}. {}", it.brief, it.detail));
     let mut text = String::from_iter(answer.facts.iter().map(fact));
-    for (Step { why, command, .. }, label) in answer.next.iter().zip(["Next", "Also"]) {
+    for (Step { why, command, .. }, label) in answer.steps() {
         text += &entry(label, why);
         // A command is never wrapped, so that it can be copied.
         text.extend(command.iter().map(|it| format!("{:LABEL$}  {}\n", "", one_line(it))));

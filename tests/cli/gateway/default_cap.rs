@@ -19,11 +19,11 @@ fn resume(world: &World, flags: &str) -> Outcome {
 
 #[test]
 fn one_looping_cell_stops_at_the_cap_with_or_without_a_price_until_a_resume_lifts_it() {
-    for (model, lifted) in [("main", "400"), ("unheard-of", "none")] {
+    for (model, offered, lifted) in [("main", "250", "400"), ("unheard-of", "none", "none")] {
         let (world, mock) = (world(LOOP, ""), dear_mock());
         run(&world, &mock, &format!("--model {model}"))
             .exits(1)
-            .says("resume out --max-total-usd USD");
+            .says(&format!("resume out --max-total-usd {offered}\n"));
         assert_eq!((mock.requests().len(), world.rows("out").len()), (4, 0), "{model}");
 
         resume(&world, "").exits(1).says("--max-total-usd of $100.00");

@@ -3,6 +3,7 @@
 mod adopt;
 mod next;
 mod ranking;
+mod remedy;
 mod shell;
 
 use std::path::Path;
@@ -11,11 +12,12 @@ use serde::Serialize;
 
 use super::model::Report;
 use super::numbers::confidence;
-use crate::analysis::verdict::{Decision, Difference, Verdict};
+use crate::analysis::verdict::{Decision, Difference, Finding, Verdict};
 use crate::model::rule::Policy;
 use crate::model::text::counted;
-pub use next::{Step, is_at_its_cap};
-pub use ranking::{Ranking, finding_in_words};
+pub use next::Step;
+pub use ranking::{Ranking, finding_in_words, in_order};
+pub use remedy::is_at_its_cap;
 use shell::Shell;
 
 #[derive(Clone, Default, Serialize)]
@@ -39,6 +41,11 @@ pub struct Fact {
 }
 
 impl Answer {
+    /// The steps, each with its label.
+    pub fn steps(&self) -> impl Iterator<Item = (&Step, &'static str)> {
+        self.next.iter().zip(["Next"].into_iter().chain(std::iter::repeat("Also")))
+    }
+
     /// With `cwd`, the commands are to be pasted in that folder. Without it, they work anywhere.
     pub fn of(report: &Report, cwd: Option<&Path>) -> Self {
         let ranking = Ranking::of(report);
@@ -75,13 +82,14 @@ fn arm_to_use(ranking: &Ranking) -> Fact {
         Decision::KeepIncumbent => incumbent.clone(),
         Decision::InsufficientEvidence => format!("{incumbent}, for now"),
     };
+    let claim = if deciding.finding == Finding::Better { "gain that is shown" } else { "saving" };
     let mut detail = match promoted {
         _ if verdicts.len() == 1 => String::new(),
         _ if all_must_pass => format!("All {candidates} must pass, and {promoted} did. "),
         0 => format!("None of the {candidates} is shown to beat {incumbent}. "),
         1 => format!("Of the {candidates}, only {candidate} is shown to beat {incumbent}. "),
         _ => format!(
-            "Of the {promoted} arms that beat {incumbent}, {candidate} has the best figures. \
+            "Of the {promoted} arms that beat {incumbent}, {candidate} has the largest {claim}. \
              Those arms were not tested against each other. "
         ),
     };
@@ -99,7 +107,13 @@ fn how_sure(report: &Report, verdict: &Verdict) -> Fact {
         Decision::InsufficientEvidence => "Not sure".to_owned(),
         _ if verdict.policy == Policy::Thresholds => "Not tested for noise".to_owned(),
         _ if verdict.exploratory => "Exploratory: a lead, and no proof".to_owned(),
-        _ => format!("{level} confidence"),
+        _ => {
+            let alpha = verdict.alpha * report.verdicts.len() as f64;
+            format!(
+                "Luck gives such a finding in at most {}% of sweeps",
+                (1e6 * alpha).round() / 1e4
+            )
+        }
     };
     let range = |difference: &Difference| {
         let (name, interval) = (difference.label.to_lowercase(), verdict.interval_of(difference)?);

@@ -12,7 +12,7 @@ pub const COST_PER_SOLVE: &str = "cost_per_solve_usd";
 
 pub struct Ranking<'a> {
     pub verdicts: &'a [Verdict],
-    /// The best of the verdicts that have the sweep's overall decision.
+    /// The verdict that answers for the sweep.
     pub deciding: &'a Verdict,
     /// The candidates are not rivals, so one that fails holds back the rest.
     pub all_must_pass: bool,
@@ -29,16 +29,15 @@ impl<'a> Ranking<'a> {
     /// `None` if there is no verdict.
     pub fn of(report: &'a Report) -> Option<Self> {
         let verdicts = &report.verdicts[..];
-        let mut sorted = Vec::from_iter(verdicts);
-        sorted.sort_by(|a, b| compare(a, b));
-        let overall = OverallVerdict::of(verdicts).decision;
-        let deciding = sorted.iter().find(|it| it.decision == overall).or(sorted.first())?;
+        let sorted = in_order(verdicts);
+        let deciding = sorted.first()?;
 
         let candidate = |&verdict: &&'a Verdict| Place { arm: &verdict.candidate.arm, verdict };
         let incumbent = |&verdict: &&'a Verdict| Place { arm: &verdict.incumbent.arm, verdict };
-        let (winners, others): (Vec<_>, Vec<_>) = (sorted.iter())
-            .partition(|it| it.decision == Decision::Promote && overall == Decision::Promote);
-        let incumbents = [deciding].into_iter().chain(&sorted).map(incumbent);
+        let (winners, others): (Vec<_>, Vec<_>) = (sorted.iter()).partition(|it| {
+            it.decision == Decision::Promote && deciding.decision == Decision::Promote
+        });
+        let incumbents = sorted.iter().map(incumbent);
         let mut places: Vec<Place> = Vec::new();
         for place in
             winners.iter().map(candidate).chain(incumbents).chain(others.iter().map(candidate))
@@ -63,13 +62,15 @@ impl<'a> Ranking<'a> {
             let of_candidate =
                 |figure: Option<String>| figure.filter(|_| is_candidate).unwrap_or_default();
             let mean = |it: &Difference| if is_candidate { it.candidate } else { it.incumbent };
+            let level = Some(confidence(verdict)).filter(|it| *it != confidence(self.deciding));
+            let level = level.map(|level| format!(" ({level})")).unwrap_or_default();
             vec![
                 rank.to_string(),
                 excerpt(arm),
                 or_unknown(quality.map(mean), percent),
                 or_unknown(report.arm(arm), |arm| cost_per_solve(arm, Some(verdict))),
                 of_candidate(quality.map(Difference::show_change)),
-                of_candidate(quality.map(|it| it.show_interval(verdict.interval_of(it)))),
+                of_candidate(quality.map(|it| it.show_interval(verdict.interval_of(it)) + &level)),
                 of_candidate(cost.map(Difference::show_change)),
                 if is_candidate { finding_in_words(verdict) } else { "the incumbent" }.to_owned(),
             ]
@@ -77,15 +78,25 @@ impl<'a> Ranking<'a> {
         let places = self.places.iter().zip(1..).filter(|_| self.verdicts.len() > 1);
         Table::new("Ranking")
             .words(["rank", "arm"])
-            .figures([self.deciding.quality.label(), "cost per solve", "change"])
+            .figures([self.deciding.quality.label(), "cost per solve", "gain"])
             .figures([format!("{} interval", confidence(self.deciding)), "change in cost".into()])
             .words(["finding"])
             .rows(places.map(line))
             .note(
-                "Changes are from the incumbent. An arm ranks above the incumbent only if it is \
+                "Gains and changes are from the incumbent. An arm ranks above the incumbent only if it is \
                  shown to deserve that place.",
             )
     }
+}
+
+/// First the best of the verdicts that have the overall decision, and then the others from the best.
+pub fn in_order(verdicts: &[Verdict]) -> Vec<&Verdict> {
+    let (mut sorted, overall) = (Vec::from_iter(verdicts), OverallVerdict::of(verdicts).decision);
+    sorted.sort_by(|a, b| compare(a, b));
+    if let Some(deciding) = sorted.iter().position(|it| it.decision == overall) {
+        sorted[..=deciding].rotate_right(1);
+    }
+    sorted
 }
 
 /// The better verdict comes first. Between two savings the larger wins, and otherwise the larger

@@ -4,6 +4,7 @@ mod settings;
 
 use serde::Serialize;
 
+use super::answer::in_order;
 use super::model::Report;
 use super::table::excerpt;
 use crate::model::text::counted;
@@ -37,8 +38,10 @@ pub struct ChangedPart {
 
 impl ArmChanges {
     pub fn all(report: &Report) -> Vec<Self> {
-        let pairs = report.verdicts.iter().map(|it| [&*it.incumbent.arm, &*it.candidate.arm]);
-        pairs.map(|arms| Self::of(report, arms)).collect()
+        let pairs = in_order(&report.verdicts).into_iter();
+        let all = pairs.map(|it| Self::of(report, [&it.incumbent.arm, &it.candidate.arm]));
+        // Bare rows cannot show that two arms are alike.
+        all.filter(|it| report.sweep.is_some() || !it.parts.is_empty()).collect()
     }
 
     fn of(report: &Report, arms @ [_, candidate]: [&str; 2]) -> Self {
@@ -72,12 +75,14 @@ impl ArmChanges {
         self.parts.truncate(lines);
         let share = (lines / self.parts.len().max(1)).saturating_sub(1);
         for part in &mut self.parts {
-            let all = Vec::from_iter(part.diff.lines());
-            if let Some(rest @ 2..) = all.len().checked_sub(share) {
-                let cut = format!("… {} in report.html", counted(rest, "more line"));
-                let kept = all[..share].iter().copied().chain((share > 0).then_some(&*cut));
-                part.diff = kept.flat_map(|line| [line, "\n"]).collect();
+            let mut lines = Vec::from_iter(part.diff.lines().map(clipped));
+            if let Some(rest @ 2..) = lines.len().checked_sub(share) {
+                lines.truncate(share);
+                lines.extend(
+                    (share > 0).then(|| format!("… {} in report.html", counted(rest, "more line"))),
+                );
             }
+            part.diff = lines.into_iter().map(|line| line + "\n").collect();
         }
     }
 
@@ -87,6 +92,13 @@ impl ArmChanges {
         let cut = (self.parts_left_out > 0).then(|| format!("report.html lists {files}."));
         cut.into_iter().chain(self.shared.clone()).chain(self.remark.map(String::from)).collect()
     }
+}
+
+/// A minified file is one line, which would fill the screen.
+fn clipped(line: &str) -> String {
+    const BYTES: usize = 500;
+    let kept = &line[..line.floor_char_boundary(BYTES)];
+    format!("{kept}{}", if line.len() > BYTES { " …" } else { "" })
 }
 
 fn shared(report: &Report, arms: [&str; 2]) -> Option<String> {

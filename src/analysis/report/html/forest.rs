@@ -1,7 +1,7 @@
 //! The forest plot: a verdict's differences and their intervals.
 
 use super::{Tick, position};
-use crate::analysis::report::answer::finding_in_words;
+use crate::analysis::report::answer::{finding_in_words, in_order};
 use crate::analysis::report::{Report, outline};
 use crate::analysis::verdict::{Difference, Interval, Verdict};
 
@@ -45,7 +45,7 @@ impl<'a> ForestPlot<'a> {
         let axis_end =
             [10.0, 20.0, 40.0, 60.0, 80.0].into_iter().find(|&axis_end| widest <= axis_end);
         let plot = |verdict| Self::of(report, verdict, axis_end.unwrap_or(100.0));
-        report.verdicts.iter().map(plot).collect()
+        in_order(&report.verdicts).into_iter().map(plot).collect()
     }
 
     fn of(report: &Report, verdict: &'a Verdict, axis_end: f64) -> Self {

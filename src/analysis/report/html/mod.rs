@@ -17,7 +17,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
-use super::answer::Ranking;
+use super::answer::in_order;
 use super::changes::styled_lines;
 use super::table::Table;
 use super::{Edition, Report, outline, prose};
@@ -65,7 +65,7 @@ pub fn render(report: &Report) -> String {
     let page = Page {
         report,
         size: prose::size(report),
-        verdict: Ranking::of(report).map(|ranking| ranking.deciding),
+        verdict: in_order(&report.verdicts).first().copied(),
         ranking: outline::ranking(report),
         forests: ForestPlot::all(report),
         scatter: ScatterPlot::of(report),

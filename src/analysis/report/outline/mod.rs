@@ -5,7 +5,7 @@ mod behaviour;
 mod comparison;
 mod results;
 
-use super::answer::{Answer, Ranking};
+use super::answer::{Answer, Ranking, in_order};
 use super::changes::ArmChanges;
 use super::model::Report;
 use super::prose::{self, Notices};
@@ -24,7 +24,7 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(report: &Report) -> Self {
-        let comparisons = report.verdicts.iter().flat_map(|verdict| {
+        let comparisons = in_order(&report.verdicts).into_iter().flat_map(|verdict| {
             [comparison::differences(report, verdict), comparison::flipped(verdict)]
         });
         let tables = comparisons

@@ -1,0 +1,134 @@
+//! How to get the results that a sweep lacks.
+
+use std::collections::BTreeSet;
+
+use super::next::{Adviser, Step};
+use crate::analysis::report::numbers::usd;
+use crate::analysis::report::table::excerpt;
+use crate::gateway::Prices;
+use crate::model::codes::{self, Code};
+use crate::model::plan::SweepStatus;
+use crate::model::text::counted;
+use crate::results::sweep_dir::Sweep;
+use crate::suite::Suite;
+
+const CAP_FLAG: &str = "--max-total-usd";
+/// The cells that remain may cost more than those that have run.
+const CAP_HEADROOM: f64 = 1.25;
+
+impl Adviser<'_> {
+    /// Empty if the sweep lacks no result.
+    pub(super) fn remedies(&self) -> Vec<Step> {
+        let Self { report, sweep, .. } = *self;
+        let stopped_by = |code: &Code| sweep.stopped_by.as_deref() == Some(code.name);
+        if stopped_by(&codes::CHANGE_NOT_DELIVERED) || stopped_by(&codes::MODEL_NOT_FOUND) {
+            let suite = self.suite();
+            return vec![
+                self.anew(format!("Correct the cause in {suite}, then start a new sweep.")),
+            ];
+        }
+        let unprepared = sweep.rows.iter().filter(|row| row.preparation_failed).count();
+        let mend = (unprepared > 0).then(|| self.mend_preparation());
+        let missing = report.missing.len().saturating_sub(unprepared);
+        // The new sweep that mends a task also runs the other missing cells.
+        let goes_on = !sweep.status.has_run_its_course() || missing > 0 && mend.is_none();
+        goes_on.then(|| self.go_on(missing)).into_iter().chain(mend).collect()
+    }
+
+    fn go_on(&self, missing: usize) -> Step {
+        let Self { report, sweep, shell } = *self;
+        let resume = format!("wfbench resume {}", shell.path(&sweep.dir));
+        let lacking = missing + report.count(|tally| tally.not_run);
+        let why = match sweep.status {
+            SweepStatus::Unfinished => "If the sweep is still running, wait: it rewrites \
+                                        report.html as cells finish. If it was killed, go on with it."
+                .into(),
+            _ if is_at_its_cap(sweep) => return self.raise_cap(lacking, &resume),
+            SweepStatus::Cancelled => "Go on with the sweep.".into(),
+            _ => format!(
+                "Once the cause is gone, run the {} without a result. If the cause is in {}, start \
+                 a new sweep instead, because a sweep keeps the suite that it began with.",
+                counted(lacking, "cell"),
+                self.suite()
+            ),
+        };
+        Step::new(why, resume)
+    }
+
+    fn raise_cap(&self, lacking: usize, resume: &str) -> Step {
+        let Sweep { cap, spend, rows, plan, .. } = self.sweep;
+        if let Some(model) = self.report.suite.as_ref().and_then(unpriced_model) {
+            let why = format!(
+                "The model {model} has no price, so a cap that you choose could not be held. Go on \
+                 without a cap only if your provider limits the bill."
+            );
+            return Step::new(why, format!("{resume} {CAP_FLAG} none"));
+        }
+        let spent = spend.charged_usd.max(cap.usd().unwrap_or(0.0));
+        let finished = rows.iter().filter(|row| !row.reused && !row.is_missing()).count();
+        let mut why = "Go on with a higher cap. The cap counts what is already spent.".to_owned();
+        if finished == 0 {
+            why += " No cell has finished, so the cost of the rest is not known.";
+            return Step::new(why, format!("{resume} {CAP_FLAG} {}", round_up(2.0 * spent)));
+        }
+        let rest = spend.charged_usd / finished as f64 * lacking as f64;
+        why += &format!(" The other {} would cost about {}.", counted(lacking, "cell"), usd(rest));
+        if plan.gate.as_ref().is_some_and(|rule| rule.stop_early) {
+            why += " The sweep stops sooner if it reaches a verdict.";
+        }
+        Step::new(why, format!("{resume} {CAP_FLAG} {}", round_up(spent + CAP_HEADROOM * rest)))
+    }
+
+    /// `resume` would repeat the stored `setup`, so a new sweep must read the suite again.
+    fn mend_preparation(&self) -> Step {
+        let Self { report, sweep, shell } = *self;
+        let failed = sweep.rows.iter().filter(|row| row.preparation_failed);
+        let tasks = BTreeSet::from_iter(failed.clone().map(|row| &*row.task));
+        let first = failed.min_by_key(|row| &row.task);
+        let cause = first.and_then(|row| row.error_detail.as_deref());
+        let mut why = format!(
+            "{} could not be prepared{}. Mend that in {}, then start a new sweep.",
+            match (tasks.first(), tasks.len() - 1) {
+                (Some(task), 0) => format!("Task {task}"),
+                (task, others) => format!("Task {} and {others} more", task.unwrap_or(&"")),
+            },
+            cause.map(|cause| format!(" ({})", excerpt(cause))).unwrap_or_default(),
+            self.suite(),
+        );
+        let Some(command) = &sweep.plan.command else { return self.anew(why) };
+        let reuses = report.count(|tally| tally.graded) > 0;
+        if reuses {
+            why += " That sweep reuses the results that you have paid for.";
+        }
+        let command = shell.again(command, |shell| match reuses {
+            true => format!(" --reuse-results {}", shell.path(&sweep.dir)),
+            false => String::new(),
+        });
+        Step::new(why, command)
+    }
+}
+
+/// `resume` refuses a cap in dollars unless every model has a price.
+fn unpriced_model(suite: &Suite) -> Option<&String> {
+    let prices = Prices::new(&suite.settings.prices);
+    let mut models = suite.arms.iter().flat_map(|arm| {
+        arm.steps.iter().filter_map(|step| step.model.as_ref().or(arm.model.as_ref()))
+    });
+    models.find(|model| prices.require(model).is_err())
+}
+
+/// Whether the cap on spending stopped the sweep, or would stop a `resume` at once.
+pub fn is_at_its_cap(sweep: &Sweep) -> bool {
+    // The limit on time has the same code, but that limit starts again with each `resume`.
+    let names_the_cap = sweep.stopped_by.as_deref() == Some(codes::SWEEP_BUDGET_SPENT.name)
+        && matches!(&sweep.status, SweepStatus::Aborted { reason, .. } if reason.contains(CAP_FLAG));
+    names_the_cap || sweep.cap.is_reached_by(sweep.spend.charged_usd)
+}
+
+/// Rounds up to two significant digits.
+fn round_up(usd: f64) -> String {
+    let exponent = usd.log10().floor() as i32 - 1;
+    let unit = 10_f64.powi(exponent);
+    let decimals = usize::try_from(-exponent).unwrap_or(0);
+    format!("{:.decimals$}", (usd / unit).ceil() * unit)
+}
