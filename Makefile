@@ -49,6 +49,7 @@ crossings: tools
 	WFBENCH_CROSSINGS=$${WFBENCH_CROSSINGS:-0..1000} cargo test --locked --test cli crossing
 
 # The gate's error rates on simulated sweeps: 4000 for each line, unless CALIBRATION_SWEEPS is set.
+# CALIBRATION_TABLES picks tables, with commas: docs/verdict.md has their names.
 calibrate:
 	@scripts/install-tools run
 	cargo test --release --locked --bin wfbench -- --quiet --ignored --nocapture the_full_calibration

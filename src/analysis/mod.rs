@@ -1,6 +1,6 @@
 //! Turns rows into a verdict, a report or another tool's format.
 
-mod averages;
+pub mod averages;
 pub mod eligibility;
 pub mod export;
 pub mod report;

@@ -8,7 +8,7 @@ use super::flags::{
 use super::{suite_file, terminal};
 use crate::evolve::{self, EvolutionEnd, EvolutionRequest, apply};
 use crate::model::plan::Settings;
-use crate::model::rule::Rule;
+use crate::model::rule::{Rule, RuleChoices};
 use crate::model::{Exit, Name, Reporter, Result, shell_word, text};
 use crate::results::Results;
 use crate::suite::{self, Overrides};
@@ -100,10 +100,12 @@ fn request(args: Args, reporter: &Reporter) -> Result<EvolutionRequest> {
     let model = args.proposer_model.as_deref().map(suite::pinned_model).transpose();
     let model = model.map_err(|error| error.within("--proposer-model"))?;
     let out = args.out.unwrap_or_else(|| results_folder("wfevolve"));
-    let recorded_rule = evolve::recorded_rule(&out)?;
-    let rule = recorded_rule.unwrap_or_else(|| Rule::paired(&candidates, suite.has_review()));
+    let (rule, defaults) = match evolve::recorded_rule(&out)? {
+        Some(recorded) => (recorded, &RuleChoices::default()),
+        None => (Rule::paired(&candidates, suite.has_review()), &suite.settings.gate),
+    };
     Ok(EvolutionRequest {
-        rule: args.rule.amend(rule)?,
+        rule: args.rule.amend(rule, defaults)?,
         proposer: evolve::proposer(&suite.arms[0], model, args.proposer_command),
         suite,
         skipped: selection.skipped,

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use super::flags::RuleFlags;
 use crate::analysis::verdict::{self, OverallVerdict, SweepInfo, Verdict};
-use crate::model::plan::{Plan, SweepStatus};
 use crate::model::row::Row;
-use crate::model::rule::{Metric, Policy, Rule};
+use crate::model::rule::{Metric, Policy, Rule, RuleChoices};
 use crate::model::{Error, Exit, Reporter, Result, codes, text};
 use crate::results::Results;
+use crate::results::sweep_dir::Sweep;
 
 /// Judge a candidate against the incumbent
 ///
@@ -28,7 +28,8 @@ pub struct Args {
     /// The arm to judge. Repeat the flag for several arms [default: the sweep's candidates, or every other arm]
     #[arg(long, value_name = "ARM")]
     candidate: Vec<String>,
-    /// Treat the rows as the first rounds of a sweep that plans N runs and may stop early
+    /// Treat the rows as the first rounds of a sweep that plans N runs of each task and may stop
+    /// early. Each look takes in every task
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     planned_runs: Option<u32>,
     /// Print the verdict and its figures as JSON
@@ -45,7 +46,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     if rows.is_empty() {
         return Err(Error::new(&codes::ROWS_UNFIT, format!("{} holds no rows", path.display())));
     }
-    let verdicts = args.judge(results.sweep().map(|sweep| (&sweep.plan, &sweep.status)), rows);
+    let verdicts = args.judge(results.sweep(), rows);
     let verdicts = verdicts.map_err(|error| error.within(path.display()))?;
     let overall = OverallVerdict::of(&verdicts);
     super::print(if args.json {
@@ -57,14 +58,16 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
 }
 
 impl Args {
-    fn judge(&self, sweep: Option<(&Plan, &SweepStatus)>, rows: &[Row]) -> Result<Vec<Verdict>> {
-        let recorded = sweep.and_then(|(plan, _)| plan.gate.as_ref());
-        let mut rule = self.rule.amend(self.arms(recorded, rows)?)?;
+    fn judge(&self, sweep: Option<&Sweep>, rows: &[Row]) -> Result<Vec<Verdict>> {
+        let recorded = sweep.and_then(|sweep| sweep.plan.gate.as_ref());
+        let mut rule = self.rule.amend(self.arms(recorded, rows)?, &RuleChoices::default())?;
         if rule.stop_early && sweep.is_none() && self.planned_runs.is_none() {
             let message = "--stop-early needs to know how long the sweep was meant to be";
             return Err(Error::new(&codes::BAD_ARGUMENT, message).hint("add --planned-runs N"));
         }
-        rule.stop_early |= self.planned_runs.is_some() && rule.policy != Policy::Thresholds;
+        rule.stop_early |= self.planned_runs.is_some()
+            && !self.rule.no_stop_early
+            && rule.policy != Policy::Thresholds;
         if matches!(rule.metric, Metric::Check(_))
             && self.rule.metric.is_some()
             && rows.iter().all(|row| rule.metric.of(row).is_none())
@@ -72,8 +75,14 @@ impl Args {
             let message = format!("--metric {}: no row has that check", rule.metric);
             return Err(Error::new(&codes::BAD_ARGUMENT, message).hint("see `checks` in the rows"));
         }
-        let sweep_info = SweepInfo { sweep, planned_runs: self.planned_runs };
+        let sweep_info = SweepInfo {
+            sweep: sweep.map(|sweep| (&sweep.plan, &sweep.status)),
+            planned_runs: self.planned_runs,
+        };
         let mut verdicts = verdict::judge(&rule, rows, sweep_info)?;
+        if let Some(sweep) = sweep.filter(|_| recorded == Some(&rule)) {
+            verdict::note_revisions(&mut verdicts, &sweep.dir);
+        }
         verdicts.retain(|verdict| self.asks_for(&verdict.incumbent.arm, &verdict.candidate.arm));
         Ok(verdicts)
     }
@@ -131,5 +140,5 @@ fn describe(verdict: &Verdict) -> String {
     for reason in &verdict.reasons {
         let _ = writeln!(text, "- {}", text::printable(reason));
     }
-    text + &format!("\nDecision: {}\n", verdict.decision_label())
+    text + &format!("\nFinding: {}\nDecision: {}\n", verdict.finding, verdict.decision_label())
 }

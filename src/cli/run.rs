@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     reuse_results: Option<PathBuf>,
 
-    /// Decides the order of the arms in each round [default: random]
+    /// Decides the order of the arms, and of the tasks if they are shuffled [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Go on even if an arm's instructions, skills or tools never reach the model
@@ -87,7 +87,7 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
         }
         _ => None,
     };
-    let rule = rule.map(|rule| args.rule.amend(rule)).transpose()?;
+    let rule = rule.map(|rule| args.rule.amend(rule, &suite.settings.gate)).transpose()?;
     let overlay = args.candidate_overlay.map(|dir| {
         Overlay::read(&dir, &suite.settings.overlay).map(|files| Overlay {
             dir,

@@ -117,7 +117,11 @@ impl Starter {
 version: 1
 agent: {agent}  # {clis} or builtin
 model: {model}
-runs: 3  # of each task, in each arm
+runs: 1  # of each task, in each arm. More tasks show more than more runs
+
+# Judge the sweep as it runs, and stop paying once there is a verdict.
+gate:
+  stop_early: true
 
 # Every task starts from today's instructions and skills ({found}),
 # not from those of its own commit.

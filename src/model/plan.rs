@@ -20,7 +20,7 @@ pub struct Plan {
     pub schema_version: u32,
     pub wfbench_version: String,
     pub created_at: Timestamp,
-    /// Decides the order of the arms in each round.
+    /// Decides `task_order`, and the order of the arms on each task.
     pub seed: u64,
     pub runs: u32,
     #[serde(flatten)]
@@ -31,6 +31,10 @@ pub struct Plan {
     #[serde(default = "first_rules")]
     pub grading_rules: u32,
     pub tasks: Vec<PlannedTask>,
+    /// The shuffled order in which the tasks run, each with all its runs. Empty if the sweep goes
+    /// round by round.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub task_order: Vec<Name>,
     #[serde(default)]
     pub left_out: Vec<LeftOut>,
     pub arms: Vec<PlannedArm>,
@@ -146,7 +150,8 @@ pub enum SweepStatus {
     Unfinished,
     /// Every cell has a row, though some may be missing.
     Complete,
-    /// `--stop-early` ended it after this many rounds.
+    /// `--stop-early` ended it after this many rounds. If the plan has a `task_order`, that is
+    /// every round, but only of the first tasks.
     StoppedEarly {
         rounds: u32,
     },

@@ -6,6 +6,7 @@
 mod arms;
 mod document;
 mod field;
+mod gate;
 mod hide;
 mod mcp;
 mod model;

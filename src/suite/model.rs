@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::HidePattern;
 pub use crate::gateway::dialect::{Auth, KeySource, Provider};
+use crate::model::rule::RuleChoices;
 use crate::model::usage::Price;
 use crate::model::{Name, RelPath};
 
@@ -43,6 +44,8 @@ pub struct SuiteSettings {
     pub limits: Limits,
     pub oracle_root: PathBuf,
     pub overlay: OverlaySettings,
+    #[serde(default, skip_serializing_if = "RuleChoices::is_empty")]
+    pub gate: RuleChoices,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

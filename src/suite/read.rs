@@ -5,8 +5,8 @@ use super::document::Document;
 use super::field::Field;
 use super::overrides::MAX_RUNS;
 use super::{
-    Arm, Limits, OverlaySettings, Overrides, SandboxSettings, Suite, SuiteSettings, Task, provider,
-    tasks,
+    Arm, Limits, OverlaySettings, Overrides, SandboxSettings, Suite, SuiteSettings, Task, gate,
+    provider, tasks,
 };
 use crate::model::{Error, Result, codes};
 
@@ -27,6 +27,7 @@ pub fn read(document: &Document, flags: &Overrides, purpose: Purpose) -> Result<
             let arms = arms::read(top, flags, purpose);
             let mut suite = with_defaults(document, arms, Vec::new());
             top.set("runs", &mut suite.settings.runs, runs);
+            top.set("gate", &mut suite.settings.gate, gate::read);
             top.set("prices", &mut suite.settings.prices, |prices| Some(provider::prices(prices)));
             top.set("sandbox", &mut suite.settings.sandbox, sandbox);
             top.set("limits", &mut suite.settings.limits, limits);
@@ -62,6 +63,7 @@ pub fn with_defaults(document: &Document, arms: Vec<Arm>, tasks: Vec<Task>) -> S
         limits: Limits::default(),
         oracle_root: document.folder().join("oracles"),
         overlay: OverlaySettings::default(),
+        gate: Default::default(),
     };
     Suite { settings, arms, tasks }
 }

@@ -27,11 +27,13 @@ impl Definition<'_> {
             prices,
             // `env_digest` covers this.
             sandbox: _,
-            // These say where files were read and how many cells run. No cell meets them.
+            // These say where files were read, how many cells run and how they are judged. No cell
+            // meets them.
             path: _,
             runs: _,
             oracle_root: _,
             overlay: _,
+            gate: _,
         } = settings;
         let binding = task.binding().digest();
         let configuration = Listing::of(&task.configurations[*arm]);

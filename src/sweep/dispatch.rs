@@ -2,17 +2,19 @@
 //!
 //! Workers only run attempts and journal them. The dispatcher makes every decision, on one thread.
 
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use super::delivery::Delivery;
 use super::executor::Executor;
+use super::looks::Looks;
 use super::pace::Pace;
 use super::prepared::{CellGroup, PreparedSweep};
 use super::workers::Workers;
 use super::{Ended, close, estimate, live_page, schedule};
-use crate::analysis::verdict;
+use crate::analysis::verdict::Outlook;
 use crate::gateway::{Gateway, Prices};
 use crate::model::plan::{Plan, Settings, SweepStatus};
 use crate::model::reporter::{Notice, Progress};
@@ -80,32 +82,37 @@ fn run_cells(
 
     let mut cells =
         schedule::order(plan.seed, sweep.tasks.iter().map(|it| &it.groups[..]), plan.runs);
-    let total = cells.len();
-    cells.retain(|(group, run)| {
-        writer.history(|history| history.cell(&group.id(*run)).row.is_none())
-    });
-    announce(plan, cells.len(), reporter);
+    let looks = Looks::new(plan);
+    cells.sort_by_key(|(group, run)| looks.step(&group.task, *run));
+    let waiting = without_a_row(&cells, writer);
+    announce(plan, waiting.len(), reporter);
     let mut dispatcher = Dispatcher {
         workers: &workers,
         settings,
         reporter,
         delivery,
-        waiting: &cells,
+        cells: &cells,
+        waiting,
         running: Vec::new(),
         pace: writer.history(|history| Pace::new(history, plan.limits.max_budget_usd)),
         is_held_back: false,
-        rows: Vec::new(),
-        total,
-        done_before: total - cells.len(),
+        looks,
         finished: 0,
         began: Instant::now(),
-        rounds_judged: 0,
+        steps_done: 0,
         missing_streak: 0,
         end: None,
     };
     writer.each_row(|row| dispatcher.note(row))?;
     dispatcher.run();
     dispatcher.end.unwrap_or(Ok(SweepStatus::Complete))
+}
+
+fn without_a_row<'a>(cells: &[Cell<'a>], writer: &Writer) -> VecDeque<Cell<'a>> {
+    writer.history(|history| {
+        let has_no_row = |(group, run): &Cell| history.cell(&group.id(*run)).row.is_none();
+        cells.iter().copied().filter(has_no_row).collect()
+    })
 }
 
 fn announce(plan: &Plan, to_run: usize, reporter: &Reporter) {
@@ -115,7 +122,7 @@ fn announce(plan: &Plan, to_run: usize, reporter: &Reporter) {
         "Running {to_run} of {cells} (tasks × arms × runs: {tasks} × {arms} × {runs})"
     ));
     if let Some(rule) = plan.gate.as_ref().filter(|rule| !rule.exploratory) {
-        reporter.status(verdict::detectable(rule, tasks, plan.runs));
+        reporter.status(Outlook::new(rule, tasks, plan.runs).detectable());
     }
 }
 
@@ -124,20 +131,19 @@ struct Dispatcher<'a, 'd> {
     settings: Settings,
     reporter: &'a Reporter,
     delivery: &'a mut Delivery<'d>,
-    waiting: &'a [Cell<'a>],
-    /// The run of each cell that is running.
+    /// All of the sweep's cells, in order.
+    cells: &'a [Cell<'a>],
+    waiting: VecDeque<Cell<'a>>,
+    /// The step of each cell that is running.
     running: Vec<u32>,
     pace: Pace,
     /// Whether the cap has kept a worker idle.
     is_held_back: bool,
-    /// Kept only by a sweep that may stop early.
-    rows: Vec<Row>,
-    total: usize,
-    done_before: usize,
+    looks: Looks<'a>,
     /// The cells that have finished since `began`.
     finished: usize,
     began: Instant,
-    rounds_judged: u32,
+    steps_done: u32,
     missing_streak: u32,
     /// Once this is set, no more cells start.
     end: Option<Result<SweepStatus>>,
@@ -170,15 +176,16 @@ impl<'a> Dispatcher<'a, '_> {
     }
 
     fn progress(&self) -> Progress {
-        let done = self.done_before + self.finished;
-        let per_cell = (self.finished > 0 && done < self.total)
+        let total = self.cells.len();
+        let done = total - self.waiting.len() - self.running.len();
+        let per_cell = (self.finished > 0 && done < total)
             .then(|| self.began.elapsed().div_f64(self.finished as f64));
         Progress {
             done,
-            total: self.total,
+            total,
             running: self.running.len(),
             spend: self.workers.writer.history(|history| history.spend),
-            time_left: per_cell.map(|each| each.mul_f64((self.total - done) as f64)),
+            time_left: per_cell.map(|each| each.mul_f64((total - done) as f64)),
         }
     }
 
@@ -202,43 +209,50 @@ impl<'a> Dispatcher<'a, '_> {
         {
             self.stop(error);
         }
-        if let Err(error) = self.judge_rounds() {
+        if let Err(error) = self.look() {
             self.stop(error);
         }
     }
 
-    /// Applies the rules that wait for the end of a round.
-    fn judge_rounds(&mut self) -> Result<()> {
-        let plan = self.workers.plan;
-        let unfinished = self.running.iter().chain(self.waiting.first().map(|(_, run)| run));
-        let rounds = unfinished.copied().min().unwrap_or(plan.runs);
-        if rounds <= self.rounds_judged || self.end.is_some() {
+    /// Applies the rules that wait for the end of a round, or for a look.
+    fn look(&mut self) -> Result<()> {
+        let next = self.waiting.front().map(|(group, run)| self.looks.step(&group.task, *run));
+        let done = self.running.iter().copied().chain(next).min().unwrap_or(u32::MAX);
+        if done <= self.steps_done || self.end.is_some() {
             return Ok(());
         }
-        self.rounds_judged = rounds;
-        self.delivery.check_first_round()?;
-        // After a resume, later rounds may exist, and an earlier look cannot be taken again.
-        let is_latest = self.rows.iter().all(|row| row.run < rounds);
-        if rounds < plan.runs
-            && self.stops_early()
-            && is_latest
-            && verdict::settled(plan, &self.rows)
-        {
-            self.end = Some(Ok(SweepStatus::StoppedEarly { rounds }));
+        if done >= self.looks.first_round() {
+            self.delivery.check_first_round()?;
         }
+        if self.looks.may_retry(done) && self.is_worth_a_retry() {
+            self.workers.writer.record(&Record::MissingReopened)?;
+            self.looks.forget_missing();
+            self.waiting = without_a_row(self.cells, &self.workers.writer);
+            return Ok(());
+        }
+        self.steps_done = done;
+        self.end = self.looks.take(done).map(Ok);
         Ok(())
     }
 
-    fn stops_early(&self) -> bool {
-        self.workers.plan.gate.as_ref().is_some_and(|rule| rule.stop_early)
+    /// Whether a cell is missing that another attempt could finish.
+    fn is_worth_a_retry(&self) -> bool {
+        let is_missing = |(group, run): &Cell| {
+            let row = self.workers.writer.history(|history| history.cell(&group.id(*run)).row);
+            group.stage().is_some() && row.is_some_and(|row| row.missing)
+        };
+        self.settings.retries > 0 && self.cells.iter().any(is_missing)
     }
 
     /// The next cell, if one may start now.
     fn next(&mut self) -> Option<Cell<'a>> {
-        let (&(group, run), rest) = self.waiting.split_first().filter(|_| self.end.is_none())?;
-        // A round waits for the round before only while that round could end the sweep.
-        let may_end = self.stops_early() || self.rounds_judged == 0 && self.delivery.is_in_doubt();
-        if self.running.len() >= self.settings.workers || may_end && run > self.rounds_judged {
+        let &(group, run) = self.waiting.front().filter(|_| self.end.is_none())?;
+        // A step waits for the steps before only while those could end the sweep.
+        let (step, first) = (self.looks.step(&group.task, run), self.looks.first_round());
+        let awaits_delivery =
+            self.steps_done < first && step >= first && self.delivery.is_in_doubt();
+        let must_wait = awaits_delivery || self.looks.holds_back(step);
+        if self.running.len() >= self.settings.workers || must_wait {
             return None;
         }
         if let Some(error) = self.workers.gateway.out_of_money() {
@@ -253,13 +267,14 @@ impl<'a> Dispatcher<'a, '_> {
             }
             return None;
         }
-        self.waiting = rest;
-        self.running.push(run);
+        self.waiting.pop_front();
+        self.running.push(step);
         Some((group, run))
     }
 
     fn take(&mut self, (group, run): Cell, row: Result<Row>) {
-        if let Some(at) = self.running.iter().position(|running| *running == run) {
+        let step = self.looks.step(&group.task, run);
+        if let Some(at) = self.running.iter().position(|running| *running == step) {
             self.running.swap_remove(at);
         }
         self.workers.writer.history(|history| self.pace.end(history, &group.id(run)));
@@ -274,8 +289,12 @@ impl<'a> Dispatcher<'a, '_> {
         };
         self.finished += 1;
         self.reporter.notify(Notice::CellFinished(&row, self.progress()));
-        // A task that cannot be prepared says nothing about the provider or the machine.
-        if group.stage().is_some() {
+        // A task that cannot be prepared says nothing about the provider or the machine. Nor does
+        // a cell that goes missing at each look.
+        let is_lost_again = row.is_missing()
+            && self.looks.may_stop_early()
+            && row.attempts > self.settings.retries + 1;
+        if group.stage().is_some() && !is_lost_again {
             self.missing_streak = if row.is_missing() { self.missing_streak + 1 } else { 0 };
         }
         if (1..=self.missing_streak).contains(&self.settings.outage_streak) {
@@ -291,8 +310,6 @@ impl<'a> Dispatcher<'a, '_> {
     /// Takes a row into account, whether this process ran its cell or an earlier one did.
     fn note(&mut self, row: Row) {
         self.delivery.note(&row);
-        if self.stops_early() {
-            self.rows.push(row);
-        }
+        self.looks.note(row);
     }
 }

@@ -1,9 +1,8 @@
 //! What a sweep would run and cost, worked out without starting a sandbox.
 
 use super::differences::{self, Differences};
-use super::{Request, addresses, estimate, overlay};
+use super::{Request, addresses, estimate, outlook, overlay};
 use crate::agent::{self, Agent};
-use crate::analysis::verdict;
 use crate::gateway::Upstream;
 use crate::model::cap::Cap;
 use crate::model::text::{counted, printable};
@@ -48,8 +47,7 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
             "  The sweep stops at ${usd}, and can then be resumed. --max-total-usd sets another cap."
         ));
     }
-    lines.push(estimate::describe(&cache, &inputs));
-    lines.extend(request.rule.as_ref().map(|rule| verdict::detectable(rule, tasks, runs)));
+    lines.extend(outlook::lines(request, &inputs, &cache)?);
     Ok(printable(&(lines.join("\n") + "\n")).into_owned())
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::agent;
+use crate::analysis::averages::{checked_mean, mean};
 use crate::gateway::Prices;
 use crate::model::plan::{CellLimits, Settings};
 use crate::model::row::{ErrorKind, Row};
@@ -26,16 +27,21 @@ pub(super) fn require_prices(
     Error::all(models.into_iter().filter_map(|model| prices.require(model).err()).collect())
 }
 
-/// Notes the mean cost of each task under each arm.
+/// Notes the mean cost and the solve rate of each task under each arm.
 pub(super) fn remember_costs(cache: &Cache, inputs: &Inputs, rows: &[Row]) {
-    let mut costs: BTreeMap<(&str, &str), Vec<f64>> = BTreeMap::new();
-    for row in rows.iter().filter(|row| shows_a_cells_cost(row)) {
-        costs.entry((&row.task, &row.arm)).or_default().extend(row.cost_usd);
+    let mut groups: BTreeMap<(&str, &str), Vec<&Row>> = BTreeMap::new();
+    for row in rows.iter().filter(|row| !row.is_missing()) {
+        groups.entry((&row.task, &row.arm)).or_default().push(row);
     }
-    for ((task, arm), costs) in costs.into_iter().filter(|(_, costs)| !costs.is_empty()) {
+    for ((task, arm), rows) in groups {
         let Some((task, arm)) = inputs.task(task).zip(inputs.arm(arm)) else { continue };
-        let mean = costs.iter().sum::<f64>() / costs.len() as f64;
-        keys(task, arm).into_iter().for_each(|key| cache.write_memo(key, &mean));
+        let solves = Vec::from_iter(rows.iter().map(|row| f64::from(row.resolved)));
+        cache.write_memo(solve_rate_key(task, arm), &mean(&solves));
+        let costs =
+            rows.iter().filter(|row| shows_a_cells_cost(row)).filter_map(|row| row.cost_usd);
+        if let Some(mean) = checked_mean(&Vec::from_iter(costs)) {
+            keys(task, arm).into_iter().for_each(|key| cache.write_memo(key, &mean));
+        }
     }
 }
 
@@ -45,22 +51,38 @@ fn shows_a_cells_cost(row: &Row) -> bool {
     row.resolved || !crashed && row.num_turns != Some(0)
 }
 
-/// The estimate as a line of the dry run.
-pub(super) fn describe(cache: &Cache, inputs: &Inputs) -> String {
+/// The mean cost of each pair of task and arm that has run before.
+fn known_costs(cache: &Cache, inputs: &Inputs) -> Vec<f64> {
     let pairs = inputs.tasks.iter().flat_map(|task| inputs.arms.iter().map(|arm| keys(task, arm)));
-    let costs: Vec<Option<f64>> =
-        pairs.map(|keys| keys.into_iter().find_map(|key| cache.read_memo(key))).collect();
-    let known = costs.iter().flatten().count();
-    if known == 0 {
-        return "Estimate: none. No earlier sweep on this machine ran these tasks with these models.".into();
-    }
-    let mean = costs.iter().flatten().sum::<f64>() / known as f64;
-    let total = mean * costs.len() as f64 * f64::from(inputs.settings.runs);
-    let basis = match costs.len() {
-        all if all == known => "each task and arm".to_owned(),
-        all => format!("{known} of these {all} pairs of task and arm"),
+    pairs.filter_map(|keys| keys.into_iter().find_map(|key| cache.read_memo(key))).collect()
+}
+
+/// The mean cost of a cell, and the estimate as a line of the dry run. `reused` cells cost nothing.
+pub(super) fn describe(cache: &Cache, inputs: &Inputs, reused: usize) -> (Option<f64>, String) {
+    let costs = known_costs(cache, inputs);
+    let Some(mean) = checked_mean(&costs) else {
+        let none =
+            "Estimate: none. No earlier sweep on this machine ran these tasks with these models.";
+        return (None, none.into());
     };
-    format!("Estimate: ${total:.2}, from earlier sweeps of {basis}")
+    let pairs = inputs.tasks.len() * inputs.arms.len();
+    let total = mean * (pairs * inputs.settings.runs as usize).saturating_sub(reused) as f64;
+    let basis = match costs.len() {
+        known if known == pairs => "each task and arm".to_owned(),
+        known => format!("{known} of these {pairs} pairs of task and arm"),
+    };
+    (Some(mean), format!("Estimate: ${total:.2}, from earlier sweeps of {basis}"))
+}
+
+/// `None` unless the arm has run on at least half of the tasks.
+pub(super) fn solve_rate(cache: &Cache, inputs: &Inputs, arm: &ArmInputs) -> Option<f64> {
+    let rates = inputs.tasks.iter().filter_map(|task| cache.read_memo(solve_rate_key(task, arm)));
+    let rates: Vec<f64> = rates.collect();
+    checked_mean(&rates).filter(|_| 2 * rates.len() >= inputs.tasks.len())
+}
+
+fn solve_rate_key(task: &TaskInputs, arm: &ArmInputs) -> Digest {
+    Digest::of_json(&("solve rate", task.binding().digest(), arm.digest(None)))
 }
 
 /// The keys of a cell's mean cost: first for this very arm, then for any arm with the same model.

@@ -14,6 +14,8 @@ mod dry_run;
 mod estimate;
 mod executor;
 mod live_page;
+mod looks;
+mod outlook;
 mod overlay;
 mod pace;
 mod planning;

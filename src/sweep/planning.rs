@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::prepared::PreparedSweep;
-use super::{Request, differences, reuse};
+use super::{Request, differences, reuse, schedule};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::{LeftOut, Plan, PlannedArm, PlannedOverlay, PlannedTask};
-use crate::model::{Digest, Error, Result, codes};
+use crate::model::rule::Rule;
+use crate::model::{Digest, Error, Name, Result, codes};
 use crate::results::sweep_dir::Sweep;
 use crate::task::grade;
 use crate::task::inputs::{Inputs, Listing, TaskInputs};
@@ -22,16 +23,21 @@ pub(super) fn plan(
 ) -> Result<Plan> {
     let Inputs { settings, arms, tasks } = &sweep.inputs;
     let seed = request.seed.or(earlier.map(|earlier| earlier.plan.seed));
+    let seed = seed.unwrap_or_else(|| rand::random::<u32>().into());
+    let is_shuffled = request.rule.as_ref().is_some_and(Rule::looks_at_tasks);
+    let shuffled =
+        is_shuffled.then(|| schedule::shuffle(seed, tasks.iter().map(|it| it.id().clone())));
     let mut plan = Plan {
         schema_version: SCHEMA_VERSION,
         wfbench_version: env!("CARGO_PKG_VERSION").to_owned(),
         created_at: jiff::Timestamp::now(),
-        seed: seed.unwrap_or_else(|| rand::random::<u32>().into()),
+        seed,
         runs: settings.runs,
         limits: request.limits,
         scripted_model: arms.iter().any(|arm| arm.script.is_some()),
         grading_rules: grade::RULES,
         tasks: tasks.iter().map(task).collect(),
+        task_order: shuffled.unwrap_or_default(),
         left_out,
         arms: sweep.arms.iter().map(|prepared| arm(prepared, tasks)).collect(),
         gate: request.rule.clone(),
@@ -54,15 +60,20 @@ pub(super) fn task(task: &TaskInputs) -> PlannedTask {
     }
 }
 
-fn arm(arm: &PreparedArm, tasks: &[TaskInputs]) -> PlannedArm {
-    let configurations = tasks.iter().map(|task| &task.configurations[arm.name()]);
+/// Adds the configuration that the arm has on each task to the arm's `own` digest.
+pub(super) fn arm_digest(own: Digest, arm: &Name, tasks: &[TaskInputs]) -> Digest {
+    let configurations = tasks.iter().map(|task| &task.configurations[arm]);
     let configurations: BTreeSet<Digest> = configurations
         .filter(|changes| !changes.is_empty())
         .map(|changes| Digest::of_json(&Listing::of(changes)))
         .collect();
+    Digest::of_json(&(own, configurations))
+}
+
+fn arm(arm: &PreparedArm, tasks: &[TaskInputs]) -> PlannedArm {
     PlannedArm {
         name: arm.name().clone(),
-        digest: Digest::of_json(&(arm.digest, configurations)),
+        digest: arm_digest(arm.digest, arm.name(), tasks),
         agent: arm.agent.name().to_owned(),
         agent_version: arm.agent_version.clone(),
         model: arm.inputs.definition.model.clone(),

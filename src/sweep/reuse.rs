@@ -111,7 +111,7 @@ pub(super) fn take_over(
 }
 
 /// A row keeps the date of its first run, so passing it on does not make it younger.
-fn is_usable(row: &Row, now: Timestamp) -> bool {
+pub(super) fn is_usable(row: &Row, now: Timestamp) -> bool {
     let age = row.recorded_at.map(|at| now.duration_since(at));
     !row.is_missing() && age.is_some_and(|age| age < MAX_AGE && age > -SignedDuration::from_mins(5))
 }

@@ -4,6 +4,17 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 
+use crate::model::Name;
+
+/// A plan's `task_order`. Any first part of it is a fair sample of the tasks, which the suite's own
+/// order may not be. Only the seed and the set of names decide it.
+pub(super) fn shuffle(seed: u64, tasks: impl Iterator<Item = Name>) -> Vec<Name> {
+    let mut order = Vec::from_iter(tasks);
+    order.sort();
+    order.shuffle(&mut ChaCha8Rng::seed_from_u64(!seed));
+    order
+}
+
 /// Each cell of `tasks`, with its run. Each task is given as one item for each arm.
 ///
 /// Cells run round by round. A task's arms run side by side, so that they meet the provider in the

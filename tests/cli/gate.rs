@@ -30,11 +30,14 @@ fn gist(json: Value) -> Value {
 
 #[test]
 fn each_decision_has_its_exit_code() {
-    let world = world(5, &[("old", 2, 1.0), ("new arm", 5, 1.0), ("same", 2, 1.0)]);
+    let world =
+        world(5, &[("old", 2, 1.0), ("new arm", 5, 1.0), ("same", 2, 1.0), ("dear", 5, 2.0)]);
     for (arms, code, decision) in [
         ("--incumbent old --candidate 'new arm'", 0, "promote"),
         ("--incumbent 'new arm' --candidate old", 3, "keep_incumbent"),
-        ("--incumbent old --candidate same", 4, "insufficient_evidence"),
+        ("--incumbent old --candidate same", 3, "keep_incumbent"),
+        ("--incumbent old --candidate same --quality-margin 2", 4, "insufficient_evidence"),
+        ("--incumbent old --candidate dear --max-cost-increase 50", 3, "keep_incumbent"),
         ("--incumbent old --candidate same --policy no-regression", 0, "promote"),
         ("--incumbent old", 0, "promote"),
         ("--incumbent same --policy thresholds --promotion-min-runs 6", 4, "insufficient_evidence"),
@@ -51,16 +54,16 @@ fn the_verdict_reads_as_plain_text() {
     insta::assert_snapshot!(outcome.stdout, @"
     Promote new over old (exploratory): it cuts cost by 50%, and is shown to lose less than 10 points of solve rate.
 
-    Solve rate          100% → 100%        0.0 points  (-12.8 to +12.8 points)
-    Cost               $1.00 → $0.50           -50.0%  (-50.0 to -50.0%)
-    Cost per solve     $1.00 → $0.50           -50.0%  (-50.0 to -50.0%)
-    In brackets: 95% intervals for tasks like these.
+    Solve rate          100% → 100%        0.0 points  (-9.7 to +9.7 points)
+    Cost               $1.00 → $0.50           -50.0%  (-50.6 to -49.4%)
+    Cost per solve     $1.00 → $0.50           -50.0%  (-50.6 to -49.4%)
+    In brackets: 90% intervals for tasks like these.
 
     - The candidate cuts cost by 50%. Noise does not explain that saving.
     - The solve rate goes from 100.0% to 100.0%. That is neither a gain nor a loss.
-    - The candidate may lose up to 9.7 points of solve rate (a one-sided bound). That is within the allowed margin of 10.
-    - This verdict is exploratory: its rule was not fixed before the sweep ran.
+    - This verdict is exploratory: its rule was not fixed before its rows were seen.
 
+    Finding: cheaper
     Decision: promote
     ");
 }
@@ -74,15 +77,15 @@ fn a_few_tasks_get_a_verdict_about_themselves_only_on_request() {
     No verdict (exploratory): new raises the solve rate from 0% to 100% on these 3 tasks, but that is not shown to hold on others.
 
     Solve rate        0% → 100%      +100.0 points  (-19.4 to +100.0 points)
-    Cost           $1.00 → $1.00             0.0%  (0.0 to 0.0%)
+    Cost           $1.00 → $1.00             0.0%  (-24.9 to +33.2%)
     In brackets: 95% intervals for tasks like these.
 
     - The solve rate goes from 0.0% to 100.0%. Noise between runs does not explain that change, but the choice of tasks could.
     - The candidate leaves cost about the same. That is neither a saving nor a rise.
-    - The candidate may lose up to 3.2 points of solve rate (a one-sided bound). That is within the allowed margin of 10.
-    - To show a gain of 100 points of solve rate, a new sweep would need about 5 tasks with the same number of runs. That sweep would cost about $50.00.
-    - This verdict is exploratory: its rule was not fixed before the sweep ran.
+    - Showing a gain of 20 points of solve rate takes about 44 tasks with 1 run each. That is 88 cells, or about $88.00.
+    - This verdict is exploratory: its rule was not fixed before its rows were seen.
 
+    Finding: unknown
     Decision: insufficient_evidence
     ");
     world.wfbench("report few.jsonl").exits(0).says("No verdict");

@@ -93,7 +93,8 @@ pub fn write_live_page(sweep: &Sweep) -> Result<()> {
 }
 
 fn of_sweep<'a>(sweep: &'a Sweep, edition: Edition, cwd: Option<&Path>) -> Result<Report<'a>> {
-    let verdicts = verdict::of_sweep(&sweep.plan, &sweep.rows, &sweep.status)?;
+    let mut verdicts = verdict::of_sweep(&sweep.plan, &sweep.rows, &sweep.status)?;
+    verdict::note_revisions(&mut verdicts, &sweep.dir);
     Ok(Report::new(&sweep.rows, Some(sweep), verdicts, edition, cwd))
 }
 

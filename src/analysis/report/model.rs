@@ -205,10 +205,12 @@ fn groups<'a>(rows: &'a [Row], sweep: Option<&'a Sweep>) -> (Vec<&'a str>, Vec<C
     let (mut tasks, mut arms) = (NameOrder::default(), NameOrder::default());
     let mut classes = HashMap::new();
     let mut cells = BTreeMap::<_, Vec<&Row>>::new();
-    let mut planned_runs = 0;
+    let (mut planned_runs, mut skips_tasks) = (0, false);
     if let Some(Sweep { plan, status, .. }) = sweep {
         planned_runs =
             if let SweepStatus::StoppedEarly { rounds } = *status { rounds } else { plan.runs };
+        skips_tasks =
+            matches!(status, SweepStatus::StoppedEarly { .. }) && !plan.task_order.is_empty();
         for task in &plan.tasks {
             classes.extend(task.class.as_deref().map(|class| (&*task.id, class)));
             for arm in &plan.arms {
@@ -222,6 +224,8 @@ fn groups<'a>(rows: &'a [Row], sweep: Option<&'a Sweep>) -> (Vec<&'a str>, Vec<C
     }
     let group = |((task, arm), mut rows): ((usize, usize), Vec<&'a Row>)| {
         rows.sort_by_key(|row| row.run);
+        // The tasks that an early stop spared are not due.
+        let planned_runs = if skips_tasks { rows.len() as u32 } else { planned_runs };
         let ran = rows.partition_point(|row| row.run < planned_runs);
         CellGroup {
             task: tasks.names[task],

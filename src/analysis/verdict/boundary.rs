@@ -5,54 +5,9 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::f64::consts::TAU;
 
-use super::model::Interim;
+use super::look::Look;
 use super::numeric::{bisect, tail, z_of};
 use crate::model::rule::Rule;
-
-/// A sweep with more rounds still gets only this many looks, which limits the time to compute its
-/// boundaries.
-const MAX_LOOKS: u32 = 50;
-
-/// One evaluation of a sweep, after some or all of its rounds.
-#[derive(Clone, Copy, Debug)]
-pub struct Look {
-    /// The rounds that are finished.
-    pub rounds: u32,
-    pub planned: u32,
-    /// The rule allows a verdict after any round.
-    pub sequential: bool,
-    /// The sweep was aborted or cancelled.
-    pub interrupted: bool,
-}
-
-impl Look {
-    pub fn interim(self) -> Option<Interim> {
-        let Self { rounds, planned, .. } = self;
-        (rounds < planned).then_some(Interim { rounds, planned_rounds: planned })
-    }
-
-    /// An interim look at a sweep that may stop early.
-    pub fn is_early(self) -> bool {
-        self.sequential && self.rounds < self.planned
-    }
-
-    /// The number of rounds that the tests use. A sweep that may not stop early spends its whole
-    /// error rate on the last look. All its planned rounds count, and cells that have not run are
-    /// missing.
-    pub fn judged_rounds(self) -> u32 {
-        let (number, looks) = self.position();
-        (u64::from(number) * u64::from(self.planned)).div_ceil(looks.into()) as u32
-    }
-
-    /// The number of this look, counted from 1, and the total number of looks.
-    fn position(self) -> (u32, u32) {
-        if !self.sequential {
-            return (1, 1);
-        }
-        let looks = self.planned.min(MAX_LOOKS);
-        ((u64::from(self.rounds) * u64::from(looks) / u64::from(self.planned)) as u32, looks)
-    }
-}
 
 /// The z scores that claims must reach.
 ///
@@ -62,12 +17,16 @@ impl Look {
 ///
 /// Across tasks, "is cheaper" gets only a fifth. A few expensive tasks make up much of a bill. A
 /// sweep that happens to lack them finds a saving more often than the nominal level says.
+///
+/// A saving must also pass a second test, of the total. Both tests seldom err together, so that one
+/// may use more than half of the rate. The calibration sets its share.
 #[derive(Clone, Copy, Debug)]
 pub struct Boundaries {
     /// One candidate's share.
     pub alpha: f64,
     pub better: Boundary,
     pub cheaper: Boundary,
+    pub lower_total: Boundary,
     pub within_margin: Boundary,
     /// The z score for two-sided intervals. A sequential sweep gets repeated confidence intervals
     /// (Jennison and Turnbull 1989), which are valid wherever the sweep stops.
@@ -81,12 +40,8 @@ impl Boundaries {
         let interval = if better.now.is_finite() { better.now } else { z_of(alpha / 2.0) };
         let cheaper =
             if rule.policy.generalises() { Boundary::new(alpha / 5.0, look) } else { better };
-        Self { alpha, better, cheaper, within_margin: Boundary::new(alpha, look), interval }
-    }
-
-    /// The boundaries at the last round of a sweep with `runs` runs.
-    pub fn at_the_end(rule: &Rule, runs: u32, sequential: bool) -> Self {
-        Self::new(rule, Look { rounds: runs, planned: runs, sequential, interrupted: false })
+        let [lower_total, within_margin] = [0.7 * alpha, alpha].map(|it| Boundary::new(it, look));
+        Self { alpha, better, cheaper, lower_total, within_margin, interval }
     }
 }
 
@@ -179,14 +134,5 @@ mod tests {
         };
         let rate = (0..40_000).filter(crosses).count() as f64 / 40_000.0;
         assert!((rate - 0.2).abs() < 0.005, "{rate}");
-    }
-
-    #[test]
-    fn a_long_sweep_is_judged_as_at_its_last_look() {
-        let judged = |rounds, planned| {
-            Look { rounds, planned, sequential: true, interrupted: false }.judged_rounds()
-        };
-        assert_eq!([judged(3, 10), judged(59, 1000), judged(1000, 1000)], [3, 40, 1000]);
-        assert_eq!(judged(7, u32::MAX), 0);
     }
 }

@@ -1,9 +1,9 @@
 //! The estimates that a verdict shows. They use only the observed cells, and do not affect the
 //! decision.
 
-use super::means::{PriceRatio, SpentAndBought};
 use super::model::{ArmTotals, Difference, FlippedTask, Interval, SolveCount, Unit};
 use super::pairing::{Pairing, PerArm};
+use super::prices::{PriceRatio, SpentAndBought};
 use super::task_rates::TaskRates;
 use crate::analysis::averages::mean;
 use crate::model::row::Row;
@@ -14,19 +14,22 @@ pub struct Estimates {
     pub differences: Vec<Difference>,
     /// Each arm's mean quality. `None` if no task has results for both arms.
     pub quality: Option<PerArm<f64>>,
-    /// The relative change in the rule's metric: -0.25 is a quarter less.
+    /// The relative change in the rule's metric: -0.25 is a quarter less. A rise from zero is
+    /// infinite.
     pub metric_change: Option<f64>,
+    pub cost_change: Option<f64>,
 }
 
 impl Estimates {
     /// The intervals reach `z` standard errors each way.
     pub fn new(rule: &Rule, pairing: &Pairing, z: f64) -> Self {
         let rate = |name: &str, label: &str, value: &dyn Fn(&Row) -> Option<f64>| {
-            Some(of_rates(name, label, &TaskRates::new(&pairing.samples(value))?, z))
+            let rates = TaskRates::new(&pairing.samples(value))?;
+            Some(of_rates(name, label, &rates, z, rule))
         };
         let price =
             |name: &str, label: &str, unit, value: &dyn Fn(&Row) -> Option<SpentAndBought>| {
-                Some(of_ratio(name, label, unit, &PriceRatio::new(&pairing.samples(value))?, z))
+                of_ratio(name, label, unit, &PriceRatio::new(&pairing.samples(value)), z)
             };
         let of_metric = |metric: &Metric| {
             let (label, unit) = match metric {
@@ -57,30 +60,44 @@ impl Estimates {
         let solves = |row: &Row| Some((row.cost_usd?, row.resolved.into()));
         differences.extend(price("cost_per_solve_usd", "Cost per solve", Unit::Usd, &solves));
 
-        let amounts = pairing.samples(|row| rule.metric.of(row));
-        let total = |arm: usize| amounts.iter().map(|task| mean(&task[arm])).sum();
-        let [before, after]: PerArm<f64> = [0, 1].map(total);
+        let change = |metric: &Metric| {
+            let amounts = pairing.samples(|row| metric.of(row));
+            let total = |arm: usize| amounts.iter().map(|task| mean(&task[arm])).sum();
+            let [before, after]: PerArm<f64> = [0, 1].map(total);
+            (!amounts.is_empty()).then(|| if before == after { 0.0 } else { after / before - 1.0 })
+        };
         let totals = [0, 1].map(|arm| ArmTotals {
             arm: pairing.arms[arm].to_owned(),
             observed: pairing.observed(arm).count(),
             solved: pairing.observed(arm).filter(|row| row.resolved).count(),
             missing: pairing.missing(arm),
         });
-        let metric_change = (before > 0.0).then(|| after / before - 1.0);
-        Self { totals, differences, quality, metric_change }
+        let [metric_change, cost_change] = [&rule.metric, &Metric::Cost].map(change);
+        Self { totals, differences, quality, metric_change, cost_change }
     }
 }
 
-fn of_rates(name: &str, label: &str, rates: &TaskRates, z: f64) -> Difference {
-    let intervals = (Some(rates.interval(z)), rates.across().interval(z));
-    difference(name, label, Unit::Rate, rates.means(), rates.difference(), intervals)
+fn of_rates(name: &str, label: &str, rates: &TaskRates, z: f64, rule: &Rule) -> Difference {
+    // A few tasks can agree by luck, so the interval for tasks like these takes in the interval for
+    // these tasks. But it must not then reach past a bound that its own test has ruled out.
+    let margin = rule.quality_margin / 100.0;
+    let widen = |own: f64, wider: f64| {
+        let crosses = [-margin, 0.0, margin].iter().any(|&bound| (own > bound) != (wider > bound));
+        if crosses && rule.policy.generalises() { own } else { wider }
+    };
+    let within = rates.interval(z);
+    let across = rates.across().interval(z).map(|Interval { low, high }| Interval {
+        low: widen(low, low.min(within.low)),
+        high: widen(high, high.max(within.high)),
+    });
+    difference(name, label, Unit::Rate, rates.means(), rates.difference(), (Some(within), across))
 }
 
-fn of_ratio(name: &str, label: &str, unit: Unit, ratio: &PriceRatio, z: f64) -> Difference {
-    let (prices, clustered) = (ratio.prices(), ratio.clustered_interval(z));
-    // With one run a task, only the spread between tasks bounds the noise.
-    let intervals = (ratio.interval(z).or(clustered), clustered);
-    difference(name, label, unit, prices, prices[1] / prices[0] - 1.0, intervals)
+fn of_ratio(name: &str, label: &str, unit: Unit, ratio: &PriceRatio, z: f64) -> Option<Difference> {
+    ratio.is_finite().then(|| {
+        let intervals = (ratio.interval(z, false), ratio.interval(z, true));
+        difference(name, label, unit, ratio.prices, ratio.ratio() - 1.0, intervals)
+    })
 }
 
 fn difference(
@@ -91,12 +108,6 @@ fn difference(
     change: f64,
     (within, clustered): (Option<Interval>, Option<Interval>),
 ) -> Difference {
-    // A few tasks can agree by luck. The interval for tasks like these must never be narrower than
-    // the interval for these tasks.
-    let clustered = within.zip(clustered).map(|(within, clustered)| Interval {
-        low: within.low.min(clustered.low),
-        high: within.high.max(clustered.high),
-    });
     let percent = |Interval { low, high }| Interval { low: 100.0 * low, high: 100.0 * high };
     Difference {
         name: name.to_owned(),

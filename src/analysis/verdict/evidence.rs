@@ -1,15 +1,20 @@
-//! The evidence for one arm against the other. Every missing cell counts against that arm.
+//! The evidence for one arm against the other.
 
 use super::boundary::Boundaries;
 use super::means;
-use super::pairing::{Pairing, PerArm};
+use super::pairing::PerArm;
 use super::rate_test::RateTest;
 use super::task_rates::TaskRates;
+use super::view::{Tasks, View, by_arm, price_ratio};
 use crate::analysis::averages::mean;
-use crate::model::rule::{Metric, Rule};
+use crate::model::rule::Metric;
 
 /// A saving must be at least this share of the other arm's total.
 pub const MIN_SAVING: f64 = 0.05;
+
+/// The margin for the metric. `no_gain` rules out a saving of this share, and `cheaper` rules out a
+/// rise of this share for each solve.
+pub const METRIC_MARGIN: f64 = 0.1;
 
 /// A claim is given up when its predictive power is below this value.
 const FUTILE: f64 = 0.1;
@@ -18,75 +23,40 @@ const FUTILE: f64 = 0.1;
 /// later.
 const FUTILE_FOR_MARGIN: f64 = 0.01;
 
-/// The arm that the evidence is for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Side {
-    Incumbent,
-    Candidate,
-}
-
-/// In each pair of values, the other arm comes first and this arm comes second.
 pub struct Evidence {
-    pub quality: RateTest,
-    means: PerArm<f64>,
+    quality: RateTest,
+    solves_something: bool,
     /// `None` when the metric is unknown for an arm.
-    pub saving: Option<Saving>,
+    saving: Option<Saving>,
     margin: f64,
 }
 
-#[derive(Clone, Copy)]
-pub struct Saving {
-    /// The z score of the claim that this arm's mean is lower.
-    pub z: f64,
-    /// For each arm, whether its total is lower than the opposing arm's by `MIN_SAVING`.
-    is_worthwhile: PerArm<bool>,
-    /// The z score of each claim in `is_worthwhile`.
-    trend: PerArm<f64>,
+/// The z scores of the claims about this arm's metric.
+struct Saving {
+    /// Its mean is lower.
+    lower: f64,
+    /// Its total is lower, by the measure that gives the interval.
+    lower_total: f64,
+    /// The other arm saves less than `METRIC_MARGIN`.
+    near: f64,
+    /// It uses less than `METRIC_MARGIN` more for each solve. A margin of 10 points alone would let
+    /// an arm lose half of a solve rate of 20%.
+    near_per_solve: f64,
+    /// Its total is lower by `MIN_SAVING`. This is positive if the observed total is.
+    worthwhile: f64,
 }
 
 impl Evidence {
-    /// `None` before the first look.
-    pub fn new(side: Side, rule: &Rule, pairing: &Pairing) -> Option<Self> {
-        let orient = |mut tasks: Vec<Vec<Amounts>>| {
-            if side == Side::Incumbent {
-                tasks.iter_mut().flatten().for_each(|run| run.reverse());
-            }
-            tasks.retain(|runs| !runs.is_empty());
-            tasks
-        };
-        let scores = orient(pairing.judged(|row| Some(rule.quality.of(row))));
-        let scores: Vec<_> = scores.iter().map(|runs| fill(runs, [1.0, 0.0])).collect();
-        let mut amounts = pairing.judged(|row| rule.metric.of(row));
-        // Leave out a task that ran but never reports the metric. For example, a check may belong
-        // to other tasks.
-        for (runs, task) in amounts.iter_mut().zip(&pairing.tasks) {
-            if task.ran_in_both_arms() && range(runs.iter()).is_none() {
-                runs.clear();
-            }
-        }
+    /// `None` if there is no task.
+    pub fn new(view: View) -> Option<Self> {
+        let scores = view.scores();
         let rates = TaskRates::new(&by_arm(&scores))?;
         Some(Self {
-            means: rates.means(),
-            quality: RateTest::new(rule.policy, rates),
-            saving: Saving::new(&orient(amounts), rule),
-            margin: rule.quality_margin / 100.0,
+            solves_something: rates.means()[1] > 0.0,
+            quality: RateTest::new(view.rule.policy, rates),
+            saving: Saving::new(view, &scores),
+            margin: view.rule.quality_margin / 100.0,
         })
-    }
-
-    /// The evidence for the other arm. Missing cells keep their values, so they now favour that
-    /// arm.
-    pub fn swapped(&self) -> Self {
-        let swap = |Saving { z, is_worthwhile: [a, b], trend: [c, d] }| Saving {
-            z: -z,
-            is_worthwhile: [b, a],
-            trend: [d, c],
-        };
-        Self {
-            quality: self.quality.swapped(),
-            means: [self.means[1], self.means[0]],
-            saving: self.saving.map(swap),
-            margin: self.margin,
-        }
     }
 
     pub fn solves_more(&self, boundaries: &Boundaries) -> bool {
@@ -97,87 +67,90 @@ impl Evidence {
         self.quality.above(-self.margin) >= boundaries.within_margin.now
     }
 
-    pub fn is_cheaper(&self, boundaries: &Boundaries) -> bool {
-        let shown = |saving: &Saving| saving.z >= boundaries.cheaper.now && saving.is_worthwhile[1];
-        self.saving.as_ref().is_some_and(shown)
-    }
-
     pub fn solves_something(&self) -> bool {
-        self.means[1] > 0.0
+        self.solves_something
     }
 
-    pub fn wins(&self, boundaries: &Boundaries) -> bool {
-        let saves = self.is_cheaper(boundaries) && self.is_within_margin(boundaries);
-        self.solves_more(boundaries) || (saves && self.solves_something())
+    pub fn knows_the_metric(&self) -> bool {
+        self.saving.is_some()
+    }
+
+    fn saves(&self, holds: impl Fn(&Saving) -> bool) -> bool {
+        self.saving.as_ref().is_some_and(holds)
+    }
+
+    pub fn has_a_lower_total(&self, boundaries: &Boundaries) -> bool {
+        self.saves(|saving| saving.lower_total >= boundaries.better.now && saving.worthwhile > 0.0)
+    }
+
+    /// Within tasks, `lower` weighs every task alike. Savings on cheap tasks could pass it while the
+    /// dear tasks take them back, so the total has a test of its own.
+    pub fn is_cheaper(&self, boundaries: &Boundaries) -> bool {
+        self.saves(|saving| {
+            saving.lower >= boundaries.cheaper.now
+                && saving.lower_total >= boundaries.lower_total.now
+                && saving.worthwhile > 0.0
+        })
+    }
+
+    pub fn is_near_per_solve(&self, boundaries: &Boundaries) -> bool {
+        self.saves(|saving| saving.near_per_solve >= boundaries.within_margin.now)
+    }
+
+    /// Whether this arm is cheaper, and pays for that with no large loss.
+    pub fn is_a_bargain(&self, boundaries: &Boundaries) -> bool {
+        self.is_cheaper(boundaries)
+            && self.is_within_margin(boundaries)
+            && self.is_near_per_solve(boundaries)
+            && self.solves_something
+    }
+
+    /// Whether the other arm is shown to gain less than the margin, and to save little.
+    pub fn leaves_nothing_to_gain(&self, boundaries: &Boundaries) -> bool {
+        self.is_within_margin(boundaries)
+            && self.saves(|saving| saving.near >= boundaries.within_margin.now)
     }
 
     /// Whether this arm is unlikely to win by the last round, on quality or on a saving. Giving up
     /// can only prevent a promotion, so it cannot raise the error rate.
     pub fn is_futile(&self, boundaries: &Boundaries) -> bool {
         let gain = self.quality.predictive_power(0.0, boundaries.better);
-        let saving = self.saving.map_or(0.0, |saving| {
-            boundaries
-                .cheaper
-                .predictive_power(saving.z)
-                .min(boundaries.cheaper.predictive_power_for(saving.trend[1], 0.0))
+        let may_save = self.saves(|saving| {
+            boundaries.cheaper.predictive_power(saving.lower) >= FUTILE
+                && boundaries.cheaper.predictive_power_for(saving.worthwhile, 0.0) >= FUTILE
         });
         let margin = self.quality.predictive_power(-self.margin, boundaries.within_margin);
-        gain < FUTILE && (saving < FUTILE || margin < FUTILE_FOR_MARGIN)
+        gain < FUTILE && (!may_save || margin < FUTILE_FOR_MARGIN)
     }
 }
-
-/// What one run used in each arm, where that is known.
-type Amounts = PerArm<Option<f64>>;
 
 impl Saving {
-    fn new(tasks: &[Vec<Amounts>], rule: &Rule) -> Option<Self> {
-        let is_known = |arm: usize| tasks.iter().flatten().any(|run| run[arm].is_some());
-        let overall_range = range(tasks.iter().flatten()).filter(|_| is_known(0) && is_known(1))?;
-        let filled = |gaps: &dyn Fn(&[Amounts]) -> PerArm<f64>| -> Vec<_> {
-            tasks.iter().map(|runs| fill(runs, gaps(runs))).collect()
-        };
+    fn new(view: View, scores: &Tasks<f64>) -> Option<Self> {
+        let (rule, amounts) = (view.rule, view.amounts(&view.rule.metric)?);
+        let tasks = by_arm(&amounts);
+        let task_means =
+            Vec::from_iter(tasks.iter().map(|task| task.each_ref().map(|it| mean(it))));
+        let generalises = rule.policy.generalises();
+        let units = if generalises { task_means } else { amounts.concat() };
+        // The 1e-9 lets a saving of exactly the minimum pass despite rounding.
+        let surplus = |[other, own]: &PerArm<f64>| (1.0 - MIN_SAVING + 1e-9) * other - own;
+        let worthwhile = means::positive(&Vec::from_iter(units.iter().map(surplus)));
+
         if matches!(rule.metric, Metric::Check(_)) {
-            let tasks = filled(&|_| [0.0, 1.0]);
-            let failures = RateTest::new(rule.policy, TaskRates::new(&by_arm(&tasks))?);
-            let z = failures.swapped().above(0.0).max(0.0) - failures.above(0.0).max(0.0);
-            Some(Self::of(z, &tasks.concat()))
-        } else if rule.policy.generalises() {
-            // A task may have run only once. An unknown amount is therefore bounded by the amounts
-            // of all tasks.
-            let tasks = by_arm(&filled(&|_| overall_range));
-            let means: Vec<_> =
-                tasks.iter().map(|task| task.each_ref().map(|arm| mean(arm))).collect();
-            Some(Self::of(means::lower_across(&means), &means))
-        } else {
-            let tasks = filled(&|runs| range(runs.iter()).unwrap_or(overall_range));
-            Some(Self::of(means::lower(&tasks), &tasks.concat()))
+            let passes = RateTest::new(rule.policy, TaskRates::new(&tasks)?).swapped();
+            let lower = passes.above(0.0).max(0.0) - passes.swapped().above(0.0).max(0.0);
+            let near = passes.above(-METRIC_MARGIN);
+            let near_per_solve = f64::INFINITY;
+            return Some(Self { lower, lower_total: lower, near, near_per_solve, worthwhile });
         }
+        let total = price_ratio(&amounts, |_, _, _| 1.0);
+        let per_solve = price_ratio(&amounts, |task, run, arm| scores[task][run][arm]);
+        Some(Self {
+            lower: if generalises { means::lower_across(&units) } else { means::lower(&amounts) },
+            lower_total: total.below(1.0, generalises),
+            near: total.below(1.0 / (1.0 - METRIC_MARGIN), generalises),
+            near_per_solve: per_solve.below(1.0 + METRIC_MARGIN, generalises),
+            worthwhile,
+        })
     }
-
-    fn of(z: f64, amounts: &[PerArm<f64>]) -> Self {
-        let surplus = [0, 1].map(|arm| -> Vec<f64> {
-            // The 1e-9 lets a saving of exactly the minimum pass despite rounding.
-            let allowed = |pair: &PerArm<f64>| (1.0 - MIN_SAVING + 1e-9) * pair[1 - arm];
-            amounts.iter().map(|pair| allowed(pair) - pair[arm]).collect()
-        });
-        Self {
-            z,
-            is_worthwhile: surplus.each_ref().map(|surplus| surplus.iter().sum::<f64>() > 0.0),
-            trend: surplus.each_ref().map(|surplus| means::positive(surplus)),
-        }
-    }
-}
-
-/// The least and the greatest of the known values.
-fn range<'a>(runs: impl Iterator<Item = &'a Amounts>) -> Option<PerArm<f64>> {
-    let known = runs.flatten().flatten().map(|&value| [value; 2]);
-    known.reduce(|range, value| [range[0].min(value[0]), range[1].max(value[1])])
-}
-
-fn fill(runs: &[Amounts], gaps: PerArm<f64>) -> Vec<PerArm<f64>> {
-    runs.iter().map(|run| [0, 1].map(|arm| run[arm].unwrap_or(gaps[arm]))).collect()
-}
-
-fn by_arm(tasks: &[Vec<PerArm<f64>>]) -> Vec<PerArm<Vec<f64>>> {
-    tasks.iter().map(|runs| [0, 1].map(|arm| runs.iter().map(|run| run[arm]).collect())).collect()
 }

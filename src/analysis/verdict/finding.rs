@@ -20,7 +20,6 @@ pub enum Finding {
     /// Shown to cost more, and to gain less than the margin.
     Dearer,
     /// It would be promoted, but its cost rises by more than `max_cost_increase`.
-    #[expect(dead_code, reason = "no rule has the limit yet")]
     TooDear,
     /// Shown to gain less than the margin, and to save less than 10%.
     NoGain,

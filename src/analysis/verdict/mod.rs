@@ -5,32 +5,43 @@ mod boundary;
 #[cfg(test)]
 mod calibration;
 mod comparison;
+mod doubt;
 mod estimates;
 mod evidence;
 mod finding;
+mod lineup;
+mod look;
 mod means;
 mod model;
 mod numeric;
 mod pairing;
 mod power;
+mod prices;
 mod rate_test;
+mod revision;
 mod task_differences;
 mod task_rates;
 #[cfg(test)]
 mod tests;
 mod thresholds;
+mod view;
 
 use crate::model::Result;
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::{Plan, SweepStatus};
 use crate::model::row::Row;
 use crate::model::rule::{Policy, Rule};
+use crate::model::text::counted;
 use boundary::Boundaries;
+use comparison::Comparison;
 use estimates::Estimates;
 pub use finding::Finding;
+use lineup::Lineup;
+use look::{Look, Step};
 pub use model::{Decision, Difference, Interval, OverallVerdict, Verdict};
 use pairing::Pairing;
-pub use power::{detectable, fewest_tasks};
+pub use power::{Outlook, fewest_tasks};
+pub use revision::note_revisions;
 
 /// What is known of the sweep that made the rows. The default is a finished sweep with no known
 /// plan.
@@ -49,7 +60,8 @@ pub fn judge(rule: &Rule, rows: &[Row], sweep_info: SweepInfo) -> Result<Vec<Ver
     });
     let judge_pair = |(incumbent, candidate)| {
         let recorded = recorded && !is_hindsight([incumbent, candidate], rows, sweep_info);
-        let pairing = Pairing::new([incumbent, candidate], rule, rows, sweep_info)?;
+        let lineup = Lineup::new([incumbent, candidate], rule, rows, sweep_info)?;
+        let pairing = lineup.at(lineup.latest);
         Ok(verdict(rule, &pairing, sweep_info, rule.exploratory || !recorded))
     };
     rule.pairs().map(judge_pair).collect()
@@ -67,13 +79,30 @@ pub fn of_sweep(plan: &Plan, rows: &[Row], status: &SweepStatus) -> Result<Vec<V
     plan.gate.as_ref().map_or(Ok(Vec::new()), |rule| judge(rule, rows, sweep_info))
 }
 
-/// Whether the rounds in `rows` settle every verdict, so that the sweep can stop early.
-pub fn settled(plan: &Plan, rows: &[Row]) -> bool {
-    let verdicts = of_sweep(plan, rows, &SweepStatus::Unfinished).unwrap_or_default();
+/// Where a sweep that may stop early is worth judging: after these numbers of tasks, or of rounds
+/// if its plan has no order of tasks. The last number is the whole sweep.
+pub fn looks(plan: &Plan) -> Vec<u32> {
+    let Some(rule) = plan.gate.as_ref().filter(|rule| rule.stop_early) else { return Vec::new() };
+    worthwhile_looks(rule, Look::last_of(rule, plan)).map(|look| look.done).collect()
+}
+
+/// Leaves out the looks that see too few tasks to decide. The z score of a gain on n tasks is at
+/// most the root of n.
+fn worthwhile_looks(rule: &Rule, last: Look) -> impl Iterator<Item = Look> {
+    last.all().filter(|look| {
+        look.step == Step::Round
+            || !look.is_interim()
+            || f64::from(look.done).sqrt() >= Boundaries::new(rule, *look).better.now
+    })
+}
+
+/// Whether `rows` settle every verdict, so that the sweep can end with this `status`.
+pub fn settled(plan: &Plan, rows: &[Row], status: &SweepStatus) -> bool {
+    let verdicts = of_sweep(plan, rows, status).unwrap_or_default();
     !verdicts.is_empty() && verdicts.iter().all(|verdict| verdict.settled)
 }
 
-/// A policy's decision on one candidate, with its reasons.
+/// A policy's finding on one candidate, with its reasons.
 struct PolicyResult {
     finding: Finding,
     settled: bool,
@@ -82,25 +111,48 @@ struct PolicyResult {
     reasons: Vec<String>,
 }
 
+/// The finding alone, which takes far less time than a whole verdict.
+fn find(rule: &Rule, pairing: &Pairing) -> Finding {
+    match rule.policy {
+        Policy::Thresholds => thresholds::decide(rule, pairing).finding,
+        _ => Comparison::new(rule, pairing).map_or(Finding::Unknown, |it| it.finding()),
+    }
+}
+
 fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: bool) -> Verdict {
     let boundaries = Boundaries::new(rule, pairing.look);
-    let estimates = Estimates::new(rule, pairing, boundaries.interval);
+    let comparison = (rule.policy != Policy::Thresholds).then(|| Comparison::new(rule, pairing));
+    let (z, confidence) = match &comparison {
+        Some(Ok(comparison)) if comparison.needs_one_sided_bounds() => {
+            (boundaries.within_margin.now, 1.0 - 2.0 * boundaries.alpha)
+        }
+        _ => (boundaries.interval, 1.0 - boundaries.alpha),
+    };
+    let estimates = Estimates::new(rule, pairing, z);
     let is_undelivered =
         matches!(sweep_info.sweep, Some((_, SweepStatus::Aborted { is_undelivered: true, .. })));
-    let mut result = match rule.policy {
+    let mut result = match &comparison {
         _ if is_undelivered => PolicyResult {
             finding: Finding::Unknown,
             settled: false,
             main_reason: "a change never reached the model".into(),
             reasons: vec!["The cells did not test the difference between the arms.".into()],
         },
-        Policy::Thresholds => thresholds::decide(rule, pairing),
-        Policy::General | Policy::Tested | Policy::NoRegression => {
-            comparison::decide(rule, pairing, &boundaries, &estimates)
-        }
+        None => thresholds::decide(rule, pairing),
+        Some(Ok(comparison)) => comparison.explain(&estimates),
+        Some(Err(untestable)) => untestable.explain(pairing),
     };
-    let undecided = result.finding.decision() == Decision::InsufficientEvidence && result.settled;
-    let needs = undecided.then(|| power::needs(rule, pairing, &estimates)).flatten();
+    // A larger sweep is no answer to flags, so this comes before they are weighed.
+    let is_too_small = result.finding == Finding::Unknown && result.settled;
+    doubt::discount(&mut result, rule, pairing, |pairing| find(rule, pairing));
+    if comparison.is_some() {
+        result.reasons.extend(comparison::missing_data(rule, pairing, &estimates));
+    }
+    let outlook = Outlook::after(rule, pairing, &estimates);
+    if matches!(result.finding, Finding::Unknown | Finding::NoGain | Finding::Dearer) {
+        result.reasons.extend(outlook.ceiling());
+    }
+    let needs = is_too_small.then(|| outlook.needs(&estimates)).flatten();
     result.reasons.extend(needs.as_ref().map(ToString::to_string));
     let is_narrow = matches!(rule.policy, Policy::Tested | Policy::NoRegression);
     if is_narrow {
@@ -122,11 +174,12 @@ fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: b
         (Decision::KeepIncumbent, _) => format!("Keep {incumbent}"),
         (Decision::InsufficientEvidence, _) => "No verdict".into(),
     };
-    let interim = pairing.look.interim();
-    let look = interim.map(|at| format!("interim, round {} of {}", at.rounds, at.planned_rounds));
+    let look = pairing.interim.map(|interim| format!("after {interim}"));
     let notes = [(is_narrow, "on these tasks only"), (exploratory, "exploratory")];
     let notes = notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned());
-    let notes: Vec<_> = notes.chain(look).collect();
+    let broken = pairing.left_out.len();
+    let broken = (broken > 0).then(|| format!("without {}", counted(broken, "broken task")));
+    let notes: Vec<_> = notes.chain(look).chain(broken).collect();
     let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
     let [incumbent, candidate] = estimates.totals.clone();
     Verdict {
@@ -137,7 +190,8 @@ fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: b
         reasons: result.reasons,
         settled: result.settled,
         exploratory,
-        interim,
+        revised_from: None,
+        interim: pairing.interim,
         incumbent,
         candidate,
         policy: rule.policy,
@@ -145,8 +199,9 @@ fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: b
         metric: rule.metric.clone(),
         quality_margin: rule.quality_margin,
         alpha: boundaries.alpha,
-        confidence: 1.0 - boundaries.alpha,
+        confidence,
         tasks: pairing.tasks.len(),
+        left_out: pairing.left_out.iter().map(ToString::to_string).collect(),
         flipped: estimates::flipped(pairing),
         differences: estimates.differences,
         needs,

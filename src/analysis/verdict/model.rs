@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::finding::Finding;
 use crate::model::format::SCHEMA_VERSION;
@@ -10,7 +10,7 @@ use crate::model::rule::{Metric, Policy, Quality};
 use crate::model::text::counted;
 use crate::model::{Exit, text};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     Promote,
@@ -19,6 +19,15 @@ pub enum Decision {
 }
 
 impl Decision {
+    /// The decision as people read it. Under `no-regression` a promotion reads "pass", because a
+    /// pass is no reason to adopt a change.
+    pub(super) fn label(self, policy: Policy) -> String {
+        match (self, policy) {
+            (Self::Promote, Policy::NoRegression) => "pass".into(),
+            _ => self.to_string(),
+        }
+    }
+
     pub fn exit(self) -> Exit {
         match self {
             Self::Promote => Exit::Done,
@@ -87,7 +96,9 @@ pub struct Verdict {
     pub settled: bool,
     /// The rule was not fixed before the rows were seen.
     pub exploratory: bool,
-    /// Set when the sweep has not run all its rounds.
+    /// The other decision that an earlier version of wfbench stored for the same rows.
+    pub revised_from: Option<Decision>,
+    /// Set when the sweep has not run to its end.
     pub interim: Option<Interim>,
     pub incumbent: ArmTotals,
     pub candidate: ArmTotals,
@@ -100,37 +111,47 @@ pub struct Verdict {
     /// How often each interval covers the truth, such as 0.95.
     pub confidence: f64,
     pub tasks: usize,
+    /// The tasks that were broken for every arm, and that the verdict does not count.
+    pub left_out: Vec<String>,
     /// The solve rate, weighted F1, the rule's metric, cost and cost per solve, where known.
     pub differences: Vec<Difference>,
     /// The tasks that one arm solved more often than the other, the largest change first.
     pub flipped: Vec<FlippedTask>,
-    /// For `insufficient_evidence`, the size of a new sweep that would probably decide.
+    /// For `insufficient_evidence`, the size of a new sweep that would show more.
     pub needs: Option<SizeNeeded>,
 }
 
 impl Verdict {
-    /// The decision as people read it. Under `no-regression` a promotion reads "pass", because a
-    /// pass is no reason to adopt a change.
     pub fn decision_label(&self) -> String {
-        match (self.decision, self.policy) {
-            (Decision::Promote, Policy::NoRegression) => "pass".into(),
-            (decision, _) => decision.to_string(),
-        }
+        self.decision.label(self.policy)
     }
 
     /// The interval that matches this verdict's policy: for these tasks, or for tasks like these.
     pub fn interval_of(&self, difference: &Difference) -> Option<Interval> {
-        if self.policy.generalises() { difference.clustered_interval } else { difference.interval }
+        difference.interval_under(self.policy)
     }
 }
 
+/// The part of a sweep that a verdict is about: some rounds of every task, or every round of some
+/// tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Interim {
     pub rounds: u32,
     pub planned_rounds: u32,
+    pub tasks: u32,
+    pub planned_tasks: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+impl fmt::Display for Interim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.tasks < self.planned_tasks {
+            true => write!(f, "{} of {}", self.tasks, counted(self.planned_tasks, "task")),
+            false => write!(f, "{} of {}", self.rounds, counted(self.planned_rounds, "round")),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ArmTotals {
     pub arm: String,
     /// The cells that have a result.
@@ -163,6 +184,10 @@ pub struct Difference {
 }
 
 impl Difference {
+    pub(super) fn interval_under(&self, policy: Policy) -> Option<Interval> {
+        if policy.generalises() { self.clustered_interval } else { self.interval }
+    }
+
     /// An arm's mean, such as `62%` or `$0.41`.
     pub fn show_mean(&self, mean: f64) -> String {
         match self.unit {
@@ -244,30 +269,29 @@ impl fmt::Display for SolveCount {
     }
 }
 
-/// The size of a new sweep: either `runs` runs of the same tasks, or `tasks` tasks with the same
-/// number of runs.
+/// The size of a sweep that shows an effect four times in five, if the effect is real.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SizeNeeded {
     /// Completes "to show …".
     pub to_show: String,
-    /// `None` when the verdict is about tasks like these, because only more tasks help then.
-    pub runs: Option<u64>,
+    /// With one run each.
     pub tasks: u64,
-    /// For both arms together.
+    /// The runs of the present tasks that would do as well. `None` when the verdict is about tasks
+    /// like these, because only more tasks help then.
+    pub runs: Option<u64>,
+    /// For all arms together.
+    pub cells: u64,
     pub cost_usd: Option<f64>,
 }
 
 impl fmt::Display for SizeNeeded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { to_show, runs, tasks, cost_usd } = self;
-        write!(f, "To show {to_show}, a new sweep would need about ")?;
+        let Self { to_show, tasks, runs, cells, cost_usd } = self;
+        write!(f, "Showing {to_show} takes about {} with 1 run each", counted(tasks, "task"))?;
         if let Some(runs) = runs {
-            write!(f, "{} of each task, or ", counted(runs, "run"))?;
+            write!(f, ", or {} of each of these tasks", counted(runs, "run"))?;
         }
-        write!(f, "{} with the same number of runs.", counted(tasks, "task"))?;
-        if let Some(cost) = cost_usd {
-            write!(f, " That sweep would cost about {}.", text::usd(*cost))?;
-        }
-        Ok(())
+        let cost = cost_usd.map(|cost| format!(", or about {}", text::usd(cost)));
+        write!(f, ". That is {cells} cells{}.", cost.unwrap_or_default())
     }
 }

@@ -24,14 +24,6 @@ impl RateTest {
         }
     }
 
-    /// The second arm's rate minus the first arm's.
-    pub fn difference(&self) -> f64 {
-        match self {
-            Self::Within(rates) => rates.difference(),
-            Self::Across(tasks) => tasks.difference(),
-        }
-    }
-
     /// The evidence that the true difference is above `bound`, as a z score.
     pub fn above(&self, bound: f64) -> f64 {
         match self {
@@ -41,18 +33,10 @@ impl RateTest {
     }
 
     /// Like `above`, but without the corrections for a small sample.
-    pub fn trend_above(&self, bound: f64) -> f64 {
+    fn trend_above(&self, bound: f64) -> f64 {
         match self {
             Self::Within(rates) => rates.trend_above(bound),
             Self::Across(tasks) => tasks.trend_above(bound),
-        }
-    }
-
-    /// The highest bound that the difference is shown to be above.
-    pub fn lower_bound(&self, z: f64) -> f64 {
-        match self {
-            Self::Within(rates) => rates.lower_bound(z),
-            Self::Across(tasks) => tasks.lower_bound(z),
         }
     }
 

@@ -40,23 +40,12 @@ impl TaskDifferences {
         Self { tasks, differing: tasks, mean, mean_square: variance + mean * mean }
     }
 
-    /// The expected statistics of a different number of tasks like these.
-    pub fn resized(self, tasks: usize) -> Self {
-        let tasks = tasks as f64;
-        Self { tasks, differing: self.differing * tasks / self.tasks, ..self }
-    }
-
     pub fn swapped(self) -> Self {
         Self { mean: -self.mean, ..self }
     }
 
     pub fn tasks(self) -> usize {
         self.tasks as usize
-    }
-
-    /// The second arm's rate minus the first arm's.
-    pub fn difference(self) -> f64 {
-        self.mean
     }
 
     /// The evidence that the difference on tasks like these is above `bound`, as a z score.

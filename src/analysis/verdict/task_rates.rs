@@ -91,7 +91,7 @@ impl TaskRates {
     }
 
     /// The variance of the observed difference, if the true difference is `truth`.
-    pub fn variance(&self, truth: f64) -> f64 {
+    fn variance(&self, truth: f64) -> f64 {
         let of_task = |&[a, b]: &PerArm<Sample>| {
             let rate = likeliest_rate(a, b, truth);
             let graded = (a.graded * a.count + b.graded * b.count) / (a.count + b.count);
@@ -99,7 +99,10 @@ impl TaskRates {
             let variance = spread(rate - truth, a.count) + spread(rate, b.count);
             // However steady graded scores look, a rare zero could hide a loss of this size.
             let floor = truth.abs() * (1.0 - truth.abs()) / a.count.max(b.count);
-            variance.max(floor) * (a.count + b.count) / (a.count + b.count - 1.0)
+            // A rate that is estimated from the task's own cells hides part of the variance. The
+            // floor rests on no estimate, so it is not scaled up.
+            let cells = a.count + b.count;
+            if variance < floor + 1e-6 { floor } else { variance * cells / (cells - 1.0) }
         };
         self.tasks.iter().map(of_task).sum::<f64>() / (self.tasks.len() as f64).powi(2)
     }

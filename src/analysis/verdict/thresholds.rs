@@ -27,7 +27,7 @@ struct TaskRuns<'a> {
 
 pub(super) fn decide(rule: &Rule, pairing: &Pairing) -> PolicyResult {
     let mut objections = Objections::default();
-    let finished = pairing.look.interim().is_none();
+    let finished = !pairing.look.is_interim();
     if !finished || pairing.look.interrupted {
         objections.insufficient.push("the sweep is not complete".into());
     }

@@ -1,6 +1,6 @@
 //! The flags that set the gate's rule.
 
-use crate::model::rule::{Metric, Policy, Rule, Thresholds};
+use crate::model::rule::{Metric, Policy, Range, Rule, RuleChoices};
 use crate::model::{Error, Result, codes};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -39,14 +39,21 @@ pub struct RuleFlags {
     pub metric: Option<Metric>,
     /// The loss of solve rate that a promotion or a pass must rule out [default: 10, or 20 under
     /// no-regression]
-    #[arg(long, value_name = "POINTS", value_parser = points, allow_negative_numbers = true)]
+    #[arg(long, value_name = "POINTS", allow_negative_numbers = true)]
+    #[arg(value_parser = |text: &str| Range::Points.parse(text))]
     quality_margin: Option<f64>,
     /// The accepted chance of promoting any candidate that does not deserve it [default: 0.05]
-    #[arg(long, value_parser = chance)]
+    #[arg(long, value_parser = |text: &str| Range::Chance.parse(text))]
     alpha: Option<f64>,
-    /// Judge after each round, and stop once the verdict is settled
-    #[arg(long)]
+    /// Do not promote a candidate whose cost rises by more than this [default: no limit]
+    #[arg(long, value_name = "PERCENT", value_parser = percent, allow_negative_numbers = true)]
+    max_cost_increase: Option<f64>,
+    /// Judge the sweep as it runs, and stop once the verdict is settled
+    #[arg(long, overrides_with = "no_stop_early")]
     stop_early: bool,
+    /// Run every cell, even if the suite's `gate` says `stop_early`
+    #[arg(long)]
+    pub no_stop_early: bool,
     /// For `thresholds`: the fewest runs of each task [default: 3]
     #[arg(long, value_name = "N", hide_short_help = true)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
@@ -60,35 +67,28 @@ pub struct RuleFlags {
 }
 
 impl RuleFlags {
-    /// Overrides the parts of `rule` that these flags set.
-    pub fn amend(&self, rule: Rule) -> Result<Rule> {
-        let sets_thresholds = self.promotion_min_runs.is_some()
-            || self.promotion_min_improvement.is_some()
-            || self.promotion_max_task_regression.is_some();
-        let implied = sets_thresholds.then_some(Policy::Thresholds);
-        let policy = self.policy.map(Policy::from).or(implied).unwrap_or(rule.policy);
-        let mut rule = rule.under(policy);
-        rule.metric = self.metric.clone().unwrap_or(rule.metric);
-        rule.quality_margin = self.quality_margin.unwrap_or(rule.quality_margin);
-        rule.alpha = self.alpha.unwrap_or(rule.alpha);
-        rule.stop_early |= self.stop_early;
-        let Thresholds { min_runs, min_improvement_pct, max_task_regression_pct } = rule.thresholds;
-        rule.thresholds = Thresholds {
-            min_runs: self.promotion_min_runs.unwrap_or(min_runs),
-            min_improvement_pct: self.promotion_min_improvement.unwrap_or(min_improvement_pct),
-            max_task_regression_pct: self
-                .promotion_max_task_regression
-                .unwrap_or(max_task_regression_pct),
+    /// Overrides the parts of `rule` that these flags set, or else that the suite's `gate` sets.
+    pub fn amend(&self, rule: Rule, suite: &RuleChoices) -> Result<Rule> {
+        let flags = RuleChoices {
+            policy: self.policy.map(Policy::from),
+            metric: self.metric.clone(),
+            quality_margin: self.quality_margin,
+            alpha: self.alpha,
+            stop_early: (self.stop_early || self.no_stop_early).then_some(self.stop_early),
+            max_cost_increase: self.max_cost_increase,
+            promotion_min_runs: self.promotion_min_runs,
+            promotion_min_improvement: self.promotion_min_improvement,
+            promotion_max_task_regression: self.promotion_max_task_regression,
         };
+        let rule = flags.clone().or(suite).apply(rule);
 
         let refuse = |message: String, hint| Error::new(&codes::BAD_ARGUMENT, message).hint(hint);
-        let sets_test = self.stop_early || self.quality_margin.is_some() || self.alpha.is_some();
-        if rule.policy == Policy::Thresholds && sets_test {
-            let message = "--stop-early, --quality-margin and --alpha set a test, \
-                           and the `thresholds` policy makes none";
+        if rule.policy == Policy::Thresholds && flags.sets_a_test() {
+            let message = "--stop-early, --quality-margin, --alpha and --max-cost-increase set a \
+                           test, and the `thresholds` policy makes none";
             return Err(refuse(message.into(), "leave them out, or use `--policy general`"));
         }
-        if rule.policy != Policy::Thresholds && sets_thresholds {
+        if rule.policy != Policy::Thresholds && flags.sets_thresholds() {
             let message = format!("the `{}` policy has no --promotion-* thresholds", rule.policy);
             return Err(refuse(message, "leave them out, or use `--policy thresholds`"));
         }
@@ -100,18 +100,6 @@ impl RuleFlags {
     }
 }
 
-fn number(text: &str, fits: impl Fn(f64) -> bool, wanted: &str) -> Result<f64, String> {
-    text.parse().ok().filter(|&number| fits(number)).ok_or_else(|| format!("give {wanted}"))
-}
-
-fn points(text: &str) -> Result<f64, String> {
-    number(text, |points| (0.0..100.0).contains(&points), "points from 0 to under 100, such as 10")
-}
-
-fn chance(text: &str) -> Result<f64, String> {
-    number(text, |chance| (1e-6..=0.25).contains(&chance), "a chance from 0.000001 to 0.25")
-}
-
 fn percent(text: &str) -> Result<f64, String> {
-    number(text, |percent| percent.is_finite() && percent >= 0.0, "a percentage of 0 or more")
+    Range::Percent.parse(text)
 }

@@ -31,7 +31,7 @@ fn init_describes_the_repository_and_its_next_command_fills_the_suite() {
     in_repo(&history, "init").exits(2).says("error[suite-exists]");
 
     let path = "repo/wfbench/suite.yaml";
-    history.0.write(path, history.0.read(path).replace("runs: 3", "runs: 5"));
+    history.0.write(path, history.0.read(path).replace("runs: 1", "runs: 5"));
     let with_codex = history.0.read(path).replacen("\nagent: ", "\nagent: codex\n# ", 1);
     history.0.write(path, with_codex.replacen("\nmodel: ", "\nmodel: gpt-5\n# ", 1));
     let next = outcome.stdout.lines().last().unwrap().trim().strip_prefix("wfbench ").unwrap();

@@ -14,7 +14,7 @@ fn mining_again_adds_tasks_and_keeps_every_edit() {
     history.mine(&format!("{SHELL_TESTS} --limit 2 --workers 2")).exits(0);
     assert_eq!(history.tasks(), ["add-fourth", "add-third"]);
 
-    let suite = history.suite().replace("runs: 3", "runs: 7").replace("Add fourth", "My words");
+    let suite = history.suite().replace("runs: 1", "runs: 7").replace("Add fourth", "My words");
     let kept = &suite[..suite.find("  - id: add-third").unwrap()];
     history.0.write("bench/suite.yaml", format!("{kept}# The end.\nx-mine: 1\n"));
     history.mine(&format!("{SHELL_TESTS} --limit 3")).exits(0);

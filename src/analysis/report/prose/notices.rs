@@ -68,8 +68,10 @@ fn progress(report: &Report) -> Option<String> {
     let state = match &sweep.status {
         SweepStatus::Complete => return None,
         SweepStatus::StoppedEarly { rounds } => {
-            let planned = counted(sweep.plan.runs, "round");
-            return Some(format!("The sweep stopped early, after {rounds} of {planned}."));
+            let interim = report.verdicts.iter().find_map(|verdict| verdict.interim);
+            let by_rounds = || format!("{rounds} of {}", counted(sweep.plan.runs, "round"));
+            let part = interim.map_or_else(by_rounds, |interim| interim.to_string());
+            return Some(format!("The sweep stopped early, after {part}."));
         }
         SweepStatus::Unfinished => "is unfinished".to_owned(),
         SweepStatus::Cancelled => "was cancelled".to_owned(),

@@ -1,54 +1,50 @@
-//! Judges a simulated sweep as the gate would. It skips the estimates and the sentences, which take
-//! most of a verdict's time.
+//! Runs a simulated sweep as the dispatcher and the gate would. It skips the estimates and the
+//! sentences, which take most of a verdict's time.
 
-use crate::analysis::verdict::boundary::Boundaries;
+use std::collections::BTreeSet;
+
 use crate::analysis::verdict::comparison::Comparison;
-use crate::analysis::verdict::pairing::Pairing;
-use crate::analysis::verdict::{Decision, SweepInfo, thresholds};
+use crate::analysis::verdict::lineup::Lineup;
+use crate::analysis::verdict::look::{Look, Step};
+use crate::analysis::verdict::{Decision, Finding, SweepInfo, find, worthwhile_looks};
 use crate::model::Result;
 use crate::model::row::Row;
-use crate::model::rule::{Policy, Rule};
+use crate::model::rule::Rule;
 
 pub struct GateResult {
-    /// Some candidate is promoted.
-    pub promotes: bool,
-    pub rounds: u32,
-    settled: bool,
+    /// One for each candidate.
+    pub findings: Vec<Finding>,
+    /// The share of the planned cells that ran.
+    pub used: f64,
 }
 
-pub fn at_the_end(rule: &Rule, rows: &[Row], runs: u32) -> Result<GateResult> {
-    look(rule, rows, runs, runs)
-}
-
-/// The result after the first round that settles every verdict.
-pub fn stopping_early(rule: &Rule, rows: &[Row], runs: u32) -> Result<GateResult> {
-    let rule = Rule { stop_early: true, ..rule.clone() };
-    for rounds in 1..runs {
-        let look = look(&rule, rows, rounds, runs)?;
-        if look.settled {
-            return Ok(look);
-        }
+impl GateResult {
+    pub fn promotes(&self) -> bool {
+        self.findings.iter().any(|finding| finding.decision() == Decision::Promote)
     }
-    at_the_end(&rule, rows, runs)
 }
 
-fn look(rule: &Rule, rows: &[Row], rounds: u32, runs: u32) -> Result<GateResult> {
-    let rows = &rows[..rows.partition_point(|row| row.run < rounds)];
+/// The tasks run in the order of their names.
+pub fn run(rule: &Rule, rows: &[Row], runs: u32) -> Result<GateResult> {
     let sweep_info = SweepInfo { sweep: None, planned_runs: Some(runs) };
-    let mut look = GateResult { promotes: false, rounds, settled: true };
-    for (incumbent, candidate) in rule.pairs() {
-        let pairing = Pairing::new([incumbent, candidate], rule, rows, sweep_info)?;
-        let boundaries = Boundaries::new(rule, pairing.look);
-        let (decision, settled) = if rule.policy == Policy::Thresholds {
-            (thresholds::decide(rule, &pairing).finding.decision(), false)
-        } else if let Ok(comparison) = Comparison::new(rule, &pairing, &boundaries) {
-            let finding = comparison.finding();
-            (finding.decision(), comparison.is_settled(finding))
-        } else {
-            (Decision::InsufficientEvidence, false)
+    let lineups = rule.pairs().map(|arms| Lineup::new(arms.into(), rule, rows, sweep_info));
+    let lineups = lineups.collect::<Result<Vec<_>>>()?;
+    let tasks = || BTreeSet::from_iter(rows.iter().map(|row| &row.task)).len() as u32;
+    let last = match rule.looks_at_tasks() {
+        true => Look::last(rule, Step::Task, tasks()),
+        false => Look::last(rule, Step::Round, runs),
+    };
+    let settles = |look: &Look| {
+        let is_settled = |lineup: &Lineup| {
+            Comparison::new(rule, &lineup.at(*look)).is_ok_and(|it| it.is_settled())
         };
-        look.promotes |= decision == Decision::Promote;
-        look.settled &= settled;
-    }
-    Ok(look)
+        !look.is_interim() || lineups.iter().all(is_settled)
+    };
+    let look = worthwhile_looks(rule, last).find(settles).unwrap_or(last);
+    let findings = lineups.iter().map(|lineup| find(rule, &lineup.at(look))).collect();
+    Ok(GateResult { findings, used: f64::from(look.done) / f64::from(look.planned) })
+}
+
+pub fn stopping_early(rule: &Rule, rows: &[Row], runs: u32) -> Result<GateResult> {
+    run(&Rule { stop_early: true, ..rule.clone() }, rows, runs)
 }

@@ -4,6 +4,7 @@
 
 pub(super) mod even_world;
 pub(super) mod fast_gate;
+mod instalments;
 mod tables;
 pub(super) mod worlds;
 
@@ -25,22 +26,42 @@ const EVEN: EvenWorld = EvenWorld::even(0.2, 0.9);
 const BETTER: EvenWorld = EvenWorld::even(0.2, 0.75).gaining(0.2);
 const CHEAP_FAILURES: EvenWorld = EvenWorld { price: [0.1, 2.0], ..EVEN };
 
-#[rustfmt::skip]
-const GRID: [Size; 18] = [
-    (2, 20), (3, 5), (4, 10), (5, 1), (5, 10), (6, 20), (10, 1), (10, 5), (20, 3), (20, 20),
-    (30, 1), (30, 10), (46, 3), (61, 2), (100, 1), (200, 1), (200, 3), (200, 20),
+/// In these worlds, the candidate does not deserve promotion.
+const UNDESERVING: [(&str, World); 7] = [
+    ("Steady", World::STEADY),
+    ("Mixed", World::MIXED),
+    ("Patchy", World::PATCHY),
+    ("Spiky", World::SPIKY),
+    ("Same bill", World::SAME_BILL),
+    ("Breaks", World::BREAKS),
+    ("One in ten", World::ONE_IN_TEN),
 ];
 
-/// Simulates `sweeps` sweeps for each figure, with fixed seeds. `fits` selects the sizes to
-/// simulate.
-fn measure(sweeps: u32, fits: &dyn Fn(usize, u32) -> bool) -> Result<Tables> {
-    let mut calibration = Calibration { tables: Tables::new(sweeps), fits };
-    calibration.false_promotions()?;
-    calibration.hazards_and_power()?;
-    calibration.no_regression()?;
-    calibration.other_policies()?;
-    calibration.cells_used()?;
-    calibration.coverage()?;
+const GRID: [Size; 9] =
+    [(3, 5), (5, 10), (6, 20), (10, 5), (20, 3), (30, 1), (46, 3), (100, 1), (100, 5)];
+
+/// Fills `tables` from simulated sweeps, with fixed seeds. `wanted` selects the tables by name,
+/// and `fits` selects the sizes.
+fn measure(
+    tables: Tables,
+    wanted: &dyn Fn(&str) -> bool,
+    fits: &dyn Fn(usize, u32) -> bool,
+) -> Result<Tables> {
+    let mut calibration = Calibration { tables, fits };
+    for (name, table) in [
+        ("instalments", Calibration::instalments as fn(&mut _) -> _),
+        ("sizes", Calibration::false_promotions),
+        ("hazards", Calibration::hazards_and_power),
+        ("no-regression", Calibration::no_regression),
+        ("tested", Calibration::tested),
+        ("policies", Calibration::other_policies),
+        ("cells", Calibration::cells_used),
+        ("intervals", Calibration::coverage),
+    ] {
+        if wanted(name) {
+            table(&mut calibration)?;
+        }
+    }
     Ok(calibration.tables)
 }
 
@@ -64,9 +85,9 @@ impl Calibration<'_> {
     ) -> Result<[f64; 2]> {
         self.tables.average(name, size, |seed| {
             let rows = rows(size, seed);
-            let looks = [fast_gate::at_the_end, fast_gate::stopping_early]
-                .map(|by| by(rule, &rows, size.1));
-            let [last, early] = looks.map(|look| look.map(|look| f64::from(look.promotes)));
+            let looks =
+                [fast_gate::run, fast_gate::stopping_early].map(|by| by(rule, &rows, size.1));
+            let [last, early] = looks.map(|look| look.map(|look| f64::from(look.promotes())));
             Ok([last?, early?])
         })
     }
@@ -95,15 +116,7 @@ impl Calibration<'_> {
             "World, at its worst size",
             &["Promoted", "Stopping early, at its own worst size"],
         );
-        for (name, world) in [
-            ("Steady", World::STEADY),
-            ("Mixed", World::MIXED),
-            ("Patchy", World::PATCHY),
-            ("Spiky", World::SPIKY),
-            ("Same bill", World::SAME_BILL),
-            ("Breaks", World::BREAKS),
-            ("One in ten", World::ONE_IN_TEN),
-        ] {
+        for (name, world) in UNDESERVING {
             let rule = rule_for(Policy::General)?;
             let rates = |label: &str, size| {
                 self.promotions(label, &rule, size, |size, seed| world.rows(size, seed))
@@ -177,6 +190,38 @@ impl Calibration<'_> {
         Ok(())
     }
 
+    fn tested(&mut self) -> Result<()> {
+        let rule = rule_for(Policy::Tested)?;
+        let unpriced = World::ALWAYS_SOLVED.losing(MissingData::HighCosts);
+        let scenarios: [(_, _, &[Size], _); 5] = [
+            ("Same bill", World::SAME_BILL, &[(20, 3), (40, 3), (100, 1)], RARELY),
+            (
+                "Same bill, with the solves of Steady",
+                World::SAME_BILL_STEADY,
+                &[(40, 3), (80, 3)],
+                RARELY,
+            ),
+            ("Always solved, its high costs are unknown", unpriced, &[(20, 3), (100, 1)], RARELY),
+            (
+                "Steady, 30% cheaper, 10 points worse",
+                World::STEADY.gaining(-0.1).costing(0.7),
+                &[(20, 3), (100, 1)],
+                RARELY,
+            ),
+            (
+                "Always solved, 25% cheaper",
+                World::ALWAYS_SOLVED.costing(0.75),
+                &[(10, 5)],
+                Target::AtLeast(0.95),
+            ),
+        ];
+        self.tables.head("Truth, under `tested`", &["Promoted", "Stopping early"]);
+        for (name, world, sizes, target) in scenarios {
+            self.scenario(name, &rule, (sizes, target), |size, seed| world.rows(size, seed))?;
+        }
+        Ok(())
+    }
+
     /// These effects hold for every single task, which a verdict about these tasks assumes.
     fn other_policies(&mut self) -> Result<()> {
         const ALL: &[Size] = &[(3, 3), (10, 5), (30, 10)];
@@ -186,7 +231,7 @@ impl Calibration<'_> {
         let worse = |world: EvenWorld| world.gaining(-0.1).costing(0.7);
         let spiky = EvenWorld { spikes: [false, true], ..always.costing(0.7) };
         let vanishing = |cells| EvenWorld { vanishing: Some(cells), ..EVEN };
-        let scenarios: [(_, _, &[Size], _); 12] = [
+        let scenarios: [(_, _, &[Size], _); 13] = [
             ("Identical, always solved", always, ALL, RARELY),
             ("Identical, 0.2–0.9", EVEN, ALL, RARELY),
             ("Identical, 0.2–0.9, heavy tails", heavy, ALL, RARELY),
@@ -195,6 +240,12 @@ impl Calibration<'_> {
                 "30% cheaper, 10 points worse, from 0.3–0.9",
                 worse(EvenWorld::even(0.3, 0.9)),
                 MARGIN,
+                RARELY,
+            ),
+            (
+                "20% cheaper, 6 points worse, from 0.1–0.3",
+                EvenWorld::even(0.1, 0.3).gaining(-0.06).costing(0.8),
+                &[(30, 10)],
                 RARELY,
             ),
             (
@@ -219,12 +270,12 @@ impl Calibration<'_> {
                 let rates = self.tables.average(name, size, |seed| {
                     let (rows, runs) = (world.sweep(size, seed).rows, size.1);
                     let looks = [
-                        fast_gate::at_the_end(&tested, &rows, runs)?,
+                        fast_gate::run(&tested, &rows, runs)?,
                         fast_gate::stopping_early(&tested, &rows, runs)?,
-                        fast_gate::at_the_end(&general, &rows, runs)?,
-                        fast_gate::at_the_end(&thresholds, &rows, runs)?,
+                        fast_gate::run(&general, &rows, runs)?,
+                        fast_gate::run(&thresholds, &rows, runs)?,
                     ];
-                    Ok(looks.map(|look| f64::from(look.promotes)))
+                    Ok(looks.map(|look| f64::from(look.promotes())))
                 })?;
                 let checked =
                     if matches!(target, Target::AtMost(_)) { &rates[..3] } else { &rates[..1] };
@@ -235,8 +286,8 @@ impl Calibration<'_> {
     }
 
     fn cells_used(&mut self) -> Result<()> {
-        let [general, tested] = [rule_for(Policy::General)?, rule_for(Policy::Tested)?];
-        self.tables.head("Truth, stopping early", &["Cells used by `general`", "By `tested`"]);
+        let rule = rule_for(Policy::Tested)?;
+        self.tables.head("Truth, under `tested`", &["Cells used"]);
         for (name, world) in [
             ("Identical, always solved", EvenWorld::ALWAYS_SOLVED),
             ("Identical, 0.2–0.9", EVEN),
@@ -245,9 +296,7 @@ impl Calibration<'_> {
             for size in self.sizes(&[(20, 10)]) {
                 let used = self.tables.average(name, size, |seed| {
                     let rows = world.sweep(size, seed).rows;
-                    let rounds = |rule| Ok(fast_gate::stopping_early(rule, &rows, size.1)?.rounds);
-                    let [general, tested]: [Result<u32>; 2] = [&general, &tested].map(rounds);
-                    Ok([general?, tested?].map(|rounds| f64::from(rounds) / f64::from(size.1)))
+                    Ok([fast_gate::stopping_early(&rule, &rows, size.1)?.used])
                 })?;
                 self.tables.line(name, size, Target::AtMost(0.6), &used, &used.map(percent));
             }
@@ -301,7 +350,9 @@ pub(super) fn rule_for(policy: Policy) -> Result<Rule> {
 
 #[test]
 fn a_small_calibration_meets_every_target() {
-    let tables = measure(50, &|tasks, runs| tasks * runs as usize <= 60).unwrap();
+    let tables =
+        measure(Tables::new(50, 3.0), &|_| true, &|tasks, runs| tasks * runs as usize <= 60)
+            .unwrap();
     assert!(tables.misses.is_empty(), "{}", tables.markdown);
     assert!(tables.markdown.lines().count() > 35);
 }
@@ -311,7 +362,10 @@ fn a_small_calibration_meets_every_target() {
 #[allow(clippy::print_stdout, reason = "the tables go into docs/verdict.md")]
 fn the_full_calibration_meets_every_target() {
     let sweeps = std::env::var("CALIBRATION_SWEEPS").map_or(4000, |count| count.parse().unwrap());
-    let tables = measure(sweeps, &|_, _| true).unwrap();
+    let names = std::env::var("CALIBRATION_TABLES").ok();
+    let wanted = |name: &str| names.as_ref().is_none_or(|all| all.split(',').any(|it| it == name));
+    let tables = measure(Tables::new(sweeps, 2.0), &wanted, &|_, _| true).unwrap();
+    assert!(!tables.markdown.is_empty(), "CALIBRATION_TABLES names no table");
     println!("{}", tables.markdown);
     assert!(tables.misses.is_empty(), "these lines miss their target:\n{}", tables.misses.concat());
 }

@@ -12,16 +12,16 @@ pub enum Target {
 }
 
 impl Target {
-    /// Allows two standard errors of simulation noise.
-    fn is_met(self, rate: f64, sweeps: u32) -> bool {
-        let noise = |target: f64| 2.0 * (target * (1.0 - target) / f64::from(sweeps)).sqrt();
+    /// Allows this many standard errors of simulation noise.
+    fn is_met(self, rate: f64, sweeps: u32, errors: f64) -> bool {
+        let noise = |target: f64| errors * (target * (1.0 - target) / f64::from(sweeps)).sqrt();
         match self {
             Self::AtMost(target) => rate <= target + noise(target),
             Self::AtLeast(target) => rate >= target - noise(target),
         }
     }
 
-    fn show(self) -> String {
+    pub fn show(self) -> String {
         match self {
             Self::AtMost(target) => format!("≤ {:.0}%", 100.0 * target),
             Self::AtLeast(target) => format!("≥ {:.0}%", 100.0 * target),
@@ -34,11 +34,13 @@ pub struct Tables {
     pub markdown: String,
     pub misses: Vec<String>,
     sweeps: u32,
+    errors: f64,
 }
 
 impl Tables {
-    pub(super) fn new(sweeps: u32) -> Self {
-        Self { markdown: String::new(), misses: Vec::new(), sweeps }
+    /// A rate may miss its target by `errors` standard errors.
+    pub(super) fn new(sweeps: u32, errors: f64) -> Self {
+        Self { markdown: String::new(), misses: Vec::new(), sweeps, errors }
     }
 
     /// The mean of `measure` over many seeds. The name and the size determine the seeds.
@@ -76,11 +78,22 @@ impl Tables {
         checked: &[f64],
         shown: &[String],
     ) {
-        let (tasks, runs) = size;
-        let line =
-            format!("| {name} | {tasks}×{runs} | {} | {} |\n", target.show(), shown.join(" | "));
+        let checks = Vec::from_iter(checked.iter().map(|&rate| (rate, target)));
+        self.line_of_checks(name, size, &target.show(), &checks, shown);
+    }
+
+    /// A line whose rates have different targets. `targets` says them in words.
+    pub(super) fn line_of_checks(
+        &mut self,
+        name: &str,
+        (tasks, runs): Size,
+        targets: &str,
+        checks: &[(f64, Target)],
+        shown: &[String],
+    ) {
+        let line = format!("| {name} | {tasks}×{runs} | {targets} | {} |\n", shown.join(" | "));
         self.markdown.push_str(&line);
-        if !checked.iter().all(|&rate| target.is_met(rate, self.sweeps)) {
+        if !checks.iter().all(|&(rate, target)| target.is_met(rate, self.sweeps, self.errors)) {
             self.misses.push(line);
         }
     }

@@ -2,6 +2,7 @@
 //! tasks make up most of the bill. A change's effect differs from task to task.
 
 use rand::rngs::ChaCha8Rng;
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
@@ -77,6 +78,7 @@ impl World {
     pub const ALWAYS_SOLVED: Self = Self { always_solved: true, ..Self::STEADY };
     pub const SAME_BILL: Self =
         Self { shifts_the_bill: true, price_spread: 0.0, ..Self::ALWAYS_SOLVED };
+    pub const SAME_BILL_STEADY: Self = Self { always_solved: false, ..Self::SAME_BILL };
     pub const BREAKS: Self = Self { breaks: 0.2, price: 0.7, ..Self::STEADY };
     pub const ONE_IN_TEN: Self = Self { breaks: 0.1, price: 0.7, ..Self::ALWAYS_SOLVED };
 
@@ -108,6 +110,7 @@ impl World {
         let mut tasks: Vec<Vec<ArmOnTask>> = (0..tasks).map(|_| self.task(&mut rng)).collect();
         if self.shifts_the_bill {
             shift_the_bill(&mut tasks);
+            tasks.shuffle(&mut rng);
         }
         let (arms, mut rows) = (self.arms(), Vec::new());
         rows.reserve(tasks.len() * arms.len() * runs as usize);

@@ -1,36 +1,27 @@
 //! The policies that test for noise. They weigh the evidence for each arm and reach a finding.
 
-mod explanation;
+mod reasons;
+mod summary;
+mod words;
 
 use std::collections::BTreeSet;
 
 use super::PolicyResult;
 use super::boundary::Boundaries;
 use super::estimates::Estimates;
-use super::evidence::{Evidence, Side};
+use super::evidence::Evidence;
 use super::finding::Finding;
+use super::look::Step;
+use super::model::Decision;
 use super::pairing::Pairing;
+use super::view::{Side, View};
 use crate::model::rule::{Policy, Rule};
-
-/// Judges one candidate under `general`, `tested` or `no-regression`.
-pub(super) fn decide(
-    rule: &Rule,
-    pairing: &Pairing,
-    boundaries: &Boundaries,
-    estimates: &Estimates,
-) -> PolicyResult {
-    let mut result = match Comparison::new(rule, pairing, boundaries) {
-        Ok(comparison) => explanation::explain(comparison, estimates),
-        Err(why) => explanation::untestable(&why, pairing),
-    };
-    result.reasons.extend(explanation::missing_data_reasons(rule, pairing, estimates));
-    result
-}
+pub(super) use reasons::missing_data;
 
 pub(super) struct Comparison<'a> {
     rule: &'a Rule,
     pairing: &'a Pairing<'a>,
-    boundaries: &'a Boundaries,
+    boundaries: Boundaries,
     for_candidate: Evidence,
     for_incumbent: Evidence,
 }
@@ -43,13 +34,9 @@ pub(super) enum Untestable<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(
-        rule: &'a Rule,
-        pairing: &'a Pairing<'a>,
-        boundaries: &'a Boundaries,
-    ) -> Result<Self, Untestable<'a>> {
-        if !pairing.tasks.iter().any(|task| task.ran_in_both_arms()) {
-            return Err(Untestable::NoSharedTask);
+    pub fn new(rule: &'a Rule, pairing: &'a Pairing<'a>) -> Result<Self, Untestable<'a>> {
+        if pairing.look.judged() == 0 {
+            return Err(Untestable::BeforeFirstLook);
         }
         for (at, arm) in pairing.arms.into_iter().enumerate() {
             let models = pairing.observed(at).filter_map(|row| row.model.as_deref());
@@ -57,79 +44,102 @@ impl<'a> Comparison<'a> {
                 return Err(Untestable::MixedModels { arm, models: [one, other] });
             }
         }
-        match [Side::Candidate, Side::Incumbent].map(|side| Evidence::new(side, rule, pairing)) {
-            [Some(for_candidate), Some(for_incumbent)] => {
+        let shares_a_task = pairing.tasks.iter().any(|task| task.ran_in_both_arms());
+        let evidence = |side| Evidence::new(View { rule, pairing, side, gaps_against: side });
+        match [Side::Candidate, Side::Incumbent].map(evidence) {
+            [Some(for_candidate), Some(for_incumbent)] if shares_a_task => {
+                let boundaries = Boundaries::new(rule, pairing.look);
                 Ok(Self { rule, pairing, boundaries, for_candidate, for_incumbent })
             }
-            _ => Err(Untestable::BeforeFirstLook),
+            _ => Err(Untestable::NoSharedTask),
         }
+    }
+
+    /// The finding, in words.
+    pub fn explain(&self, estimates: &Estimates) -> PolicyResult {
+        words::Explanation::new(self, estimates).result()
     }
 
     pub fn finding(&self) -> Finding {
-        match self.rule.policy {
-            Policy::NoRegression => self.regression(),
-            Policy::General | Policy::Tested | Policy::Thresholds => self.promotion(),
+        self.finding_at(&self.boundaries)
+    }
+
+    /// Whether a claim would be lost if every test had the level of a two-sided interval. Such an
+    /// interval would then reach past a bound that the verdict rules out.
+    pub fn needs_one_sided_bounds(&self) -> bool {
+        let strict = self.boundaries.better;
+        let two_sided =
+            Boundaries { lower_total: strict, within_margin: strict, ..self.boundaries };
+        let claims = |at| (self.finding_at_any_price(at), self.for_candidate.is_cheaper(at));
+        claims(&two_sided) != claims(&self.boundaries)
+    }
+
+    /// Whether the sweep is finished, or should not go on.
+    pub fn is_settled(&self) -> bool {
+        let look = self.pairing.look;
+        let is_hopeless = || {
+            let stays_unsolved =
+                self.nothing_is_solved() && self.for_incumbent.is_within_margin(&self.boundaries);
+            stays_unsolved || look.step == Step::Round && self.is_out_of_reach()
+        };
+        self.finding() != Finding::Unknown
+            || !look.is_interim()
+            || look.is_early() && self.rule.policy != Policy::NoRegression && is_hopeless()
+    }
+
+    fn finding_at(&self, boundaries: &Boundaries) -> Finding {
+        let finding = self.finding_at_any_price(boundaries);
+        match self.rule.max_cost_increase {
+            Some(limit) if finding.decision() == Decision::Promote => self.priced(finding, limit),
+            _ => finding,
         }
     }
 
-    /// Whether the sweep is finished, or running the rest would not change the decision.
-    pub fn is_settled(&self, finding: Finding) -> bool {
-        let gives_up = || self.rule.policy != Policy::NoRegression && self.is_out_of_reach();
-        finding != Finding::Unknown || self.pairing.look.interim().is_none() || gives_up()
+    fn finding_at_any_price(&self, boundaries: &Boundaries) -> Finding {
+        match self.rule.policy {
+            // More likely the setup is broken than both arms are equally good.
+            _ if self.nothing_is_solved() => Finding::Unknown,
+            Policy::NoRegression => self.regression(boundaries),
+            Policy::General | Policy::Tested | Policy::Thresholds => self.promotion(boundaries),
+        }
+    }
+
+    fn nothing_is_solved(&self) -> bool {
+        !self.for_candidate.solves_something() && !self.for_incumbent.solves_something()
     }
 
     /// `general` and `tested` share these steps. They differ in how `Evidence` measures noise.
-    fn promotion(&self) -> Finding {
-        let Self { boundaries, for_candidate, for_incumbent, .. } = self;
-        let is_early = self.pairing.look.is_early();
+    fn promotion(&self, boundaries: &Boundaries) -> Finding {
+        let Self { for_candidate, for_incumbent, .. } = self;
         if for_candidate.solves_more(boundaries) {
             Finding::Better
-        } else if for_candidate.wins(boundaries) {
+        } else if for_candidate.is_a_bargain(boundaries) {
             Finding::Cheaper
-        } else if is_early && !self.is_out_of_reach() {
-            Finding::Unknown
         } else if for_incumbent.solves_more(boundaries) {
             Finding::Worse
-        } else if for_incumbent.is_cheaper(boundaries) && (is_early || self.is_unlikely_to_gain()) {
+        } else if for_incumbent.has_a_lower_total(boundaries)
+            && for_incumbent.is_within_margin(boundaries)
+        {
             Finding::Dearer
+        } else if for_incumbent.leaves_nothing_to_gain(boundaries) {
+            Finding::NoGain
         } else {
             Finding::Unknown
         }
     }
 
-    /// At an early look, whether the candidate is unlikely to win by the last round.
-    fn is_out_of_reach(&self) -> bool {
-        let Self { boundaries, for_incumbent, .. } = self;
-        let look = self.pairing.look;
-        // The first rounds of a long sweep are too little to give up on, unless they already show
-        // that the incumbent is better or cheaper.
-        let has_run_enough = look.rounds >= 2 && look.rounds >= look.planned.div_ceil(5);
-        look.is_early()
-            && (has_run_enough
-                || for_incumbent.solves_more(boundaries)
-                || for_incumbent.is_cheaper(boundaries))
-            && for_incumbent.swapped().is_futile(boundaries)
-    }
-
-    fn is_unlikely_to_gain(&self) -> bool {
-        let gain = self.for_incumbent.quality.swapped();
-        let is_slight = 100.0 * gain.difference() <= self.rule.quality_margin;
-        self.for_incumbent.is_within_margin(self.boundaries)
-            || (is_slight && gain.trend_above(0.0) < 1.0)
-    }
-
     /// The candidate fails when the incumbent would be promoted over it. It passes only when a
     /// large loss is ruled out.
-    fn regression(&self) -> Finding {
-        let Self { boundaries, for_candidate, for_incumbent, .. } = self;
+    fn regression(&self, boundaries: &Boundaries) -> Finding {
+        let Self { for_candidate, for_incumbent, .. } = self;
         if for_incumbent.solves_more(boundaries) {
             Finding::Worse
-        } else if for_incumbent.wins(boundaries) {
+        } else if for_incumbent.is_a_bargain(boundaries) {
             Finding::Dearer
-        } else if self.pairing.look.interim().is_none()
-            && !self.gaps_could_hide_a_regression()
+        } else if !self.pairing.look.is_interim()
             && for_candidate.is_within_margin(boundaries)
             && for_candidate.solves_something()
+            && !self.gaps_could_hide_a_regression()
         {
             Finding::WithinMargin
         } else {
@@ -137,7 +147,41 @@ impl<'a> Comparison<'a> {
         }
     }
 
+    /// Holds a promotion against the limit on the rise in cost, in percent. The observed rise
+    /// decides at the end. An early look needs the whole interval on one side of the limit.
+    fn priced(&self, finding: Finding, limit: f64) -> Finding {
+        let needed = if self.pairing.look.is_early() { self.boundaries.interval } else { 0.0 };
+        let allowed = 1.0 + limit / 100.0 + 1e-9;
+        let is_allowed = |gaps_against| {
+            let cost = self.view(Side::Candidate, gaps_against).cost()?;
+            let z = cost.below(allowed, self.rule.policy.generalises());
+            (z.abs() >= needed).then(|| cost.ratio() <= allowed)
+        };
+        match [Side::Candidate, Side::Incumbent].map(is_allowed) {
+            [Some(true), _] => finding,
+            [_, Some(false)] => Finding::TooDear,
+            _ => Finding::Unknown,
+        }
+    }
+
+    /// At an early look, whether the candidate is unlikely to win by the last round.
+    fn is_out_of_reach(&self) -> bool {
+        let (boundaries, look) = (&self.boundaries, self.pairing.look);
+        // The first rounds of a long sweep are too little to give up on, unless they already show
+        // that the incumbent is cheaper.
+        let has_run_enough = look.done >= 2 && look.done >= look.planned.div_ceil(5);
+        (has_run_enough || self.for_incumbent.is_cheaper(boundaries))
+            && Evidence::new(self.view(Side::Candidate, Side::Incumbent))
+                .is_some_and(|at_best| at_best.is_futile(boundaries))
+    }
+
     fn gaps_could_hide_a_regression(&self) -> bool {
-        self.for_candidate.swapped().wins(self.boundaries)
+        Evidence::new(self.view(Side::Incumbent, Side::Candidate)).is_some_and(|at_best| {
+            at_best.solves_more(&self.boundaries) || at_best.is_a_bargain(&self.boundaries)
+        })
+    }
+
+    fn view(&self, side: Side, gaps_against: Side) -> View<'a> {
+        View { rule: self.rule, pairing: self.pairing, side, gaps_against }
     }
 }

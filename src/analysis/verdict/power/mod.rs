@@ -1,79 +1,163 @@
-//! Power analysis: what a planned sweep can detect, and how large a new sweep must be when a
-//! finished sweep could not decide.
+//! What a sweep of one size can show, and what size would show more.
+//!
+//! No size is fitted to an observed effect. An effect that was too small to prove is as likely to be
+//! luck, and a sweep that is planned around it tends to fail again.
 
-mod across;
-mod within;
+mod design;
+mod detectable;
 
 use super::estimates::Estimates;
+use super::evidence::MIN_SAVING;
 use super::model::SizeNeeded;
 use super::pairing::Pairing;
 use crate::analysis::averages::checked_mean;
-use crate::model::rule::{Policy, Rule};
+use crate::model::rule::{Metric, Policy, Rule};
 use crate::model::text::counted;
-pub use across::fewest_tasks;
+use design::{Aim, Design, EASY_VARIANCE, TYPICAL_VARIANCE};
 
-/// The z score for 80% power. An effect this many standard errors past the boundary is found four
-/// times in five.
-const Z_FOR_POWER: f64 = 0.8416;
+/// An incumbent with a higher solve rate leaves no room for a gain of 10 points.
+const NEARLY_EVERYTHING: f64 = 0.9;
 
-/// A smaller observed difference in quality is not worth planning a new sweep around.
-const MIN_PROMISING_CHANGE: f64 = 0.03;
+/// The effects worth planning for, the easiest first.
+const GAINS: [Aim; 3] = [Aim::Change(0.2), Aim::Change(0.1), Aim::Change(0.05)];
+const SAVINGS: [Aim; 2] = [Aim::Saving(0.2), Aim::Saving(0.1)];
+const REGRESSIONS: [Aim; 3] = [Aim::Pass, Aim::Change(-0.1), Aim::Change(-0.05)];
 
-/// What a sweep of this size can and cannot show, in a few sentences.
-pub fn detectable(rule: &Rule, tasks: usize, runs: u32) -> String {
-    let size = format!("{} × {}", counted(tasks, "task"), counted(runs, "run"));
-    match rule.policy {
-        Policy::General => format!("A sweep of {size} {}", across::detectable(rule, tasks, runs)),
-        Policy::Tested => format!("A sweep of {size} {}", within::detectable(rule, tasks, runs)),
-        Policy::NoRegression => {
-            format!("A sweep of {size} {}", within::detectable_regression(rule, tasks, runs))
+/// A size is worth suggesting only if it has this many times the present cells or tasks.
+const WORTH_A_NEW_SWEEP: f64 = 1.5;
+
+/// A sweep's size, and what earlier cells say about its tasks and arms.
+pub struct Outlook<'a> {
+    pub rule: &'a Rule,
+    pub tasks: usize,
+    pub runs: u32,
+    pub arms: usize,
+    /// The mean cost of a cell.
+    pub cell_usd: Option<f64>,
+    /// The incumbent's.
+    pub solve_rate: Option<f64>,
+}
+
+impl<'a> Outlook<'a> {
+    /// For a sweep about which nothing is known yet.
+    pub fn new(rule: &'a Rule, tasks: usize, runs: u32) -> Self {
+        let arms = rule.candidates.len() + 1;
+        Self { rule, tasks, runs, arms, cell_usd: None, solve_rate: None }
+    }
+
+    /// For a sweep that has run.
+    pub(super) fn after(rule: &'a Rule, pairing: &Pairing, estimates: &Estimates) -> Self {
+        let cost = |arm| {
+            checked_mean(&Vec::from_iter(pairing.observed(arm).filter_map(|row| row.cost_usd)))
+        };
+        Self {
+            arms: 2,
+            cell_usd: cost(0).zip(cost(1)).map(|(old, new)| old.midpoint(new)),
+            solve_rate: estimates.quality.map(|[incumbent, _]| incumbent),
+            ..Self::new(rule, pairing.tasks.len(), pairing.planned_runs)
         }
-        Policy::Thresholds => format!(
-            "The `thresholds` policy needs {} of each task. This policy makes no test for \
-             noise, so the error rate of {size} is unknown.",
-            counted(rule.thresholds.min_runs, "run")
-        ),
+    }
+
+    /// What this size can show, and then what larger sizes would.
+    pub fn plan(&self) -> Vec<String> {
+        let ladders: &[&[Aim]] = match self.rule.policy {
+            Policy::Thresholds => &[],
+            Policy::NoRegression => &[&REGRESSIONS],
+            _ if self.is_too_easy() => &[&SAVINGS],
+            _ => &[&GAINS[..1], &GAINS[1..], &SAVINGS],
+        };
+        let larger = ladders.iter().filter_map(|aims| Some(self.next_size(aims)?.to_string()));
+        let lines = [self.detectable()].into_iter().chain(self.ceiling());
+        lines.chain(self.fewer_runs()).chain(larger).collect()
+    }
+
+    /// The size of a new sweep, after one that could not decide. What was observed only chooses
+    /// between a gain and a saving.
+    pub(super) fn needs(&self, estimates: &Estimates) -> Option<SizeNeeded> {
+        let [before, after] = estimates.quality.filter(|quality| *quality != [0.0; 2])?;
+        let change = estimates.metric_change;
+        let seems_to_save =
+            change.is_some_and(|it| -it >= MIN_SAVING && -it > 2.0 * (after - before));
+        match self.rule.policy {
+            Policy::Thresholds => None,
+            Policy::NoRegression => self.next_size(&REGRESSIONS),
+            _ if self.is_too_easy() => change.and_then(|_| self.next_size(&SAVINGS)),
+            _ if seems_to_save => self.next_size(&SAVINGS),
+            _ => self.next_size(&GAINS),
+        }
+    }
+
+    /// The warning for an incumbent that solves nearly everything.
+    pub(super) fn ceiling(&self) -> Option<String> {
+        let seeks_a_gain = matches!(self.rule.policy, Policy::General | Policy::Tested);
+        let rate = self.solve_rate.filter(|_| self.is_too_easy() && seeks_a_gain)?;
+        Some(format!(
+            "The incumbent's {} is already {:.0}%, so these tasks can hardly show more than a \
+             saving. To show a gain, add harder tasks.",
+            self.rule.quality.label(),
+            100.0 * rate
+        ))
+    }
+
+    fn is_too_easy(&self) -> bool {
+        self.solve_rate.is_some_and(|rate| rate > NEARLY_EVERYTHING)
+    }
+
+    fn design(&self) -> Design<'a> {
+        let variance = if self.is_too_easy() { EASY_VARIANCE } else { TYPICAL_VARIANCE };
+        Design::new(self.rule, self.tasks, self.runs, variance)
+    }
+
+    /// The size for the first of `aims` that is well out of this sweep's reach.
+    fn next_size(&self, aims: &[Aim]) -> Option<SizeNeeded> {
+        let (design, generalises) = (self.design(), self.rule.policy.generalises());
+        let (aim, tasks) = aims.iter().find_map(|&aim| {
+            let tasks = design.tasks_for(aim)? as f64;
+            let at_one_run = design.sized(0, 1).tasks_for(aim)?;
+            (tasks >= WORTH_A_NEW_SWEEP * self.tasks as f64).then_some((aim, at_one_run))
+        })?;
+        let cells = (tasks * self.arms) as u64;
+        Some(SizeNeeded {
+            to_show: self.describe(aim),
+            tasks: tasks as u64,
+            runs: (!generalises).then(|| tasks.div_ceil(self.tasks) as u64),
+            cells,
+            cost_usd: self.cell_usd.map(|usd| usd * cells as f64),
+        })
+    }
+
+    /// Says what the same cells would show if each ran on a task of its own.
+    fn fewer_runs(&self) -> Option<String> {
+        let (design, tasks) = (self.design(), self.tasks * self.runs as usize);
+        let gain = design.sized(tasks, 1).smallest_change()?;
+        let is_better = design.smallest_change().is_none_or(|present| gain < present);
+        (is_better && !self.is_too_easy()).then(|| {
+            let gain = self.describe(Aim::Change(gain));
+            format!("The same cells as {tasks} tasks with 1 run each would detect {gain}.")
+        })
+    }
+
+    fn describe(&self, aim: Aim) -> String {
+        let Rule { quality, metric, quality_margin, .. } = self.rule;
+        match aim {
+            Aim::Change(change) => {
+                let kind = if change > 0.0 { "gain" } else { "loss" };
+                format!("a {kind} of {:.0} points of {}", 100.0 * change.abs(), quality.label())
+            }
+            Aim::Saving(saving) if matches!(metric, Metric::Check(_)) => {
+                format!("{:.0} points fewer {}", 100.0 * saving, metric.label())
+            }
+            Aim::Saving(saving) => {
+                format!("a saving of {:.0}% in {}", 100.0 * saving, metric.label())
+            }
+            Aim::Pass => {
+                format!("that an equal arm loses less than {}", counted(quality_margin, "point"))
+            }
+        }
     }
 }
 
-/// The smallest new sweep that would probably confirm the effect that this sweep suggests. If this
-/// sweep suggests none, the size that would find a change of ten points or ten percent.
-pub fn needs(rule: &Rule, pairing: &Pairing, estimates: &Estimates) -> Option<SizeNeeded> {
-    match rule.policy {
-        Policy::General => across::needs(rule, pairing, estimates),
-        Policy::Tested => within::needs(rule, pairing, estimates),
-        Policy::NoRegression => within::needs_to_pass(rule, pairing),
-        Policy::Thresholds => None,
-    }
-}
-
-/// What this many cells of each arm would cost.
-fn price(pairing: &Pairing, cells: f64) -> Option<f64> {
-    let of_arm = |arm| {
-        let costs: Vec<f64> = pairing.observed(arm).filter_map(|row| row.cost_usd).collect();
-        checked_mean(&costs)
-    };
-    Some((of_arm(0)? + of_arm(1)?) * cells)
-}
-
-/// Such as "a gain of 12 points of solve rate".
-fn describe_change(rule: &Rule, change: f64) -> String {
-    let kind = if change > 0.0 { "gain" } else { "loss" };
-    format!("a {kind} of {:.0} points of {}", 100.0 * change.abs(), rule.quality.label())
-}
-
-/// Such as "a saving of 20% in cost".
-fn describe_saving(rule: &Rule, saving: f64) -> String {
-    format!("a saving of {:.0}% in {}", 100.0 * saving, rule.metric.label())
-}
-
-/// Completes a sentence such as "For a pass, …". `chance` is how often an equally good candidate
-/// is shown to be within the margin on the kind of task that `tasks` names.
-fn margin_requirement(rule: &Rule, chance: f64, tasks: &str) -> String {
-    format!(
-        "the sweep must rule out a loss of {}. An equally good candidate meets that condition \
-         {:.0}% of the time on {tasks}, and always if every cell is solved.",
-        counted(rule.quality_margin, "point"),
-        100.0 * chance
-    )
+/// The fewest tasks on which even a candidate that turns every failure into a solve is promoted.
+pub fn fewest_tasks(rule: &Rule, runs: u32) -> usize {
+    Design::new(rule, 0, runs, 0.0).tasks_for(Aim::Change(1.0)).unwrap_or(usize::MAX)
 }

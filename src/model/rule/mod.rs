@@ -1,5 +1,7 @@
 //! The rule that turns rows into a verdict. A sweep records its rule before any spend.
 
+mod choices;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
@@ -8,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Name;
 use super::row::Row;
+pub use choices::{Range, RuleChoices};
 
 /// Arms are plain strings, as in a row, so that other harnesses' arms can be judged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,8 +28,11 @@ pub struct Rule {
     pub quality_margin: f64,
     /// The chance of promoting any candidate that does not deserve it.
     pub alpha: f64,
-    /// The rows are judged after each round, and part of `alpha` is spent on each look.
+    /// The rows are judged as the sweep runs, and part of `alpha` is spent on each look.
     pub stop_early: bool,
+    /// In percent. A candidate whose cost rises by more is not promoted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_cost_increase: Option<f64>,
     pub thresholds: Thresholds,
     /// The rule is too lenient to promote by, so `apply` refuses its verdict.
     #[serde(default)]
@@ -50,6 +56,7 @@ impl Rule {
             quality_margin: Policy::General.default_margin(),
             alpha: 0.05,
             stop_early: false,
+            max_cost_increase: None,
             thresholds: Thresholds {
                 min_runs: 3,
                 min_improvement_pct: 5.0,
@@ -75,6 +82,11 @@ impl Rule {
             self.quality_margin = policy.default_margin();
         }
         Self { policy, ..self }
+    }
+
+    /// Whether a new sweep runs its tasks in a shuffled order, and is judged as they finish.
+    pub fn looks_at_tasks(&self) -> bool {
+        self.stop_early && self.policy.generalises()
     }
 
     /// Each candidate, after the arm that it is compared with.

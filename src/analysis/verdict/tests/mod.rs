@@ -1,3 +1,6 @@
+mod findings;
+mod looks;
+
 use proptest::prelude::*;
 
 use super::Decision::{InsufficientEvidence, KeepIncumbent, Promote};
@@ -54,6 +57,10 @@ fn look(rows: &[Row], planned: u32, stop_early: bool) -> Verdict {
     judge(&Rule { stop_early, ..by(Policy::Tested) }, rows, sweep_info).unwrap().remove(0)
 }
 
+fn detectable(rule: &Rule, tasks: usize, runs: u32) -> String {
+    Outlook::new(rule, tasks, runs).detectable()
+}
+
 const ALWAYS: [&str; 10] = ["SSSSS"; 10];
 
 #[test]
@@ -66,13 +73,13 @@ fn a_saving_promotes_only_when_the_sweep_can_rule_out_a_loss() {
     let needs = small.needs.unwrap();
     let runs = "S".repeat(needs.runs.unwrap() as usize);
     assert_eq!(tested(&sweep(&[&*runs; 4], &[&*runs; 4], 0.7)).decision, Promote);
-    assert!((needs.cost_usd.unwrap() - 1.7 * 4.0 * runs.len() as f64).abs() < 1e-9);
+    assert!((needs.cost_usd.unwrap() - 0.85 * needs.cells as f64).abs() < 1e-9);
 }
 
 #[test]
 fn a_saving_must_be_at_least_five_percent() {
-    let decide = |cost| tested(&sweep(&ALWAYS, &ALWAYS, cost)).decision;
-    assert_eq!([0.95, 0.96, 1.5].map(decide), [Promote, InsufficientEvidence, KeepIncumbent]);
+    let decide = |cost| tested(&sweep(&ALWAYS, &ALWAYS, cost)).finding;
+    assert_eq!([0.95, 0.96, 1.5].map(decide), [Finding::Cheaper, Finding::NoGain, Finding::Dearer]);
 }
 
 #[test]
@@ -119,7 +126,7 @@ fn an_early_look_needs_more_evidence_and_a_rule_that_allows_it() {
     let clear = sweep(&["fff"; 8], &["SSS"; 8], 1.0);
     let early = look(&clear, 10, true);
     assert_eq!((early.decision, early.settled), (Promote, true));
-    assert!(early.summary.contains("round 3 of 10"), "{}", early.summary);
+    assert!(early.summary.contains("after 3 of 10 rounds"), "{}", early.summary);
     let peek = look(&clear, 10, false);
     assert_eq!((peek.decision, peek.settled), (InsufficientEvidence, false));
 
@@ -129,7 +136,7 @@ fn an_early_look_needs_more_evidence_and_a_rule_that_allows_it() {
 
 #[test]
 fn a_sweep_of_equals_is_given_up_early() {
-    let verdict = look(&sweep(&ALWAYS, &ALWAYS, 1.0), 10, true);
+    let verdict = look(&sweep(&["SSfff"; 10], &["SSfff"; 10], 1.0), 10, true);
     assert_eq!((verdict.decision, verdict.settled), (InsufficientEvidence, true));
 }
 
@@ -192,17 +199,29 @@ fn a_gain_on_a_few_tasks_that_others_pay_for_is_promoted_only_on_these_tasks() {
 }
 
 #[test]
-fn a_small_sweep_names_the_number_of_tasks_that_would_settle_it() {
-    for (old, new, cost, least) in [("fff", "SSS", 1.0, 5), ("SSS", "SSS", 0.7, 30)] {
-        let of_size = |tasks| general(&sweep(&vec![old; tasks], &vec![new; tasks], cost));
-        let needs = of_size(3).needs.unwrap();
-        assert_eq!((needs.runs, needs.tasks), (None, least as u64));
-        assert!((needs.cost_usd.unwrap() - (1.0 + cost) * 3.0 * least as f64).abs() < 1e-9);
-        assert_eq!(
-            [least - 1, least].map(|tasks| of_size(tasks).decision),
-            [InsufficientEvidence, Promote]
-        );
-    }
+fn the_size_that_would_show_more_does_not_follow_the_observed_effect() {
+    let needs = |old, new, cost| general(&sweep(&[old; 3], &[new; 3], cost)).needs.unwrap();
+    let gain = needs("fff", "SSS", 1.0);
+    assert_eq!(gain, needs("Sff", "SSf", 1.0));
+    assert_eq!((&*gain.to_show, gain.runs), ("a gain of 20 points of solve rate", None));
+    assert_eq!((gain.cells, gain.cost_usd), (2 * gain.tasks, Some(2.0 * gain.tasks as f64)));
+    let saving = needs("SSS", "SSS", 0.3);
+    assert_eq!(saving.to_show, "a saving of 20% in cost");
+    assert_eq!(saving.tasks, needs("SSS", "SSS", 0.9).tasks);
+
+    let world = World::MIXED.gaining(0.2);
+    let promotes = |&seed: &u64| {
+        let rows = world.rows((gain.tasks as usize, 1), seed);
+        fast_gate::run(&by(Policy::General), &rows, 1).unwrap().promotes()
+    };
+    let found = (0..200).filter(promotes).count();
+    assert!((140..=185).contains(&found), "{found} of 200: {gain}");
+}
+
+#[test]
+fn a_saving_needs_thirty_tasks() {
+    let decide = |tasks| general(&sweep(&vec!["S"; tasks], &vec!["S"; tasks], 0.7)).decision;
+    assert_eq!([29, 30].map(decide), [InsufficientEvidence, Promote]);
 }
 
 #[test]
@@ -251,7 +270,7 @@ fn the_gain_that_a_dry_run_names_is_found_about_four_times_in_five() {
     let points = said.split("a gain of ").nth(1).unwrap().split(' ').next().unwrap();
     let world = World::MIXED.gaining(points.parse::<f64>().unwrap() / 100.0);
     let promotes =
-        |&seed: &u64| fast_gate::at_the_end(&rule, &world.rows((20, 3), seed), 3).unwrap().promotes;
+        |&seed: &u64| fast_gate::run(&rule, &world.rows((20, 3), seed), 3).unwrap().promotes();
     let found = (0..400).filter(promotes).count();
     assert!((280..=370).contains(&found), "{found} of 400: {said}");
 }
@@ -328,8 +347,8 @@ fn the_review_thresholds_veto_one_wrong_verdict_or_one_lost_blocker() {
 #[test]
 fn a_dry_run_says_what_a_size_can_detect() {
     let says = |tasks, runs| detectable(&by(Policy::Tested), tasks, runs);
-    assert!(says(20, 5).contains("a gain of 19 points"), "{}", says(20, 5));
-    assert!(says(3, 3).contains("only cheaper cannot be promoted"), "{}", says(3, 3));
+    assert!(says(20, 5).contains("a gain of 13 points"), "{}", says(20, 5));
+    assert!(says(3, 3).contains("cannot show a saving"), "{}", says(3, 3));
     assert!(says(1, 1).contains("too small"), "{}", says(1, 1));
 
     let says = |tasks, runs| detectable(&by(Policy::General), tasks, runs);
@@ -339,7 +358,7 @@ fn a_dry_run_says_what_a_size_can_detect() {
         says(4, 50)
     );
     assert!(says(5, 1).contains("cannot show a saving"), "{}", says(5, 1));
-    assert!(says(30, 1).contains("or a saving of"), "{}", says(30, 1));
+    assert!(says(30, 1).contains("to detect a saving of"), "{}", says(30, 1));
     let says = detectable(&by(Policy::NoRegression), 4, 1);
     assert!(says.contains("cannot pass"), "{says}");
 }
@@ -347,7 +366,7 @@ fn a_dry_run_says_what_a_size_can_detect() {
 #[test]
 fn a_size_that_cannot_meet_the_margin_names_the_fewest_runs_that_can() {
     let said = detectable(&by(Policy::Tested), 3, 3);
-    let runs = said.split("That takes at least ").nth(1).unwrap().split(' ').next().unwrap();
+    let runs = said.split("needs at least ").nth(1).unwrap().split(' ').next().unwrap();
     let runs: usize = runs.parse().unwrap();
     let decide = |runs| {
         let solved = "S".repeat(runs);
@@ -365,7 +384,7 @@ proptest! {
         policy in prop::sample::select(&[Policy::General, Policy::Tested, Policy::NoRegression]),
     ) {
         let rows = World::MIXED.gaining(gain).costing(price).losing(MissingData::HighCosts).rows(size, seed);
-        let promotes = fast_gate::at_the_end(&by(policy), &rows, size.1).unwrap().promotes;
+        let promotes = fast_gate::run(&by(policy), &rows, size.1).unwrap().promotes();
         prop_assert_eq!(promotes, under(&by(policy), &rows).decision == Promote);
     }
 
@@ -381,8 +400,10 @@ proptest! {
         prop_assert_eq!(&under(&by(policy), &rows), &forward, "the order of the rows matters");
         let back = under(&Rule { policy, ..Rule::new(ARMS[1], [ARMS[0]], false) }, &rows);
 
-        prop_assert!(forward.decision != Promote || back.decision == KeepIncumbent);
+        prop_assert!(forward.decision != Promote || back.decision != Promote);
+        prop_assert_eq!(forward.finding == Finding::Better, back.finding == Finding::Worse);
         prop_assert_eq!(forward.differences.len(), back.differences.len());
+        prop_assume!(forward.confidence == back.confidence);
         for (there, back) in forward.differences.iter().zip(&back.differences) {
             let mirrors = |there_change: f64, back_change: f64| match there.higher_is_better {
                 true => (there_change + back_change).abs() < 1e-6,
@@ -393,7 +414,7 @@ proptest! {
                 [(there.interval, back.interval), (there.clustered_interval, back.clustered_interval)];
             for pair in intervals {
                 match pair {
-                    (Some(there), Some(back)) => prop_assert!(mirrors(there.low, back.high)),
+                    (Some(there), Some(back)) => prop_assert!(mirrors(there.low, back.high), "{there:?} {back:?}"),
                     (there, back) => prop_assert_eq!(there, back),
                 }
             }

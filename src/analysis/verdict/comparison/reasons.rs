@@ -1,0 +1,141 @@
+//! One sentence or two for each claim that was tested, and for what is missing.
+
+use super::Comparison;
+use super::words::{Claim, Explanation};
+use crate::analysis::verdict::estimates::Estimates;
+use crate::analysis::verdict::evidence::{Evidence, METRIC_MARGIN, MIN_SAVING};
+use crate::analysis::verdict::finding::Finding;
+use crate::analysis::verdict::look::Step;
+use crate::analysis::verdict::pairing::Pairing;
+use crate::model::rule::{Metric, Policy, Rule};
+use crate::model::text::counted;
+
+impl Explanation<'_> {
+    /// The deciding reason comes first.
+    pub(super) fn reasons(&self, settled: bool) -> Vec<String> {
+        let Comparison { rule, boundaries, for_candidate, .. } = self.comparison;
+        let mut reasons = vec![self.about_quality(), self.about_the_metric()];
+        if matches!(self.finding, Finding::Cheaper | Finding::Dearer | Finding::TooDear) {
+            reasons.reverse();
+        }
+        let margin = self.margin();
+        let is_within_margin = for_candidate.is_within_margin(boundaries);
+        if self.finding == Finding::Unknown && !is_within_margin {
+            reasons.push(format!("A loss of {margin} is not ruled out."));
+        } else if self.finding == Finding::Unknown
+            && for_candidate.is_cheaper(boundaries)
+            && !for_candidate.is_near_per_solve(boundaries)
+        {
+            reasons.push(format!(
+                "A saving counts only if a rise of {:.0}% in {} for each solve is ruled out.",
+                100.0 * METRIC_MARGIN,
+                rule.metric.label()
+            ));
+        }
+        if self.quality[1] == 0.0 {
+            reasons.push(match rule.policy {
+                Policy::NoRegression => "An arm that solves nothing never passes.".into(),
+                _ => "An arm that solves nothing is never promoted.".into(),
+            });
+        }
+        reasons.extend(self.progress(settled));
+        reasons
+    }
+
+    fn about_quality(&self) -> String {
+        let Comparison { rule, boundaries, for_candidate, for_incumbent, .. } = self.comparison;
+        let [before, after] = self.quality;
+        let finding = if for_candidate.solves_more(boundaries) {
+            "Noise does not explain that gain."
+        } else if for_incumbent.solves_more(boundaries) {
+            "Noise does not explain that loss."
+        } else if (after - before).abs() >= 0.05 {
+            self.why_not_shown(None, Evidence::solves_more)
+        } else {
+            "That is neither a gain nor a loss."
+        };
+        format!("The {} goes from {before:.1}% to {after:.1}%. {finding}", rule.quality.label())
+    }
+
+    fn about_the_metric(&self) -> String {
+        let Comparison { rule, boundaries, for_candidate, for_incumbent, .. } = self.comparison;
+        let change = self.estimates.metric_change.filter(|_| for_candidate.knows_the_metric());
+        let Some(change) = change else {
+            let metric = &rule.metric;
+            return format!("An arm has no {metric} in its rows, so no saving can be shown.");
+        };
+        let finding = if for_candidate.is_cheaper(boundaries) {
+            "Noise does not explain that saving.".into()
+        } else if for_incumbent.has_a_lower_total(boundaries) {
+            "Noise does not explain that rise.".into()
+        } else if change.abs() < 0.005 {
+            "That is neither a saving nor a rise.".into()
+        } else if change.abs() < MIN_SAVING {
+            format!("A change of less than {:.0}% does not count.", 100.0 * MIN_SAVING)
+        } else {
+            self.why_not_shown(Some(&rule.metric), Evidence::has_a_lower_total).to_owned()
+        };
+        format!("The candidate {}. {finding}", self.metric_change())
+    }
+
+    /// About a change in this metric, or in quality. The printed interval chooses the sentence.
+    fn why_not_shown(&self, metric: Option<&Metric>, claim: Claim) -> &'static str {
+        let mut differences = self.estimates.differences.iter();
+        let difference =
+            differences.find(|it| metric.is_none_or(|name| name.to_string() == it.name));
+        let interval = difference.and_then(|it| it.interval_under(self.comparison.rule.policy));
+        if interval.is_some_and(|interval| interval.low > 0.0 || interval.high < 0.0) {
+            "Its interval leaves out zero, but the gate's test is stricter, and is not met."
+        } else if self.holds_only_on_these_tasks(claim) {
+            "Noise between runs does not explain that change, but the choice of tasks could."
+        } else {
+            "Noise could explain that change."
+        }
+    }
+
+    fn progress(&self, settled: bool) -> Option<String> {
+        let Pairing { look, interim, .. } = self.comparison.pairing;
+        let outlook = match (look.sequential, settled, self.finding) {
+            (false, ..) => {
+                "The rule allows no early stop, so the cells that have not run count as missing."
+            }
+            (true, false, _) if look.step == Step::Task => "More tasks may still decide it.",
+            (true, false, _) => "More rounds may still decide it.",
+            (true, true, Finding::Unknown) => "The rest is unlikely to lead to a promotion.",
+            (true, true, _) => "The evidence meets the stricter standard for stopping early.",
+        };
+        interim.map(|interim| format!("This is an interim verdict, after {interim}. {outlook}"))
+    }
+}
+
+/// What is missing, and how it was counted.
+pub fn missing_data(rule: &Rule, pairing: &Pairing, estimates: &Estimates) -> Vec<String> {
+    let mut reasons = Vec::new();
+    if !pairing.left_out.is_empty() {
+        reasons.push(format!(
+            "This verdict leaves out {} that could not be run for any arm: {}.",
+            counted(pairing.left_out.len(), "task"),
+            pairing.left_out.join(", ")
+        ));
+    }
+    for (arm, totals) in estimates.totals.iter().enumerate() {
+        if totals.missing > 0 {
+            reasons.push(format!(
+                "{} is missing {}. A missing cell never counts in favour of a decision. \
+                 `wfbench resume` tries missing cells again.",
+                totals.arm,
+                counted(totals.missing, "cell")
+            ));
+        }
+        let unknown = pairing.observed(arm).filter(|row| rule.metric.of(row).is_none()).count();
+        if unknown > 0 && unknown < totals.observed {
+            reasons.push(format!(
+                "{} has no {} in {}. An unknown value never counts in favour of a decision.",
+                totals.arm,
+                rule.metric,
+                counted(unknown, "cell")
+            ));
+        }
+    }
+    reasons
+}

@@ -1,0 +1,130 @@
+//! The clause of a verdict's summary that gives the main reason.
+
+use super::words::Explanation;
+use super::{Comparison, Untestable};
+use crate::analysis::verdict::PolicyResult;
+use crate::analysis::verdict::evidence::{Evidence, METRIC_MARGIN};
+use crate::analysis::verdict::finding::Finding;
+use crate::analysis::verdict::pairing::Pairing;
+use crate::model::rule::{Metric, Policy};
+
+impl Untestable<'_> {
+    pub fn explain(&self, pairing: &Pairing) -> PolicyResult {
+        let (main_reason, reason) = match self {
+            Self::NoSharedTask => (
+                "no task has a result for both arms".to_owned(),
+                "The arms are compared task by task, but no task ran in both arms.",
+            ),
+            Self::MixedModels { arm, models: [one, other] } => (
+                format!("the rows of {arm} mix the models {one} and {other}"),
+                "An arm must use one model. Give each model's rows their own arm name.",
+            ),
+            Self::BeforeFirstLook => (
+                "too little of the sweep has run".to_owned(),
+                "The sweep has not reached the first point at which its rule allows a verdict.",
+            ),
+        };
+        let (settled, reasons) = (!pairing.look.is_interim(), vec![reason.to_owned()]);
+        PolicyResult { finding: Finding::Unknown, settled, main_reason, reasons }
+    }
+}
+
+impl Explanation<'_> {
+    pub(super) fn main_reason(&self) -> String {
+        let Comparison { rule, pairing, boundaries, .. } = self.comparison;
+        let ([incumbent, candidate], margin) = (pairing.arms, self.margin());
+        let at_any_price = self.comparison.finding_at_any_price(boundaries);
+        let limit = rule.max_cost_increase.unwrap_or_default();
+        match self.finding {
+            Finding::Better => format!("it {}, and {}", self.quality_change(), self.cost_change()),
+            Finding::Cheaper if rule.metric == Metric::Cost => {
+                format!("it {}, and is shown to lose less than {margin}", self.metric_change())
+            }
+            Finding::Cheaper => format!(
+                "it {}, is shown to lose less than {margin}, and {}",
+                self.metric_change(),
+                self.cost_change()
+            ),
+            Finding::WithinMargin => {
+                format!("it is shown to lose less than {margin} ({})", self.brief_estimates())
+            }
+            Finding::Worse => format!("{candidate} {}", self.quality_change()),
+            Finding::Dearer => format!(
+                "{candidate} {}, and is shown to gain less than {margin}",
+                self.metric_change()
+            ),
+            Finding::TooDear => format!(
+                "{candidate} {}, but {}, and the limit is {limit}%",
+                self.merit(at_any_price),
+                self.cost_change()
+            ),
+            Finding::NoGain => format!(
+                "{candidate} is shown to gain less than {margin}, and to save less than {:.0}{} in \
+                 {} ({})",
+                100.0 * METRIC_MARGIN,
+                if matches!(rule.metric, Metric::Check(_)) { " points" } else { "%" },
+                rule.metric.label(),
+                self.brief_estimates()
+            ),
+            Finding::Unknown if at_any_price != Finding::Unknown => format!(
+                "{candidate} {}, but its cost may rise by more than the limit of {limit}%",
+                self.merit(at_any_price)
+            ),
+            Finding::Unknown if self.quality == [0.0; 2] => {
+                format!("neither {incumbent} nor {candidate} solved anything")
+            }
+            Finding::Unknown if rule.policy == Policy::NoRegression => self.why_no_pass(),
+            Finding::Unknown => self.why_no_promotion(),
+        }
+    }
+
+    /// What would promote the candidate, if its cost had no limit.
+    fn merit(&self, finding: Finding) -> String {
+        match finding {
+            Finding::Better => self.quality_change(),
+            Finding::Cheaper => self.metric_change(),
+            _ => format!("loses less than {}", self.margin()),
+        }
+    }
+
+    fn why_no_pass(&self) -> String {
+        let candidate = self.comparison.pairing.arms[1];
+        if self.comparison.pairing.look.is_interim() {
+            format!("{candidate} has not finished the sweep yet")
+        } else if self.comparison.gaps_could_hide_a_regression() {
+            format!("the missing cells could hide that {candidate} is worse")
+        } else if self.quality[1] == 0.0 {
+            format!("{candidate} solved nothing ({})", self.brief_estimates())
+        } else {
+            format!("{candidate} may lose more than {} ({})", self.margin(), self.brief_estimates())
+        }
+    }
+
+    fn why_no_promotion(&self) -> String {
+        let Comparison { pairing, boundaries, for_candidate, for_incumbent, .. } = self.comparison;
+        let ([incumbent, candidate], change) = (pairing.arms, self.metric_change());
+        let here_only = |change: String| {
+            let tasks = match pairing.tasks.len() {
+                1 => "this task".into(),
+                tasks => format!("these {tasks} tasks"),
+            };
+            format!("{candidate} {change} on {tasks}, but that is not shown to hold on others")
+        };
+        let is_cheaper = for_candidate.is_cheaper(boundaries);
+        if self.holds_only_on_these_tasks(Evidence::solves_more) {
+            here_only(self.quality_change())
+        } else if is_cheaper && !for_candidate.is_within_margin(boundaries) {
+            format!("{candidate} {change}, but it may lose more than {}", self.margin())
+        } else if is_cheaper {
+            format!("{candidate} {change}, but it may need more for each solve")
+        } else if for_incumbent.has_a_lower_total(boundaries) {
+            let brief = self.brief_estimates();
+            format!("{candidate} {change}, and a gain is neither shown nor ruled out ({brief})")
+        } else if self.holds_only_on_these_tasks(Evidence::has_a_lower_total) {
+            here_only(change)
+        } else {
+            let brief = self.brief_estimates();
+            format!("{candidate} is not shown to be better than {incumbent} ({brief})")
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The part of a dry run that says what the sweep will probably cost, and what it can show.
+
+use std::collections::HashMap;
+
+use super::{Request, estimate, planning, reuse};
+use crate::analysis::verdict::Outlook;
+use crate::model::Result;
+use crate::model::text::counted;
+use crate::results::sweep_dir::Sweep;
+use crate::sys::cache::Cache;
+use crate::task::grade;
+use crate::task::inputs::{ArmInputs, Inputs};
+
+pub(super) fn lines(request: &Request, inputs: &Inputs, cache: &Cache) -> Result<Vec<String>> {
+    let earlier = request.reuse.as_deref().map(reuse::open).transpose()?;
+    let reused = earlier.as_ref().map(|earlier| reusable(request, inputs, earlier));
+    let mut lines = Vec::from_iter(reused.map(|reused| {
+        format!("Reused: {}, if the agents and toolchains are unchanged", counted(reused, "cell"))
+    }));
+    let (cell_usd, estimate) = estimate::describe(cache, inputs, reused.unwrap_or(0));
+    lines.push(estimate);
+    let Some(rule) = &request.rule else { return Ok(lines) };
+
+    lines.push("\nWhat it can show:".into());
+    let outlook = Outlook {
+        arms: inputs.arms.len(),
+        cell_usd,
+        solve_rate: inputs
+            .arm(&rule.incumbent)
+            .and_then(|arm| estimate::solve_rate(cache, inputs, arm)),
+        ..Outlook::new(rule, inputs.tasks.len(), inputs.settings.runs)
+    };
+    lines.extend(outlook.plan().iter().map(|line| format!("  {line}")));
+    if rule.stop_early {
+        lines.push("  The sweep stops as soon as it has a verdict, so it may cost less.".into());
+    }
+    Ok(lines)
+}
+
+/// The cells that `earlier` has rows for. A dry run starts no agent and no toolchain, so it takes
+/// their versions to be the earlier ones.
+fn reusable(request: &Request, inputs: &Inputs, earlier: &Sweep) -> usize {
+    if (earlier.plan.limits, earlier.plan.grading_rules) != (request.limits, grade::RULES) {
+        return 0;
+    }
+    let mut wanted = HashMap::<_, usize>::new();
+    for old in &earlier.plan.arms {
+        let is_alike = |arm: &&ArmInputs| {
+            let own = arm.digest(old.agent_version.as_deref());
+            planning::arm_digest(own, arm.name(), &inputs.tasks) == old.digest
+        };
+        wanted.insert(Some(old.digest), inputs.arms.iter().filter(is_alike).count());
+    }
+    let bindings: HashMap<&str, _> =
+        inputs.tasks.iter().map(|task| (&**task.id(), task.binding().digest())).collect();
+    let mut offered = HashMap::<_, usize>::new();
+    for row in earlier.rows.iter().filter(|row| reuse::is_usable(row, jiff::Timestamp::now())) {
+        if row.run < inputs.settings.runs && row.binding_digest.as_ref() == bindings.get(&*row.task)
+        {
+            *offered.entry((row.arm_digest, &row.task, row.run)).or_default() += 1;
+        }
+    }
+    offered.iter().map(|((arm, ..), &rows)| wanted.get(arm).map_or(0, |&arms| arms.min(rows))).sum()
+}
