@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::redact::{MASK, Redactor};
-use super::secret::{is_ordinary_word, is_plain_setting, names_a_secret, secrets_in};
+use super::secret::{
+    is_ordinary_word, is_plain_setting, may_be_chosen, names_a_secret, secrets_in,
+};
 
 /// A file for people to read. Every secret is masked, even one that is committed.
 pub fn without_secrets(path: &Path, bytes: &[u8]) -> Vec<u8> {
@@ -23,6 +25,11 @@ pub fn exported() -> impl Iterator<Item = String> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let secret = variables.filter(|(name, value)| names_a_secret(name) && !is_plain_setting(value));
     secret.map(|(_, value)| value.trim().to_owned())
+}
+
+/// The `exported` secrets that no text would hold by chance.
+pub fn exported_keys() -> impl Iterator<Item = String> {
+    exported().filter(|value| !may_be_chosen(value))
 }
 
 /// The ranges may overlap.

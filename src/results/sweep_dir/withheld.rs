@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::model::masking::exported_keys;
 use crate::model::redact::Redactor;
 use crate::model::{Digest, Error, Result, codes};
 use crate::suite::Suite;
@@ -14,7 +15,7 @@ use crate::suite::Suite;
 const WITHHELD: &str = "wfbench-withheld:";
 
 pub(super) fn withhold_secrets(suite: &Suite) -> Suite {
-    let redactor = Redactor::new(suite.secrets());
+    let redactor = Redactor::new(suite.secrets().into_iter().chain(exported_keys()));
     map_strings(suite, |text| (redactor.text(text) != text).then(|| placeholder(text)))
 }
 

@@ -2,14 +2,16 @@
 //!
 //! The secrets are masked during capture, so they never reach an agent, the cache or a sweep
 //! folder. An agent has no network, so it has no use for them. A committed secret is not masked.
-//! The other arm has it too, and the two arms must not differ by a mask.
+//! The other arm has it too, and the two arms must not differ by a mask. The exception is a key that
+//! wfbench itself was given, which is known to be real and in use.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use crate::model::masking::{exported, is_telling, masked};
+use crate::model::masking::{exported, exported_keys, is_telling, masked};
 use crate::model::secret::secrets_in;
 use crate::model::{Entry, RelPath, Reporter};
 use crate::sys::disk::real_path;
@@ -41,22 +43,28 @@ pub(super) fn mask_secrets<'a>(
         ranges.iter().map(|range| String::from_utf8_lossy(&bytes[range.clone()]).into_owned())
     });
     let telling: BTreeSet<String> = found.chain(exported()).filter(|it| is_telling(it)).collect();
+    let keys: Vec<String> = exported_keys().collect();
 
     for (path, ranges, bytes) in &mut files {
         for secret in &telling {
             ranges.extend(memmem::find_iter(bytes, secret).map(|at| at..at + secret.len()));
         }
+        let is_key =
+            |range: &Range<usize>| keys.iter().any(|key| key.as_bytes() == &bytes[range.clone()]);
         if !ranges.is_empty() {
             let committed = source.committed(path).unwrap_or_default();
-            ranges.retain(|range| memmem::find(&committed, &bytes[range.clone()]).is_none());
+            ranges
+                .retain(|it| is_key(it) || memmem::find(&committed, &bytes[it.clone()]).is_none());
         }
         if !ranges.is_empty() {
+            let what = match ranges.iter().all(is_key) {
+                true => "a key from your environment",
+                false => "an uncommitted secret",
+            };
             **bytes = masked(bytes, ranges).into();
             let file = source.file(path);
-            reporter.warn(format!(
-                "{} holds an uncommitted secret, which is masked for the agent",
-                file.display()
-            ));
+            reporter
+                .warn(format!("{} holds {what}, which is masked for the agent", file.display()));
         }
     }
 }

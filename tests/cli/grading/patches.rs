@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::suite;
-use crate::support::{FIX, World, suite_of};
+use crate::support::{FIX, Outcome, World, suite_of};
 
 /// Asserts that `patch` gives the tree that git makes of `work`.
 #[track_caller]
@@ -109,4 +109,19 @@ fn a_key_that_the_suite_spells_out_in_a_command_is_in_no_saved_file() {
     assert_eq!(world.row("baseline")["resolved"], true);
     world.sh("cd repo; git apply ../out/cells/fix/baseline/0/change.patch");
     assert_eq!(world.sh("grep -rla hush- out repo/blob || true"), "");
+}
+
+#[test]
+fn a_key_from_the_environment_is_in_no_saved_file_even_if_it_is_committed() {
+    const KEY: &str = "0a1b2c3d4e5f-made-up";
+    let world = World::with_task();
+    for rule in ["Old", "New"] {
+        world.write("repo/CLAUDE.md", format!("{rule} rule. Log in with {KEY}.\n"));
+        world.commit("repo", rule);
+    }
+    world.write("suite.yaml", suite_of(&format!("{FIX} # {KEY}"), &[]));
+    let mut run = world.command("run --tasks suite.yaml --out out --runs 1 --compare HEAD~1");
+    Outcome::of(run.env("PROXY_API_KEY", KEY)).says("CLAUDE.md holds a key from your environment");
+    assert_eq!(world.row("worktree")["resolved"], true);
+    assert_eq!(world.sh(&format!("grep -rla {KEY} out || true")), "");
 }
