@@ -108,7 +108,7 @@ pub struct Row {
     pub diff_deletions: Option<u64>,
     /// Edits to test-runner hooks and configuration that hidden grading left out.
     pub ignored_edits: Vec<String>,
-    /// Reasons to read the patch before believing that it passed. Empty unless the oracle passed.
+    /// Reasons to read the patch before believing that it passed. Empty unless `resolved`.
     pub flags: Vec<String>,
     /// `None` when the arm has no skill and no step names one.
     pub skill_invoked: Option<bool>,
