@@ -213,9 +213,27 @@ impl History {
     }
 
     pub fn read(dir: &Path) -> Result<Self> {
+        Self::read_and(dir, |_, _| ())
+    }
+
+    /// Reads the journal once, so that the history and the rows agree even while the sweep runs.
+    pub(super) fn read_with_rows(dir: &Path) -> Result<(Self, Vec<Row>)> {
+        let mut finished = Vec::new();
+        let history = Self::read_and(dir, |record, end| {
+            if let Record::Finished { cell, row } = record {
+                finished.push((cell, end.lines, row));
+            }
+        })?;
+        finished
+            .retain(|(cell, line, _)| history.cell(cell).row.is_some_and(|row| row.line == *line));
+        Ok((history, finished.into_iter().map(|(_, _, row)| *row).collect()))
+    }
+
+    fn read_and(dir: &Path, mut take: impl FnMut(Record, Position)) -> Result<Self> {
         let mut history = Self::new();
         replay(dir, |record, end| {
             history.add(&record, end);
+            take(record, end);
             Ok(())
         })?;
         history.charge_those_in_flight();

@@ -49,7 +49,7 @@ impl Sweep {
     /// The rows come from the journal, and the plan must be the one that the journal sealed.
     pub fn open(dir: &Path) -> Result<Self> {
         let plan = read_plan(dir)?;
-        let (history, rows) = history_and_rows(dir)?;
+        let (history, rows) = History::read_with_rows(dir)?;
         require_sealed_plan(dir, &history)?;
         let History { status, stopped_by, spend, index_builds, warnings, settings, .. } = history;
         Ok(Self {
@@ -97,20 +97,6 @@ pub fn read_plan(dir: &Path) -> Result<Plan> {
             .hint("name the folder that `wfbench run --out` wrote"));
     }
     parse_versioned(&text::read(&path, MAX_FILE)?, &path.display().to_string())
-}
-
-/// Reads the journal once, so that the two agree even while the sweep runs.
-fn history_and_rows(dir: &Path) -> Result<(History, Vec<Row>)> {
-    let (mut history, mut finished) = (History::new(), Vec::new());
-    journal::replay(dir, |record, end| {
-        history.add(&record, end);
-        if let Record::Finished { cell, row } = record {
-            finished.push((cell, end.lines, row));
-        }
-        Ok(())
-    })?;
-    finished.retain(|(cell, line, _)| history.cell(cell).row.is_some_and(|row| row.line == *line));
-    Ok((history, finished.into_iter().map(|(_, _, row)| *row).collect()))
 }
 
 /// The plan holds the rule, so an edit to the plan could choose the verdict.

@@ -1,9 +1,11 @@
 //! A small disk in a private mount namespace, which several commands can enter in turn.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+
+use rustix::fs::FallocateFlags;
 
 use crate::support::World;
 
@@ -11,9 +13,9 @@ use crate::support::World;
 pub struct SmallDisk(Child);
 
 impl SmallDisk {
-    /// Puts these folders of the world on the disk.
+    /// Puts these folders of the world on the disk. It has just the room that a sweep asks for.
     pub fn mount(world: &World, folders: &[&str]) -> Self {
-        let script = r#"mkdir small; mount -t tmpfs -o size=16m none small
+        let script = r#"mkdir small; mount -t tmpfs -o size=300m none small
             for folder; do mkdir "$folder" "small/$folder"; mount --bind "small/$folder" "$folder"; done
             echo; read -r _"#;
         let mut holder = world.program("unshare");
@@ -51,6 +53,9 @@ pub fn as_seen_by_sweep(disk: Option<&SmallDisk>, path: &Path) -> PathBuf {
 /// Takes all of the disk but `spare` bytes.
 pub fn fill(ballast: &Path, spare: u64) {
     let mut file = File::create(ballast).unwrap();
+    let room = rustix::fs::fstatvfs(&file).unwrap();
+    _ = rustix::fs::fallocate(&file, FallocateFlags::empty(), 0, room.f_bavail * room.f_frsize);
+    file.seek(SeekFrom::End(0)).unwrap();
     while file.write_all(&[0; 1 << 16]).is_ok() {}
     file.set_len(file.metadata().unwrap().len() - spare).unwrap();
 }
