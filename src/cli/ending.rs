@@ -7,12 +7,12 @@ use crate::sweep::Ended;
 
 /// Prints a sweep's results and what to do next.
 pub fn conclude(ended: &Ended, reporter: &Reporter) -> Result<Exit> {
-    let (text, remedy) = report::for_terminal(&ended.sweep)?;
+    let (text, remedies) = report::for_terminal(&ended.sweep)?;
     print(text)?;
     let exit = ended.exit();
     ended.stopped_by.iter().for_each(print_error);
     // The report says this too, but far above the end of the output.
-    if let Some(Step { why, command, .. }) = remedy.filter(|_| exit != Exit::Done) {
+    for Step { why, command, .. } in remedies.into_iter().filter(|_| exit != Exit::Done) {
         print_line(&why);
         command.iter().for_each(|command| print_line(&format!("  {command}")));
     }

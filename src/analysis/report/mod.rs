@@ -59,10 +59,13 @@ pub fn render(sweep: &Sweep, edition: Edition, format: Format) -> Result<String>
     Ok(draw(&of_sweep(sweep, edition, cwd.as_deref())?, format))
 }
 
-/// The text report, and the step that would get the results that the sweep lacks.
-pub fn for_terminal(sweep: &Sweep) -> Result<(String, Option<Step>)> {
+/// The text report, and the steps that would get the results that the sweep lacks.
+pub fn for_terminal(sweep: &Sweep) -> Result<(String, Vec<Step>)> {
     let report = of_sweep(sweep, Edition::Full, std::env::current_dir().ok().as_deref())?;
-    Ok((text::render(&report), report.answer.next.into_iter().find(|step| step.is_remedy)))
+    Ok((
+        text::render(&report),
+        report.answer.next.into_iter().filter(|step| step.is_remedy).collect(),
+    ))
 }
 
 /// Renders rows that came without a sweep folder.

@@ -237,7 +237,8 @@ fn groups<'a>(rows: &'a [Row], sweep: Option<&'a Sweep>) -> (Vec<&'a str>, Vec<C
             planned_runs,
         }
     };
-    let groups = cells.into_iter().map(group).collect();
+    let groups = cells.into_iter().filter(|(_, rows)| !skips_tasks || !rows.is_empty());
+    let groups = groups.map(group).collect();
     (arms.names, groups)
 }
 

@@ -64,7 +64,10 @@ impl Estimates {
             let amounts = pairing.samples(|row| metric.of(row));
             let total = |arm: usize| amounts.iter().map(|task| mean(&task[arm])).sum();
             let [before, after]: PerArm<f64> = [0, 1].map(total);
-            (!amounts.is_empty()).then(|| if before == after { 0.0 } else { after / before - 1.0 })
+            // If no cell used a model, the cost was not measured.
+            let is_known =
+                if *metric == Metric::Cost { before + after > 0.0 } else { !amounts.is_empty() };
+            is_known.then(|| if before == after { 0.0 } else { after / before - 1.0 })
         };
         let totals = [0, 1].map(|arm| ArmTotals {
             arm: pairing.arms[arm].to_owned(),

@@ -152,8 +152,8 @@ codes! {
         fix: "Each missing row's `error_detail` gives the cause. When the outage is over, run `wfbench resume DIR` to try those cells again.",
     }
     SWEEP_BUDGET_SPENT = "sweep-budget-spent", Failed {
-        meaning: "The sweep reached `--max-total-usd` or `--max-runtime-seconds`.",
+        meaning: "The sweep reached its cap, `--max-total-usd`, or its `--max-runtime-seconds`.",
         when: "The cells that were still running were stopped. Their cost stays on the bill as `lost_cost_usd`.",
-        fix: "Run `wfbench resume DIR`. If the sweep ran out of money, also pass a higher `--max-total-usd`.",
+        fix: "Run `wfbench resume DIR`. If the sweep reached its cap, also pass a higher `--max-total-usd`. The report gives the whole command.",
     }
 }

@@ -43,7 +43,7 @@ codes! {
     }
     EVOLUTION_STOPPED = "evolution-stopped", Failed {
         meaning: "`evolve` stopped before its last generation.",
-        when: "The budget of money or time ran out. Or one of the evolution's sweeps was aborted or has missing cells. All work that you paid for is kept.",
-        fix: "Correct the cause or raise the budget, then run the same command again with the same `--out`.",
+        when: "The evolution reached its cap or its limit on time. Or one of the evolution's sweeps was aborted or has missing cells. All work that you paid for is kept.",
+        fix: "Correct the cause or raise the cap, then run the same command again with the same `--out`.",
     }
 }

@@ -20,7 +20,8 @@ pub fn step(report: &Report, sweep: &Sweep, winner: &Verdict, shell: Shell) -> R
     let name = &winner.candidate.arm;
     if sweep.plan.overlay.is_some() {
         require_eligible(sweep, Timestamp::now())?;
-        let why = format!("Install the files of {name} in your repository. Nothing is committed.");
+        let why =
+            format!("Install the files that were tested in your repository. Nothing is committed.");
         return Ok(Step::new(why, format!("wfbench apply {}", shell.path(&sweep.dir))));
     }
     let adoption =

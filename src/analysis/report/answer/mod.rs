@@ -94,8 +94,8 @@ fn arm_to_use(ranking: &Ranking) -> Fact {
         ),
     };
     detail += &format!(
-        "An arm is one way to set up the agent. Here {candidate} is a candidate to replace the \
-         incumbent, {incumbent}."
+        "An arm is one way to set up the agent. The incumbent is the arm to beat, here {incumbent}. \
+         A candidate is an arm on trial."
     );
     Fact { label: "Use", brief, detail }
 }

@@ -84,7 +84,7 @@ pub fn classes(report: &Report) -> Table {
 }
 
 pub fn tasks(report: &Report) -> Table {
-    let lines = report.tasks.iter();
+    let lines = report.tasks.iter().filter(|group| !group.rows.is_empty());
     let lines =
         lines.map(|group| ([group.task, group.class.unwrap_or(""), group.arm], &group.tally));
     tallies("Tasks", ["task", "class", "arm"], lines)

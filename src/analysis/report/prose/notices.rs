@@ -1,5 +1,7 @@
 //! What a reader must know before trusting a report's figures.
 
+use std::collections::BTreeSet;
+
 use serde::{Serialize, Serializer};
 
 use super::SCRIPTED;
@@ -27,7 +29,13 @@ pub struct Notices {
 impl Notices {
     pub fn of(report: &Report) -> Self {
         let scripted = report.scripted_model.then(|| SCRIPTED.to_owned());
-        let state = [scripted, progress(report), missing_cells(report), flagged_cells(report)];
+        let state = [
+            scripted,
+            progress(report),
+            missing_cells(report),
+            broken_tasks(report),
+            flagged_cells(report),
+        ];
         let state = state.into_iter().flatten();
         let warnings = report.sweep.iter().flat_map(|sweep| &sweep.warnings);
         let mut warnings = warnings.map(|warning| format!("Warning: {warning}"));
@@ -95,6 +103,15 @@ fn missing_cells(report: &Report) -> Option<String> {
              Rates and averages leave missing cells out.",
             counted(count, "cell")
         )
+    })
+}
+
+fn broken_tasks(report: &Report) -> Option<String> {
+    let tasks = BTreeSet::from_iter(report.verdicts.iter().flat_map(|verdict| &verdict.left_out));
+    let names = Vec::from_iter(tasks.iter().map(|task| task.as_str())).join(", ");
+    (!tasks.is_empty()).then(|| {
+        let count = counted(tasks.len(), "task");
+        format!("The verdict leaves out {count} that no arm could run: {}.", excerpt(&names))
     })
 }
 

@@ -121,8 +121,7 @@ pub fn missing_data(rule: &Rule, pairing: &Pairing, estimates: &Estimates) -> Ve
     for (arm, totals) in estimates.totals.iter().enumerate() {
         if totals.missing > 0 {
             reasons.push(format!(
-                "{} is missing {}. A missing cell never counts in favour of a decision. \
-                 `wfbench resume` tries missing cells again.",
+                "{} is missing {}. A missing cell never counts in favour of a decision.",
                 totals.arm,
                 counted(totals.missing, "cell")
             ));

@@ -122,7 +122,7 @@ impl<'a> Outlook<'a> {
             tasks: tasks as u64,
             runs: (!generalises).then(|| tasks.div_ceil(self.tasks) as u64),
             cells,
-            cost_usd: self.cell_usd.map(|usd| usd * cells as f64),
+            cost_usd: self.cell_usd.filter(|&usd| usd > 0.0).map(|usd| usd * cells as f64),
         })
     }
 
