@@ -33,10 +33,12 @@ impl ModelWatch {
                 self.stand_in.take_if(|_| answers);
             }
             // Subagents and side calls use other models too, but beside the step's own.
-            Some(own) if is_served && self.own_answers != Some(true) => {
-                if prices.is_other_model(own, asked) {
-                    self.stand_in = Some(asked.to_owned());
-                }
+            Some(own)
+                if is_served
+                    && self.own_answers != Some(true)
+                    && prices.is_other_model(own, asked) =>
+            {
+                self.stand_in = Some(asked.to_owned());
             }
             _ => {}
         }

@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::cell::Artifacts;
 use super::prepared::PreparedSweep;
 use super::record;
+use crate::gateway::Prices;
 use crate::model::plan::{Plan, PlannedArm, PlannedTask};
 use crate::model::row::Row;
 use crate::model::{Error, Reporter, Result, codes};
@@ -112,13 +113,25 @@ pub(super) fn take_over(
 
 /// A row keeps the date of its first run, so passing it on does not make it younger.
 pub(super) fn is_usable(row: &Row, now: Timestamp) -> bool {
-    let age = row.recorded_at.map(|at| now.duration_since(at));
-    !row.is_missing() && age.is_some_and(|age| age < MAX_AGE && age > -SignedDuration::from_mins(5))
+    let Some(then) = row.recorded_at else { return false };
+    let age = now.duration_since(then);
+    // A cost at an old price would make the arm look cheaper or dearer than one that runs now.
+    let mut models = row.models.keys().chain(&row.model);
+    let is_repriced = models.any(|model| Prices::has_changed(model, then, now));
+    !row.is_missing() && !is_repriced && age < MAX_AGE && age > -SignedDuration::from_mins(5)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_row_is_not_usable_once_its_models_price_has_changed() {
+        let at = |day: &str| format!("{day}T12:00:00Z").parse().unwrap();
+        let (model, recorded_at) = (Some("gemini-3.8-flash".into()), Some(at("2026-12-30")));
+        let row = Row { model, recorded_at, ..Row::default() };
+        assert!(is_usable(&row, at("2026-12-31")) && !is_usable(&row, at("2027-01-01")));
+    }
 
     #[test]
     fn a_row_is_usable_for_ninety_days_and_not_before_its_date() {

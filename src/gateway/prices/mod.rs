@@ -24,8 +24,6 @@ const FALLBACK_PRICE: Price = Price {
 const MAX_WRITE_FACTOR: f64 = 2.5;
 /// The assumed cost of a faster service tier, as a multiple of the standard price.
 const FAST_TIER_FACTOR: f64 = 6.0;
-/// Claude Code turns these names into models of its own choice, which the table has.
-const CLI_ALIASES: [&str; 7] = ["best", "default", "fable", "haiku", "opus", "opusplan", "sonnet"];
 
 #[derive(Clone, Debug)]
 pub struct Prices {
@@ -85,9 +83,14 @@ impl Prices {
         answered.filter(applies).unwrap_or(asked)
     }
 
+    /// Whether the bundled price of `model` changed between two moments.
+    pub fn has_changed(model: &str, then: Timestamp, now: Timestamp) -> bool {
+        bundled_at(model, "", then) != bundled_at(model, "", now)
+    }
+
     /// For a money cap: fails unless `model` has a price.
     pub fn require(&self, model: &str) -> Result<()> {
-        if self.get(model).is_some() || CLI_ALIASES.contains(&normalised(model).as_str()) {
+        if self.get(model).is_some() {
             return Ok(());
         }
         let message = format!("a money cap cannot be enforced: the model {model:?} has no price");
@@ -154,10 +157,14 @@ fn completed(own: &Price, bundled: &Price) -> Price {
 
 /// Today's price in the bundled table.
 fn bundled(model: &str, tier: &str) -> Option<&'static Price> {
-    let (name, today) = (normalised(model), Offset::UTC.to_datetime(Timestamp::now()).date());
+    bundled_at(model, tier, Timestamp::now())
+}
+
+fn bundled_at(model: &str, tier: &str, moment: Timestamp) -> Option<&'static Price> {
+    let (name, day) = (normalised(model), Offset::UTC.to_datetime(moment).date());
     // A dated model with a price of its own does not share its family's tiers.
-    let has_own = price_table::price(&name, "", today).is_some();
-    price_table::price(if has_own { &name } else { split_date(&name).0 }, tier, today)
+    let has_own = price_table::price(&name, "", day).is_some();
+    price_table::price(if has_own { &name } else { split_date(&name).0 }, tier, day)
 }
 
 /// What follows a model's name in the name of the price for `usage`.

@@ -111,11 +111,10 @@ fn a_service_tier_needs_a_price_of_its_own() {
 }
 
 #[test]
-fn claude_codes_default_models_and_its_aliases_allow_a_cap() {
+fn claude_codes_default_models_have_prices() {
     let (prices, each) = (prices(json!({})), usage(1_000_000, 1_000_000, 1_000_000, 1_000_000));
     assert_eq!(prices.cost("claude-opus-5-6", &each), Ok(29.2));
     assert_eq!(prices.cost("claude-sonnet-5-6", &each), Ok(14.6));
-    assert!(prices.require("opus").is_ok() && prices.require("sonnet[1m]").is_ok());
 }
 
 #[test]
