@@ -8,7 +8,6 @@ use super::output::{count, text};
 use super::settings::{Overridden, Setting, SettingsFile};
 use super::{AgentOutput, Conventions, Launch, SkillListing, Turn};
 use crate::gateway::dialect::{Dialect, Vendor};
-use crate::model::transcript::Event;
 use crate::model::usage::Tokens;
 use crate::suite::Cli;
 
@@ -160,8 +159,8 @@ fn complete_item(item: &Value, output: &mut AgentOutput) -> Option<()> {
         "error" => output.add_error(text(&item["message"])),
         _ => {
             let own = item["id"].as_str()?;
-            let is_start = |event: &Event| matches!(event, Event::ToolCall { id, .. } if id == own);
-            if !output.events.iter().rev().take(OPEN_CALLS).any(is_start) {
+            // Some items have no start.
+            if !output.open_calls.contains_key(own) {
                 start_tool(item, output)?;
             }
             let parts =
@@ -172,7 +171,3 @@ fn complete_item(item: &Value, output: &mut AgentOutput) -> Option<()> {
     }
     Some(())
 }
-
-/// How many events are searched for an item's start. Some items have no start, so the limit keeps
-/// reading linear.
-const OPEN_CALLS: usize = 4096;

@@ -17,6 +17,7 @@ pub mod settings;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::io::BufRead;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,7 @@ use driver::{Driver, Feature};
 pub use front_matter::FrontMatter;
 use install::{Install, SearchPath};
 pub use output::AgentOutput;
+use output::Sink;
 use output::add;
 
 /// An agent that was found on this machine.
@@ -195,9 +197,10 @@ impl Agent {
         launch
     }
 
-    /// Parses the agent's standard output. It never fails: unknown lines are kept as they are.
-    pub fn read(&self, stdout: &[u8]) -> AgentOutput {
-        AgentOutput::of(&String::from_utf8_lossy(stdout), self.driver().read)
+    /// Parses the agent's standard output, and gives each event to `sink`. Unknown lines are kept
+    /// as they are.
+    pub fn read(&self, stdout: impl BufRead, sink: Sink) -> Result<AgentOutput> {
+        AgentOutput::of(stdout, self.driver().read, sink)
     }
 
     /// The total usage that the agent reports. `conversations` holds each conversation's outputs in

@@ -1,6 +1,7 @@
 //! What an agent printed, as transcript events and the few facts that a cell needs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, Read};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -8,10 +9,20 @@ use serde_json::Value;
 
 use crate::model::transcript::Event;
 use crate::model::usage::{Claim, Tokens};
+use crate::model::{IoContext, Result};
+
+/// Plain output is passed on in pieces of about this size.
+const PIECE_BYTES: usize = 1 << 20;
+
+/// Takes each event as soon as it is complete.
+pub type Sink<'a> = &'a mut dyn FnMut(Event) -> Result<()>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AgentOutput {
-    pub events: Vec<Event>,
+    /// The events that have not been passed on yet.
+    pub(super) events: Vec<Event>,
+    /// The name and the input of each call that has no result yet.
+    pub(super) open_calls: BTreeMap<String, (String, Value)>,
     pub claim: Option<Claim>,
     pub final_reply: Option<String>,
     /// Skills that were loaded, not merely asked for. A plugin's is named `plugin:skill`.
@@ -26,32 +37,74 @@ pub struct AgentOutput {
 pub type Parser = fn(&Value, &mut AgentOutput) -> Option<()>;
 
 impl AgentOutput {
-    pub(super) fn of(stdout: &str, parser: Option<Parser>) -> Self {
-        let mut output = Self::default();
-        let Some(parse) = parser else {
-            output.add_stdout(stdout);
-            output.final_reply = Some(stdout.trim().to_owned()).filter(|text| !text.is_empty());
-            return output;
-        };
-        for line in stdout.split_inclusive('\n').filter(|line| !line.trim().is_empty()) {
-            match serde_json::from_str(line) {
-                Ok(event @ Value::Object(_)) => {
-                    if parse(&event, &mut output).is_none() {
-                        output.events.push(Event::Other { event });
+    /// Reads plain text, such as standard error.
+    pub fn of_text(text: impl BufRead, sink: Sink) -> Result<Self> {
+        Self::of(text, None, sink)
+    }
+
+    pub(super) fn of(mut stdout: impl BufRead, parser: Option<Parser>, sink: Sink) -> Result<Self> {
+        let (mut output, mut line) = (Self::default(), Vec::new());
+        // An event must be read whole, but plain text may have no line ends at all.
+        let limit = if parser.is_some() { u64::MAX } else { PIECE_BYTES as u64 };
+        loop {
+            let count = stdout.by_ref().take(limit).read_until(b'\n', &mut line);
+            let is_cut = count.cannot("read", "the agent's output")? as u64 == limit;
+            if line.is_empty() {
+                break;
+            }
+            let rest = line.split_off(if is_cut { good_cut(&line) } else { line.len() });
+            output.add_line(&String::from_utf8_lossy(&line), parser);
+            line = rest;
+            // The next line may add to the last event, unless that is a call or its result.
+            let last = output.events.last();
+            let kept = last
+                .is_some_and(|it| !matches!(it, Event::ToolCall { .. } | Event::ToolResult { .. }));
+            output.pass_on(output.events.len() - usize::from(kept), sink)?;
+        }
+        output.pass_on(output.events.len(), sink)?;
+        output.open_calls.clear();
+        Ok(output)
+    }
+
+    fn add_line(&mut self, line: &str, parser: Option<Parser>) {
+        let Some(parse) = parser else { return self.add_stdout(line) };
+        match serde_json::from_str(line) {
+            Ok(event @ Value::Object(_)) => {
+                if parse(&event, self).is_none() {
+                    self.events.push(Event::Other { event });
+                }
+            }
+            _ if line.trim().is_empty() => {}
+            _ => self.add_stdout(line),
+        }
+    }
+
+    fn pass_on(&mut self, count: usize, sink: Sink) -> Result<()> {
+        for event in self.events.drain(..count) {
+            match &event {
+                Event::ToolCall { id, name, input } => {
+                    self.open_calls.insert(id.clone(), (name.clone(), input.clone()));
+                }
+                Event::ToolResult { id, output, is_error } => {
+                    if let Some((name, input)) = self.open_calls.remove(id).filter(|_| !is_error) {
+                        self.skills_used.extend(skills_loaded(&name, &input, output));
                     }
                 }
-                _ => output.add_stdout(line),
+                _ => {}
             }
+            sink(event)?;
         }
-        output.skills_used = skills_used(&output.events);
-        output
+        Ok(())
     }
 
     pub(super) fn add_stdout(&mut self, more: &str) {
         match self.events.last_mut() {
-            Some(Event::Output { text }) => text.push_str(more),
+            Some(Event::Output { text, .. }) if text.len() < PIECE_BYTES => text.push_str(more),
             _ if more.is_empty() => {}
-            _ => self.events.push(Event::Output { text: more.to_owned() }),
+            last => {
+                let continued = matches!(last, Some(Event::Output { .. }));
+                self.events.push(Event::Output { text: more.to_owned(), continued });
+            }
         }
     }
 
@@ -93,6 +146,15 @@ impl AgentOutput {
     }
 }
 
+/// Where to cut a line that is too long: after a word if possible, so that no key is split, and
+/// otherwise between two characters.
+fn good_cut(line: &[u8]) -> usize {
+    let ends_word = |byte: &u8| byte.is_ascii_whitespace() || b"\"',;".contains(byte);
+    let after_word = line.iter().rposition(ends_word).map(|at| at + 1);
+    let last_character = || line.iter().rposition(|byte| byte & 0xc0 != 0x80).filter(|at| *at > 0);
+    after_word.or_else(last_character).unwrap_or(line.len())
+}
+
 /// Adds two claims. A sum is unknown if either part is unknown.
 pub fn add(one: Claim, other: Claim) -> Claim {
     Claim {
@@ -107,29 +169,19 @@ pub fn add(one: Claim, other: Claim) -> Claim {
 
 /// A skill is used when a skill tool loads it, or when any tool reads the top of its `SKILL.md`.
 /// Codex has no skill tool, and always reads the file.
-fn skills_used(events: &[Event]) -> BTreeSet<String> {
+fn skills_loaded(tool: &str, input: &Value, output: &str) -> Vec<String> {
     static SKILL_FILE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"skills/([\w.-]+)/SKILL\.md").expect("the pattern is valid"));
-    let mut calls = BTreeMap::new();
-    let mut used = BTreeSet::new();
-    for event in events {
-        match event {
-            Event::ToolCall { id, name, input } => _ = calls.insert(id, (name.as_str(), input)),
-            Event::ToolResult { id, output, is_error: false } => match calls.remove(id) {
-                Some(("Skill" | "skill" | "activate_skill", input)) => {
-                    let name = input["skill"].as_str().or(input["name"].as_str());
-                    used.extend(name.map(|name| name.trim_start_matches('/').to_owned()));
-                }
-                Some((_, input)) if output.contains("description:") => {
-                    let input = input.to_string();
-                    used.extend(SKILL_FILE.captures_iter(&input).map(|path| path[1].to_owned()));
-                }
-                _ => {}
-            },
-            _ => {}
+    match tool {
+        "Skill" | "skill" | "activate_skill" => {
+            let name = input["skill"].as_str().or(input["name"].as_str());
+            Vec::from_iter(name.map(|name| name.trim_start_matches('/').to_owned()))
         }
+        _ if output.contains("description:") => {
+            SKILL_FILE.captures_iter(&input.to_string()).map(|path| path[1].to_owned()).collect()
+        }
+        _ => Vec::new(),
     }
-    used
 }
 
 /// The text in a string, or in a list of content blocks. Anything else stays JSON.

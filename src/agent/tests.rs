@@ -25,9 +25,22 @@ fn recording(name: &str) -> Vec<u8> {
     std::fs::read(folder.join(name).with_extension("jsonl")).unwrap()
 }
 
+impl Agent {
+    /// The output, with all of its events.
+    fn read_all(&self, stdout: &[u8]) -> AgentOutput {
+        let mut events = Vec::new();
+        let mut keep = |event| {
+            events.push(event);
+            Ok(())
+        };
+        let output = self.read(stdout, &mut keep).unwrap();
+        AgentOutput { events, ..output }
+    }
+}
+
 /// A recording's name starts with its agent's.
 fn read(name: &str) -> AgentOutput {
-    agent(name.split('-').next().unwrap()).read(&recording(name))
+    agent(name.split('-').next().unwrap()).read_all(&recording(name))
 }
 
 fn calls(output: &AgentOutput) -> Vec<&str> {
@@ -123,7 +136,7 @@ fn listing_a_skill_is_not_using_it() {
     let path = ".agents/skills/plan/SKILL.md";
     let item = json!({"id": "1", "type": "command_execution", "command": format!("ls {path}"), "aggregated_output": path});
     let line = json!({"type": "item.completed", "item": item}).to_string();
-    let output = agent("codex").read(line.as_bytes());
+    let output = agent("codex").read_all(line.as_bytes());
     assert_eq!((calls(&output), output.skills_used.len()), (vec!["shell"], 0));
 }
 
@@ -138,17 +151,18 @@ fn unknown_events_and_stray_text_are_kept_and_void_nothing() {
     for name in ["claude", "codex", "gemini", "opencode"] {
         let full = format!("{name}-full");
         let noise = b"{\"type\":\"from_the_future\"}\nnot \xff JSON\n[1]\n{\"torn".as_slice();
-        let mut output = agent(name).read(&[&recording(&full), noise].concat());
+        let mut output = agent(name).read_all(&[&recording(&full), noise].concat());
         let extra = output.events.split_off(output.events.len() - 2);
         let unknown = Event::Other { event: json!({"type": "from_the_future"}) };
-        let stray = Event::Output { text: "not \u{fffd} JSON\n[1]\n{\"torn".into() };
+        let stray =
+            Event::Output { text: "not \u{fffd} JSON\n[1]\n{\"torn".into(), continued: false };
         assert_eq!((output, extra), (read(&full), vec![unknown, stray]));
     }
 }
 
 #[test]
 fn a_commands_output_is_never_taken_for_events() {
-    let output = agent("command").read(&recording("claude-full"));
+    let output = agent("command").read_all(&recording("claude-full"));
     assert!(matches!(output.events[..], [Event::Output { .. }]) && output.claim.is_none());
 }
 
@@ -236,7 +250,7 @@ proptest! {
             damage(&mut event, &steps, &with);
             format!("{event}\n")
         });
-        let output = agent(name).read((damaged.collect::<String>() + &whole).as_bytes());
+        let output = agent(name).read_all((damaged.collect::<String>() + &whole).as_bytes());
         prop_assert!(output.final_reply.unwrap().ends_with("All done."));
     }
 }

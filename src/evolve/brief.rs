@@ -11,9 +11,11 @@ use super::layout::OVERLAY;
 use crate::model::redact::Redactor;
 use crate::model::row::{ArtifactKind, Row};
 use crate::model::rule::Rule;
-use crate::model::{Digest, Entry, Error, FileSet, RelPath, Result, codes};
+use crate::model::{Entry, FileSet, RelPath, Result};
 use crate::results::Results;
+use crate::results::sweep_dir::open_artifact;
 use crate::suite::Task;
+use crate::sys::content::Content;
 use crate::sys::git::Repo;
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::inputs::{ArmInputs, TaskInputs, configuration};
@@ -73,7 +75,6 @@ impl PastRuns {
     }
 
     pub fn add_to(&self, brief: &mut FileSet, rule: &Rule, tasks: &[Task]) -> Result<()> {
-        let dir = Dir::open(&self.dir, FileLabel::named("sweep file"))?;
         let redactor = Redactor::new([]);
         for (row, number) in self.most_informative(rule).into_iter().zip(1..) {
             let prompt = tasks.iter().find(|task| *task.id == row.task).map(|task| &task.prompt);
@@ -90,18 +91,12 @@ impl PastRuns {
             add("cell.json", format!("{cell:#}\n"));
             for kind in SHOWN {
                 let Some(artifact) = row.artifacts.get(&kind) else { continue };
-                let bytes = dir.read(&artifact.path, artifact.bytes)?;
-                if Digest::of(&bytes) != artifact.sha256 {
-                    let path = self.dir.join(&artifact.path);
-                    let message = format!("{} was edited after the sweep wrote it", path.display());
-                    return Err(Error::new(&codes::FILE_DAMAGED, message));
-                }
-                let text = String::from_utf8_lossy(&bytes);
-                let is_transcript = kind == ArtifactKind::Transcript;
-                add(
-                    kind.file_name(),
-                    if is_transcript { abridge(&text) } else { text.into_owned() },
-                );
+                let content = open_artifact(&self.dir, artifact)?;
+                let text = match kind {
+                    ArtifactKind::Transcript => abridge(&content)?,
+                    _ => String::from_utf8_lossy(&content.whole()?).into_owned(),
+                };
+                add(kind.file_name(), text);
             }
         }
         Ok(())
@@ -167,7 +162,7 @@ pub fn put(brief: &mut FileSet, path: &str, text: &str) {
 }
 
 /// Shortens the long strings in a transcript, which are mostly tools' output.
-fn abridge(transcript: &str) -> String {
+fn abridge(transcript: &Content) -> Result<String> {
     fn trim(value: &mut Value) {
         match value {
             Value::String(text) => *text = shorten(text, STRING_BYTES),
@@ -176,12 +171,14 @@ fn abridge(transcript: &str) -> String {
             _ => {}
         }
     }
-    let events = transcript.lines().filter_map(|line| serde_json::from_str(line).ok());
-    let line = |mut event: Value| {
-        trim(&mut event);
-        format!("{event}\n")
-    };
-    events.map(line).collect()
+    let mut abridged = String::new();
+    for line in transcript.lines()? {
+        if let Ok(mut event) = serde_json::from_slice(&line?) {
+            trim(&mut event);
+            abridged += &format!("{event}\n");
+        }
+    }
+    Ok(abridged)
 }
 
 /// Keeps the start and the end, which hold the task and the outcome.
@@ -222,7 +219,9 @@ mod tests {
     #[test]
     fn an_abridged_event_is_still_json() {
         let event = json!({"type": "tool_result", "output": "é".repeat(9000)});
-        let short: Value = serde_json::from_str(&abridge(&event.to_string())).unwrap();
+        let short: Value =
+            serde_json::from_str(&abridge(&event.to_string().into_bytes().into()).unwrap())
+                .unwrap();
         assert!(short["output"].as_str().unwrap().len() < STRING_BYTES + 50);
     }
 }

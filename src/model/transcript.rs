@@ -40,6 +40,9 @@ pub enum Event {
     /// Plain output: all of a `{command}` agent's, and any agent's standard error.
     Output {
         text: String,
+        /// Long output is cut into several events. All but the first have this mark.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        continued: bool,
     },
     /// An event that this version does not know, kept as it came.
     Other {

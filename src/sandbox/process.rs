@@ -2,7 +2,8 @@
 //! end.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -20,6 +21,8 @@ use crate::model::{Error, IoContext, Result, cancel, codes, text};
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// A sandbox normally ends at once when told to. After this long, bubblewrap is killed.
 const GRACE: Duration = Duration::from_secs(3);
+/// How much of the end of a spooled stream stays in memory, for messages.
+const KEPT: usize = 16 << 10;
 
 /// Dropping it ends the sandbox.
 pub struct Running {
@@ -45,11 +48,15 @@ struct Stream {
     /// `None` once it has closed.
     fd: Option<OwnedFd>,
     bytes: Vec<u8>,
+    /// The bytes read so far, including those that only the spool has.
+    length: u64,
+    /// An error once a write has failed.
+    spool: Option<io::Result<File>>,
 }
 
 impl Stream {
     fn new(fd: Option<impl Into<OwnedFd>>) -> Self {
-        Self { fd: fd.map(Into::into), bytes: Vec::new() }
+        Self { fd: fd.map(Into::into), bytes: Vec::new(), length: 0, spool: None }
     }
 
     fn read(&mut self) {
@@ -59,9 +66,23 @@ impl Stream {
             .as_ref()
             .map(|fd| rustix::io::retry_on_intr(|| rustix::io::read(fd, &mut buffer)))
         {
-            Some(Ok(count @ 1..)) => self.bytes.extend_from_slice(&buffer[..count]),
+            Some(Ok(count @ 1..)) => self.keep(&buffer[..count]),
             _ => self.fd = None,
         }
+    }
+
+    fn keep(&mut self, piece: &[u8]) {
+        self.length += piece.len() as u64;
+        self.bytes.extend_from_slice(piece);
+        if let Some(spool) = self.spool.take() {
+            self.spool = Some(spool.and_then(|mut file| file.write_all(piece).map(|()| file)));
+            self.bytes.drain(..self.bytes.len().saturating_sub(KEPT));
+        }
+    }
+
+    fn finish(&mut self) -> Result<Vec<u8>> {
+        self.spool.take().transpose().cannot("write", "a command's output")?;
+        Ok(std::mem::take(&mut self.bytes))
     }
 }
 
@@ -90,6 +111,13 @@ impl Running {
         Ok(Self { bubblewrap, control, stdout, stderr, reports })
     }
 
+    /// Writes standard output and standard error to these files. `Finished` then has only their
+    /// ends.
+    pub fn spool_to(&mut self, [stdout, stderr]: &[File; 2]) {
+        (self.stdout.spool, self.stderr.spool) =
+            (Some(stdout.try_clone()), Some(stderr.try_clone()));
+    }
+
     /// Waits until every process inside is dead. An error means that the command never started.
     pub fn wait(mut self, output_limit: u64, stop: StopCheck) -> Result<Finished> {
         let (mut started, mut ended_at) = (None::<Instant>, None);
@@ -110,7 +138,7 @@ impl Running {
                     Err(_) => {}
                 }
             }
-            if (self.stdout.bytes.len() + self.stderr.bytes.len()) as u64 > output_limit {
+            if self.stdout.length + self.stderr.length > output_limit {
                 break Some(Ending::OverLimit(format!(
                     "output limit of {}",
                     text::size(output_limit)
@@ -129,8 +157,7 @@ impl Running {
             .map(|started| ended_at.unwrap_or_else(Instant::now) - started)
             .unwrap_or_default();
         self.end();
-        let (stdout, stderr) =
-            (std::mem::take(&mut self.stdout.bytes), std::mem::take(&mut self.stderr.bytes));
+        let (stdout, stderr) = (self.stdout.finish()?, self.stderr.finish()?);
         match ending {
             Some(ending) => Ok(Finished { ending, stdout, stderr, elapsed }),
             None if started.is_some() => {

@@ -29,12 +29,13 @@ pub(super) fn require_prices(
 
 /// Notes the mean cost and the solve rate of each task under each arm.
 pub(super) fn remember_costs(cache: &Cache, inputs: &Inputs, rows: &[Row]) {
+    let tasks: BTreeMap<&str, _> = inputs.tasks.iter().map(|task| (&**task.id(), task)).collect();
     let mut groups: BTreeMap<(&str, &str), Vec<&Row>> = BTreeMap::new();
     for row in rows.iter().filter(|row| !row.is_missing()) {
         groups.entry((&row.task, &row.arm)).or_default().push(row);
     }
     for ((task, arm), rows) in groups {
-        let Some((task, arm)) = inputs.task(task).zip(inputs.arm(arm)) else { continue };
+        let Some((task, arm)) = tasks.get(task).zip(inputs.arm(arm)) else { continue };
         let solves = Vec::from_iter(rows.iter().map(|row| f64::from(row.resolved)));
         cache.write_memo(solve_rate_key(task, arm), &mean(&solves));
         let costs =

@@ -32,6 +32,8 @@ pub(super) struct StagedTask {
 /// The cells of one arm on one task. They differ only in their run's number.
 pub(super) struct CellGroup {
     pub task: Name,
+    /// The task's place in the plan.
+    pub place: usize,
     pub arm: Arc<PreparedArm>,
     /// The first run, or why no run can start. This sweep does not try again.
     first_run: Result<CellSpec>,
@@ -125,6 +127,7 @@ impl<'a> PreparedSweep<'a> {
                 };
                 CellGroup {
                     task: task.inputs.id().clone(),
+                    place: tasks.len(),
                     arm: Arc::clone(&arm.prepared),
                     first_run: first_run(&task, &arm.spec, stage, limits),
                     definition: parts.digest(grade::RULES),

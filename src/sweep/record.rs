@@ -81,14 +81,15 @@ pub(super) fn missing_row(row: Row, Loss { cause, detail }: Loss) -> Row {
 }
 
 /// Saves the artifacts and then the row, with the fields that say which cell it is and what binds it.
+/// `place` is that of the cell's task in the plan.
 pub(super) fn store(
     writer: &Writer,
     plan: &Plan,
-    (id, inputs): (&CellId, &ArmInputs),
+    (id, place, inputs): (&CellId, usize, &ArmInputs),
     row: Row,
     artifacts: &Artifacts,
 ) -> Result<Row> {
-    let task = plan.tasks.iter().find(|task| task.id == id.task);
+    let task = plan.tasks.get(place).filter(|task| task.id == id.task);
     let arm = plan.arms.iter().find(|arm| arm.name == id.arm);
     let (task, arm) = task.zip(arm).expect("the plan was made from the sweep's tasks and arms");
     let overlay = plan.overlay.as_ref().filter(|_| !inputs.overlay.is_empty());

@@ -62,10 +62,11 @@ pub fn regrade(
 
     let regrader =
         Regrader { machine: &machine, old: &old, redactor: Redactor::new(suite.secrets()) };
-    let by_id: HashMap<&str, &PlanTask> = tasks.iter().map(|it| (&**it.inputs.id(), it)).collect();
+    let by_id: HashMap<&str, usize> = tasks.iter().map(|it| &**it.inputs.id()).zip(0..).collect();
     let cells = old.rows.iter();
     let cells = cells.filter_map(|row| Some((row, *by_id.get(&*row.task)?, inputs.arm(&row.arm)?)));
-    let graded = in_parallel(workers, cells, |(row, task, arm)| {
+    let graded = in_parallel(workers, cells, |(row, place, arm)| {
+        let task = &tasks[place];
         let id = CellId { task: task.inputs.id().clone(), arm: arm.name().clone(), run: row.run };
         let mut artifacts = reuse::artifacts(&old, row)?;
         let row = Row {
@@ -73,7 +74,7 @@ pub fn regrade(
             definition_digest: None,
             ..regrader.row(row, task, &mut artifacts)?
         };
-        record::store(&writer, &plan, (&id, arm), row, &artifacts).map(drop)
+        record::store(&writer, &plan, (&id, place, arm), row, &artifacts).map(drop)
     });
     let status = if old.status == SweepStatus::Cancelled {
         SweepStatus::Unfinished
@@ -135,6 +136,10 @@ fn check_correction(planned: &PlannedTask, corrected: &TaskInputs) -> Result<()>
     })
 }
 
+fn saved_patch(artifacts: &Artifacts) -> Result<Vec<u8>> {
+    artifacts.get(&ArtifactKind::Patch).map_or(Ok(Vec::new()), |patch| Ok(patch.whole()?.into()))
+}
+
 struct Regrader<'a> {
     machine: &'a Machine,
     old: &'a Sweep,
@@ -145,8 +150,7 @@ impl Regrader<'_> {
     /// `row` with a new grade. The tests' new output replaces the old in `artifacts`.
     fn row(&self, row: &Row, task: &PlanTask, artifacts: &mut Artifacts) -> Result<Row> {
         // The old grade is of the agent's own patch, and a masked patch is not that patch.
-        let is_masked =
-            artifacts.get(&ArtifactKind::Patch).is_some_and(|it| Redactor::has_masked(it));
+        let is_masked = Redactor::has_masked(&saved_patch(artifacts)?);
         let is_as_before = || {
             self.old.plan.grading_rules == grade::RULES
                 && row.binding_digest == Some(task.inputs.binding().digest())
@@ -195,8 +199,7 @@ impl Regrader<'_> {
     ) -> Result<CellResult> {
         let fair = task.fair.as_ref().map_err(Clone::clone)?;
         let (machine, task) = (self.machine, &*fair.prepared.spec);
-        let saved = artifacts.get(&ArtifactKind::Patch).map_or(&[][..], Vec::as_slice);
-        let saved = saved.to_vec();
+        let saved = saved_patch(artifacts)?;
         let grade = || {
             let patch = Patch::parse(&saved, &task.snapshot.root, machine.scratch())?;
             cell::grade(Grader { machine, task }, &fair.baseline, &patch, ended_well, artifacts)

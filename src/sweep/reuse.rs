@@ -12,9 +12,10 @@ use super::prepared::PreparedSweep;
 use super::record;
 use crate::gateway::Prices;
 use crate::model::plan::{Plan, PlannedArm, PlannedTask};
-use crate::model::row::Row;
+use crate::model::row::{ArtifactKind, Row};
 use crate::model::{Error, Reporter, Result, codes};
 use crate::results::sweep_dir::{self, Sweep, Writer};
+use crate::sys::content::Content;
 
 /// The starts of the names of the fields that say how a task's tree is prepared.
 const PREPARATION: [&str; 3] = ["setup", "shared_setup", "sandbox_"];
@@ -34,7 +35,11 @@ pub(super) fn open(dir: &Path) -> Result<Sweep> {
 }
 
 pub(super) fn artifacts(sweep: &Sweep, row: &Row) -> Result<Artifacts> {
-    row.artifacts.iter().map(|(kind, artifact)| Ok((*kind, sweep.artifact(artifact)?))).collect()
+    let open = |kind, artifact| match kind {
+        ArtifactKind::Transcript => sweep_dir::open_artifact(&sweep.dir, artifact),
+        _ => sweep.artifact(artifact).map(Content::Held),
+    };
+    row.artifacts.iter().map(|(&kind, artifact)| Ok((kind, open(kind, artifact)?))).collect()
 }
 
 /// Whether `plan` asks the question that `earlier` asked, in the same way. Any other plan may have
@@ -90,7 +95,13 @@ pub(super) fn take_over(
         let Some(rows) = offered.get_mut(&key).filter(|rows| !rows.is_empty()) else { continue };
         let old = rows.remove(rows.iter().position(|row| row.arm == *id.arm).unwrap_or(0));
         let row = Row { reused: true, lost_cost_usd: Some(0.0), ..old.clone() };
-        record::store(writer, plan, (&id, &group.arm.inputs), row, &artifacts(earlier, old)?)?;
+        record::store(
+            writer,
+            plan,
+            (&id, group.place, &group.arm.inputs),
+            row,
+            &artifacts(earlier, old)?,
+        )?;
         taken += 1;
     }
     let (cells, dir) = (earlier.rows.len(), earlier.dir.display());

@@ -67,7 +67,13 @@ impl Workers<'_> {
             definition_digest: Some(group.definition),
             ..row
         };
-        record::store(&self.writer, self.plan, (&id, &group.arm.inputs), row, &artifacts)
+        record::store(
+            &self.writer,
+            self.plan,
+            (&id, group.place, &group.arm.inputs),
+            row,
+            &artifacts,
+        )
     }
 
     /// Journals the charges for the cell's requests.

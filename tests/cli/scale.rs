@@ -1,7 +1,36 @@
 //! Large jobs take other paths than small ones, and must give the same results. `benches/scaling`
 //! measures their time and memory.
 
-use crate::support::{FIX, TASK, World, arms};
+use serde_json::Value;
+
+use crate::support::{FIX, TASK, World, arms, suite_of};
+
+#[test]
+fn long_output_is_saved_in_pieces_that_lose_nothing_and_split_no_secret() {
+    let world = World::with_task();
+    // The secret's two lines fall into different pieces. Then comes a long line of wide characters.
+    let print = r#"yes | head -c 1048570; echo "$API_TOKEN"; yes € | tr -d '\n' | head -c 1200000"#;
+    let check = r#"checks: [{name: whole, command: 'test $(wc -c <"$WFBENCH_REPLY") = 2248581'}]"#;
+    let suite = suite_of(&format!("{FIX}; {print}; echo aside >&2"), &[check]);
+    world
+        .run(&format!("runs: 1\nenv: {{API_TOKEN: \"Zq8vLm3Xk2\\nWd7Rt5Yp9s\"}}\n{suite}"), "")
+        .exits(0);
+
+    let expected = format!("{}[REDACTED]\n{}", "y\n".repeat(524_285), "€".repeat(400_000));
+    let row = world.row("baseline");
+    let transcript = world.artifact(&row, "transcript");
+    let events = transcript.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let pieces: Vec<Value> = events.filter(|event| event["type"] == "output").collect();
+    let printed: String = pieces.iter().map(|piece| piece["text"].as_str().unwrap()).collect();
+    assert!(pieces.len() > 2 && printed == format!("{expected}aside\n"));
+    assert_eq!(row["checks"]["whole"], true);
+
+    world.wfbench("audit out").exits(0);
+    world.wfbench("export atif out --out atif").exits(0);
+    let trajectory: Value = serde_json::from_str(&world.read("atif/fix/baseline/0.json")).unwrap();
+    assert!(trajectory["steps"][1]["message"] == format!("{expected}\n\naside\n"));
+    assert_eq!(trajectory["final_metrics"]["total_steps"], 2);
+}
 
 #[test]
 fn a_large_file_whose_mode_alone_changed_is_graded_whole() {

@@ -1,6 +1,7 @@
 //! Exports results and tasks in other tools' formats.
 
 pub mod atif;
+mod atif_steps;
 pub mod csv;
 pub mod harbor;
 pub mod swe_bench;

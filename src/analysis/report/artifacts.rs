@@ -4,6 +4,7 @@ use crate::model::Result;
 use crate::model::row::Artifact;
 use crate::model::transcript::Event;
 use crate::results::sweep_dir::Sweep;
+use crate::sys::content::Content;
 
 pub fn text(sweep: &Sweep, artifact: &Artifact) -> Result<String> {
     let text = String::from_utf8(sweep.artifact(artifact)?);
@@ -11,9 +12,13 @@ pub fn text(sweep: &Sweep, artifact: &Artifact) -> Result<String> {
 }
 
 /// A line that this version cannot parse as an event is kept as plain output.
-pub fn events(transcript: &str) -> Vec<Event> {
-    let event = |line: &str| {
-        serde_json::from_str(line).unwrap_or_else(|_| Event::Output { text: line.into() })
+pub fn events(transcript: &Content) -> Result<impl Iterator<Item = Result<Event>>> {
+    let event = |line: Vec<u8>| {
+        let line = String::from_utf8_lossy(&line);
+        serde_json::from_str(&line)
+            .unwrap_or_else(|_| Event::Output { text: line.into(), continued: false })
     };
-    transcript.lines().filter(|line| !line.trim().is_empty()).map(event).collect()
+    let is_blank =
+        |line: &Result<Vec<u8>>| line.as_ref().is_ok_and(|it| it.trim_ascii().is_empty());
+    Ok(transcript.lines()?.filter(move |line| !is_blank(line)).map(move |line| line.map(event)))
 }

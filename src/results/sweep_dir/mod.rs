@@ -15,6 +15,7 @@ use crate::model::plan::{Plan, SweepStatus};
 use crate::model::row::{Artifact, Row};
 use crate::model::usage::Spend;
 use crate::model::{Digest, Error, RelPath, Result, codes, text};
+use crate::sys::content::Content;
 use crate::sys::disk::write_durably;
 use crate::sys::safe_fs::{Dir, FileLabel};
 pub use audit::audit;
@@ -111,11 +112,23 @@ fn require_sealed_plan(dir: &Path, history: &History) -> Result<()> {
         .hint("restore the file; to try another rule, give its flags to `wfbench gate`"))
 }
 
+/// An artifact of any size in the sweep folder `dir`, checked against the digest in its row.
+pub fn open_artifact(dir: &Path, artifact: &Artifact) -> Result<Content> {
+    let file = Dir::open(dir, FileLabel::named("sweep file"))?.open_file(&artifact.path)?;
+    let content = Content::Spooled(file);
+    if content.digest()? == artifact.sha256 {
+        Ok(content)
+    } else {
+        Err(edited(dir, &artifact.path))
+    }
+}
+
 fn read_checked(dir: &Path, path: &RelPath, digest: Digest) -> Result<Vec<u8>> {
     let bytes = Dir::open(dir, FileLabel::named("sweep file"))?.read(path, MAX_FILE)?;
-    if Digest::of(&bytes) == digest {
-        return Ok(bytes);
-    }
+    if Digest::of(&bytes) == digest { Ok(bytes) } else { Err(edited(dir, path)) }
+}
+
+fn edited(dir: &Path, path: &RelPath) -> Error {
     let message = format!("{} was edited after the sweep wrote it", dir.join(path).display());
-    Err(Error::new(&codes::FILE_DAMAGED, message).hint("`wfbench audit` lists all that changed"))
+    Error::new(&codes::FILE_DAMAGED, message).hint("`wfbench audit` lists all that changed")
 }

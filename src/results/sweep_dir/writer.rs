@@ -15,6 +15,7 @@ use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::{Plan, Settings};
 use crate::model::row::{Artifact, ArtifactKind, CellId, Row};
 use crate::model::{Digest, Error, IoContext, RelPath, Reporter, Result, codes};
+use crate::sys::content::Content;
 use crate::sys::disk::write_atomically;
 
 /// This file reserves disk space. It is deleted when the disk fills, so that paid work can still be
@@ -233,7 +234,7 @@ impl Writer {
     pub fn save(
         &self,
         cell: &CellId,
-        files: &BTreeMap<ArtifactKind, Vec<u8>>,
+        files: &BTreeMap<ArtifactKind, Content>,
     ) -> Result<BTreeMap<ArtifactKind, Artifact>> {
         let folder = RelPath::new(format!("cells/{cell}")).expect("names are file names");
         let full = self.dir.join(&folder);
@@ -242,16 +243,14 @@ impl Writer {
         }
         let mut artifacts = BTreeMap::new();
         let mut written = Vec::new();
-        for (&kind, bytes) in files {
+        for (&kind, content) in files {
             let path = folder.concat(&RelPath::literal(kind.file_name()));
             fs::create_dir_all(&full).cannot("create", &full)?;
-            let file = File::create(self.dir.join(&path))
-                .and_then(|mut file| file.write_all(bytes).map(|()| file));
-            written.push(file.cannot("write", self.dir.join(&path))?);
-            artifacts.insert(
-                kind,
-                Artifact { path, sha256: Digest::of(bytes), bytes: bytes.len() as u64 },
-            );
+            let place = self.dir.join(&path);
+            let file = File::create(&place).cannot("write", &place)?;
+            let (sha256, bytes) = content.write_to(&file, &place)?;
+            written.push(file);
+            artifacts.insert(kind, Artifact { path, sha256, bytes });
         }
         written.iter().try_for_each(File::sync_data).cannot("write", &full)?;
         Ok(artifacts)

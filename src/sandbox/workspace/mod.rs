@@ -15,12 +15,13 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Finished, Job, Mount, ResourceLimits, Spec, StopCheck};
+use super::{Ending, Finished, Job, Mount, ResourceLimits, Running, Spec, StopCheck};
 use crate::model::plan::Backend;
 use crate::model::{Changes, Error, RelPath, Result, codes, text};
 use crate::sandbox;
 use crate::suite::{Env, Limits};
 use crate::sys::cache::TempDir;
+use crate::sys::content::Content;
 use crate::sys::disk::{self, Mtime};
 pub use ignore::Ignores;
 pub use machine::Machine;
@@ -162,6 +163,19 @@ impl<'a> Workspace<'a> {
 
     /// Runs a sandbox until it ends, passes a limit, or `stop` ends it.
     pub fn run_until(&self, spec: &Spec, stop: StopCheck) -> Result<Finished> {
+        self.wait(self.machine.launcher.spawn(spec)?, stop)
+    }
+
+    /// Like `run_until`, for a command that may print more than fits in memory. Also returns its
+    /// standard output and its standard error.
+    pub fn run_spooled(&self, spec: &Spec, stop: StopCheck) -> Result<(Finished, [Content; 2])> {
+        let spools = [self.machine.scratch().spool()?, self.machine.scratch().spool()?];
+        let mut running = self.machine.launcher.spawn(spec)?;
+        running.spool_to(&spools);
+        Ok((self.wait(running, stop)?, spools.map(Content::Spooled)))
+    }
+
+    fn wait(&self, running: Running, stop: StopCheck) -> Result<Finished> {
         const OFTEN: Duration = Duration::from_millis(200);
         let mut next_look = Instant::now() + OFTEN;
         let mut watch = |elapsed| {
@@ -174,11 +188,7 @@ impl<'a> Workspace<'a> {
             });
             over.flatten().or_else(|| stop(elapsed))
         };
-        let finished = self
-            .machine
-            .launcher
-            .spawn(spec)?
-            .wait(self.sandbox_env.limits.output_bytes, &mut watch);
+        let finished = running.wait(self.sandbox_env.limits.output_bytes, &mut watch);
         match self.over_disk_limit() {
             Some(ending) => finished.map(|finished| Finished { ending, ..finished }),
             // The command may have failed only because the disk is full, so its result does not

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::servers::Servers;
 use super::tally::Tally;
+use super::transcript::Recorder;
 use super::{CellSpec, Meter, Runtime};
 use crate::agent::{AgentOutput, Turn};
 use crate::model::fault::{CellFault, FailureKind, LossCause};
@@ -14,6 +15,7 @@ use crate::model::{RelPath, Result, variables};
 use crate::sandbox::health::Health;
 use crate::sandbox::workspace::{Tree, Workspace};
 use crate::sandbox::{self, Ending, Finished, Mount, Spec};
+use crate::sys::content::Content;
 use crate::sys::safe_fs::Kind;
 
 const PLUGINS: &str = "/run/wfbench/plugins";
@@ -31,6 +33,7 @@ pub(super) struct Conversation<'a> {
     pub gateway: Mount,
     /// The host folder that a review is written to.
     pub findings: Option<&'a Path>,
+    pub transcript: &'a mut Recorder,
     /// One for each turn so far.
     pub outputs: Vec<AgentOutput>,
     pub elapsed: Duration,
@@ -64,7 +67,7 @@ impl Conversation<'_> {
                         .into(),
                 ));
             }
-            let finished = self.run_turn(&self.sandbox(
+            let (finished, printed) = self.run_turn(&self.sandbox(
                 &home,
                 &servers,
                 &prompt,
@@ -75,13 +78,7 @@ impl Conversation<'_> {
             }
             self.elapsed += finished.elapsed;
 
-            let mut output = self.spec.arm.agent.read(&finished.stdout);
-            let stderr = String::from_utf8_lossy(&finished.stderr);
-            tally.events.push(Event::User { text: prompt });
-            tally.events.append(&mut output.events);
-            tally.events.extend(
-                (!stderr.trim().is_empty()).then(|| Event::Output { text: stderr.into_owned() }),
-            );
+            let output = self.record(prompt, &printed, &finished, tally)?;
             let ended = self.ended(&finished, output.failure.as_deref());
             self.outputs.push(output);
             if !matches!(ended, AgentEnd::Finished) {
@@ -89,6 +86,24 @@ impl Conversation<'_> {
             }
         }
         Ok(AgentEnd::Finished)
+    }
+
+    /// Adds a turn to the transcript.
+    fn record(
+        &mut self,
+        prompt: String,
+        [stdout, stderr]: &[Content; 2],
+        finished: &Finished,
+        tally: &Tally,
+    ) -> Result<AgentOutput> {
+        let redactor = tally.redactor(self.spec, self.runtime.harness, &[]);
+        let mut add = |event| self.transcript.add(event, &redactor);
+        add(Event::User { text: prompt })?;
+        let output = self.spec.arm.agent.read(stdout.reader()?, &mut add)?;
+        if !finished.stderr.trim_ascii().is_empty() {
+            AgentOutput::of_text(stderr.reader()?, &mut add)?;
+        }
+        Ok(output)
     }
 
     fn sandbox(
@@ -148,8 +163,8 @@ impl Conversation<'_> {
     }
 
     /// The timeout is for all of the step's turns, less its waits for rate limits.
-    fn run_turn(&self, spec: &Spec) -> Result<Finished> {
-        self.workspace.run_until(spec, &mut |elapsed| {
+    fn run_turn(&self, spec: &Spec) -> Result<(Finished, [Content; 2])> {
+        self.workspace.run_spooled(spec, &mut |elapsed| {
             let is_halted = self.session.is_halted() || self.runtime.harness.stopped().is_some();
             if is_halted || self.health.so_far().is_err() {
                 return Some(Ending::Stopped);

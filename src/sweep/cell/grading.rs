@@ -1,13 +1,14 @@
 //! Grades what an agent handed in: `verify`, the checks, and the oracle or the review's labels.
 
+use super::transcript::final_reply;
 use super::{Artifacts, Grade};
 use crate::model::fault::{ArmFailure, FailureKind};
 use crate::model::row::{ArtifactKind, ErrorKind, Row};
-use crate::model::transcript::Event;
 use crate::model::{Changes, Error, RelPath, Result, codes};
 use crate::sandbox::workspace::Patch;
 use crate::sandbox::{self, Ending, Finished};
 use crate::suite::Oracle;
+use crate::sys::content::Content;
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::grade::{
     Baseline, Evidence, Grader, MissingRunner, OracleRun, Protection, failed_tests, review,
@@ -81,8 +82,11 @@ struct CellGrading<'a> {
 impl CellGrading<'_> {
     fn verify(&mut self, changes: &Changes) -> Result<()> {
         let Some(command) = &self.grader.task.definition.verify else { return Ok(()) };
-        let finished =
-            self.grader.command(command, changes, &self.evidence(&[ArtifactKind::Review]))?;
+        let finished = self.grader.command(
+            command,
+            changes,
+            &evidence(self.artifacts, &[ArtifactKind::Review]),
+        )?;
         if let Some(missing) = MissingRunner::of(command, &finished) {
             self.require_installed("verify", command, &missing)?;
         }
@@ -98,12 +102,12 @@ impl CellGrading<'_> {
 
     fn checks(&mut self, changes: &Changes) -> Result<()> {
         use ArtifactKind::{Patch, Plan, Review, Transcript};
-        let mut given = self.evidence(&[Patch, Transcript, Plan, Review]);
-        given
-            .entry("WFBENCH_PATCH")
-            .or_insert_with(|| (RelPath::literal(Patch.file_name()), Vec::new()));
-        let reply = final_reply(self.artifacts).into_bytes();
-        given.insert("WFBENCH_REPLY", (RelPath::literal("reply.txt"), reply));
+        let reply = self.artifacts.get(&Transcript).map(final_reply).transpose()?;
+        let [reply, nothing] =
+            [reply.unwrap_or_default().into_bytes(), Vec::new()].map(Content::Held);
+        let mut given = evidence(self.artifacts, &[Patch, Transcript, Plan, Review]);
+        given.entry("WFBENCH_PATCH").or_insert((RelPath::literal(Patch.file_name()), &nothing));
+        given.insert("WFBENCH_REPLY", (RelPath::literal("reply.txt"), &reply));
         for check in &self.grader.task.definition.checks {
             let passed = self.grader.command(&check.command, changes, &given)?.ending.is_success();
             self.grade.checks.insert(check.name.to_string(), passed);
@@ -169,8 +173,8 @@ impl CellGrading<'_> {
         let labels = review::Labels::parse(labels)?;
         let tree = Dir::open(&self.grader.task.snapshot.root, FileLabel::CACHED)?;
         let line_count = |path: &RelPath| review::line_count(&tree, reviewed, path);
-        let findings = self.artifacts.get(&ArtifactKind::Review).map_or(&[][..], Vec::as_slice);
-        let score = match review::score(&labels, findings, &line_count) {
+        let findings = self.artifacts.get(&ArtifactKind::Review).map(Content::whole).transpose()?;
+        let score = match review::score(&labels, &findings.unwrap_or_default(), &line_count) {
             Ok(score) => score,
             Err(why) => {
                 self.fail(FailureKind::ReviewEvidenceInvalid, why);
@@ -196,26 +200,10 @@ impl CellGrading<'_> {
         self.failure.get_or_insert(kind.because(why));
     }
 
-    fn evidence(&self, kinds: &[ArtifactKind]) -> Evidence {
-        let given = kinds.iter().filter_map(|kind| {
-            let variable = match kind {
-                ArtifactKind::Patch => "WFBENCH_PATCH",
-                ArtifactKind::Transcript => "WFBENCH_TRANSCRIPT",
-                ArtifactKind::Plan => "WFBENCH_PLAN",
-                ArtifactKind::Review => "WFBENCH_REVIEW_OUTPUT",
-                ArtifactKind::VerifyOutput | ArtifactKind::OracleOutput => return None,
-            };
-            Some((
-                variable,
-                (RelPath::literal(kind.file_name()), self.artifacts.get(kind)?.clone()),
-            ))
-        });
-        given.collect()
-    }
-
     fn keep_output(&mut self, kind: ArtifactKind, finished: &Finished) {
         if !finished.stdout.is_empty() {
-            self.artifacts.insert(kind, sandbox::tail(&finished.stdout, KEPT_OUTPUT).to_vec());
+            self.artifacts
+                .insert(kind, sandbox::tail(&finished.stdout, KEPT_OUTPUT).to_vec().into());
         }
     }
 }
@@ -233,21 +221,16 @@ fn unless_timed_out(finished: &Finished, kind: FailureKind) -> FailureKind {
     if finished.ending == Ending::TimedOut { FailureKind::Timeout } else { kind }
 }
 
-/// The agent's last message. It is read from the transcript, so that a regrade finds the same text.
-fn final_reply(artifacts: &Artifacts) -> String {
-    let transcript = artifacts.get(&ArtifactKind::Transcript).map_or(&[][..], Vec::as_slice);
-    let events = transcript
-        .rsplit(|byte| *byte == b'\n')
-        .filter_map(|line| serde_json::from_slice(line).ok());
-    let mut printed = String::new();
-    for event in events {
-        match event {
-            Event::Assistant { text } => return text,
-            // A `{command}` agent's standard output comes before its standard error.
-            Event::Output { text } => printed = text,
-            Event::User { .. } => break,
-            _ => {}
-        }
-    }
-    printed
+fn evidence<'a>(artifacts: &'a Artifacts, kinds: &[ArtifactKind]) -> Evidence<'a> {
+    let given = kinds.iter().filter_map(|kind| {
+        let variable = match kind {
+            ArtifactKind::Patch => "WFBENCH_PATCH",
+            ArtifactKind::Transcript => "WFBENCH_TRANSCRIPT",
+            ArtifactKind::Plan => "WFBENCH_PLAN",
+            ArtifactKind::Review => "WFBENCH_REVIEW_OUTPUT",
+            ArtifactKind::VerifyOutput | ArtifactKind::OracleOutput => return None,
+        };
+        Some((variable, (RelPath::literal(kind.file_name()), artifacts.get(kind)?)))
+    });
+    given.collect()
 }

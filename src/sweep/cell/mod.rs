@@ -10,6 +10,7 @@ pub mod servers;
 mod spec;
 mod steps;
 mod tally;
+mod transcript;
 mod work;
 
 use crate::model::fault::{CellFault, FailureKind, LossCause};
@@ -23,6 +24,7 @@ pub use harness::{Harness, Meter, SessionLimits};
 pub use result::{Activity, Artifacts, Attempt, CellResult, DiffSize, Grade};
 pub use spec::{ArmSpec, CellSpec};
 use steps::Steps;
+use transcript::Recorder;
 
 /// What a cell is run with, in the process that runs it.
 pub struct Runtime<'a> {
@@ -68,8 +70,9 @@ fn measure(
     artifacts: &mut Artifacts,
 ) -> Result<(), CellFault> {
     let workspace = spec.arm.workspace(runtime.machine, &spec.task, &spec.stage)?;
-    let ended = steps.run(&workspace, health, artifacts);
-    result.activity = steps.summarise(artifacts);
+    let mut transcript = Recorder::new(runtime.machine.scratch())?;
+    let ended = steps.run(&workspace, health, &mut transcript, artifacts);
+    result.activity = steps.summarise(transcript, artifacts)?;
     let mut failure = match ended {
         Ok(()) => None,
         Err(CellFault::FailsArm(failure)) => Some(failure),
@@ -114,6 +117,6 @@ fn take_patch(
     steps.plans.iter().for_each(|plan| patch.forget(plan));
 
     let (text, size) = saved_patch::render(&patch, &spec.task, |texts| steps.redactor(texts))?;
-    artifacts.insert(ArtifactKind::Patch, text);
+    artifacts.insert(ArtifactKind::Patch, text.into());
     Ok((patch, size))
 }

@@ -9,9 +9,10 @@ use crate::model::redact::Redactor;
 use crate::model::review::ReviewScore;
 use crate::model::row::{ArtifactKind, StepRow};
 use crate::model::usage::{Claim, Models};
+use crate::sys::content::Content;
 
 /// The files that are saved beside a cell's row.
-pub type Artifacts = BTreeMap<ArtifactKind, Vec<u8>>;
+pub type Artifacts = BTreeMap<ArtifactKind, Content>;
 
 /// One try at a cell.
 pub struct Attempt {
@@ -89,8 +90,10 @@ impl Attempt {
                     counts.map(|(tool, uses)| (redactor.text(tool), *uses)).collect();
             }
         }
-        for (kind, bytes) in &mut self.artifacts {
-            if !matches!(kind, ArtifactKind::Patch | ArtifactKind::Transcript) {
+        for (kind, content) in &mut self.artifacts {
+            if let Content::Held(bytes) = content
+                && !matches!(kind, ArtifactKind::Patch | ArtifactKind::Transcript)
+            {
                 *bytes = redactor.bytes(bytes);
             }
         }

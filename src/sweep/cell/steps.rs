@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::conversation::{AgentEnd, Conversation, REVIEW_FILE, REVIEW_FOLDER};
 use super::plan::PlanningStep;
 use super::tally::{self, Tally};
+use super::transcript::Recorder;
 use super::{Activity, Artifacts, CellSpec, Runtime, SessionLimits};
 use crate::gateway::{Halt, SessionUsage};
 use crate::model::cap::is_reached;
@@ -41,6 +42,7 @@ impl<'a> Steps<'a> {
         &mut self,
         workspace: &Workspace,
         health: &Health,
+        transcript: &mut Recorder,
         artifacts: &mut Artifacts,
     ) -> Result<(), CellFault> {
         let spec = self.spec;
@@ -49,27 +51,30 @@ impl<'a> Steps<'a> {
             let planning =
                 step.plan_dir.as_ref().map(|dir| PlanningStep::begin(spec, workspace, dir));
             let planning = self.blame_plan(planning.transpose())?;
-            self.step(workspace, health, step, findings.as_deref())?;
+            self.step(workspace, health, transcript, step, findings.as_deref())?;
             if let Some((path, plan)) =
                 self.blame_plan(planning.map(PlanningStep::end).transpose())?
             {
                 self.tally.plan_produced = Some(true);
                 self.plans.push(path);
-                artifacts.insert(ArtifactKind::Plan, plan);
+                artifacts.insert(ArtifactKind::Plan, plan.into());
             }
         }
         if let Some(folder) = findings {
-            artifacts.insert(ArtifactKind::Review, read_review(&folder)?);
+            artifacts.insert(ArtifactKind::Review, read_review(&folder)?.into());
         }
         Ok(())
     }
 
     /// What the steps used and did. Their transcript goes into `artifacts`.
-    pub fn summarise(&mut self, artifacts: &mut Artifacts) -> Activity {
-        let activity = self.tally.activity(self.spec);
-        let redactor = self.redactor(&[]);
-        artifacts.insert(ArtifactKind::Transcript, self.tally.take_transcript(&redactor));
-        activity
+    pub fn summarise(
+        &self,
+        mut transcript: Recorder,
+        artifacts: &mut Artifacts,
+    ) -> Result<Activity> {
+        let tool_use_counts = std::mem::take(&mut transcript.tool_use_counts);
+        artifacts.insert(ArtifactKind::Transcript, transcript.finish()?);
+        Ok(self.tally.activity(self.spec, tool_use_counts))
     }
 
     /// A failure of the provider that the agent never got past.
@@ -89,6 +94,7 @@ impl<'a> Steps<'a> {
         &mut self,
         workspace: &Workspace,
         health: &Health,
+        transcript: &mut Recorder,
         step: &Step,
         findings: Option<&Path>,
     ) -> Result<(), CellFault> {
@@ -104,12 +110,13 @@ impl<'a> Steps<'a> {
         };
         let session = runtime.harness.open(&socket, limits)?;
         self.tally.secrets.push(session.token().to_owned());
-        self.tally.events.push(Event::Step {
+        let start = Event::Step {
             schema_version: SCHEMA_VERSION,
             step: number,
             agent: spec.arm.agent.name().to_owned(),
             model: model.map(String::from),
-        });
+        };
+        transcript.add(start, &self.redactor(&[]))?;
 
         let mut conversation = Conversation {
             runtime,
@@ -120,6 +127,7 @@ impl<'a> Steps<'a> {
             session: &*session,
             gateway: Mount::ReadOnly { host: socket, inside: sandbox::GATEWAY_SOCKET.into() },
             findings,
+            transcript,
             outputs: Vec::new(),
             elapsed: Duration::ZERO,
         };
@@ -197,10 +205,8 @@ impl<'a> Steps<'a> {
         [first].into_iter().chain(step.replies.iter().map(fill)).collect()
     }
 
-    /// `files` are about to be encoded, so any provider's key in them must be masked now.
     pub fn redactor(&self, files: &[&[u8]]) -> Redactor {
-        let own = self.tally.secrets.iter().chain(&self.spec.arm.secrets).cloned();
-        Redactor::new(own.chain(self.runtime.harness.secrets(files)))
+        self.tally.redactor(self.spec, self.runtime.harness, files)
     }
 }
 

@@ -3,20 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{Activity, CellSpec};
+use super::{Activity, CellSpec, Harness};
 use crate::agent::AgentOutput;
 use crate::gateway::{Halt, Probe, SessionUsage};
 use crate::model::context::Sighting;
 use crate::model::redact::Redactor;
 use crate::model::row::StepRow;
-use crate::model::transcript::Event;
 use crate::model::usage::Models;
 use crate::suite::Step;
 use crate::task::prepare::ModelContext;
 
 #[derive(Default)]
 pub(super) struct Tally {
-    pub events: Vec<Event>,
     /// Tokens and granted variables, which nothing that is saved may hold.
     pub secrets: Vec<String>,
     /// What counts against the cell's caps.
@@ -88,7 +86,7 @@ impl Tally {
         used
     }
 
-    pub fn activity(&self, spec: &CellSpec) -> Activity {
+    pub fn activity(&self, spec: &CellSpec, tool_use_counts: BTreeMap<String, u64>) -> Activity {
         let context = &spec.stage.context;
         let reached_model = context.items.keys().map(|label| {
             (label.to_string(), self.seen.contains(&Sighting::Offered(label.clone())))
@@ -98,12 +96,6 @@ impl Tally {
             Some(_) => Some(named.all(|skill| self.skills_used.contains(bare_name(skill)))),
             None => (!context.skill_bodies.is_empty()).then_some(!self.skills_used.is_empty()),
         };
-        let mut tool_use_counts = BTreeMap::new();
-        for event in &self.events {
-            if let Event::ToolCall { name, .. } = event {
-                *tool_use_counts.entry(name.clone()).or_default() += 1;
-            }
-        }
         Activity {
             steps: self.steps.clone(),
             turns: self.turns,
@@ -117,15 +109,10 @@ impl Tally {
         }
     }
 
-    /// The events as redacted lines of JSON.
-    pub fn take_transcript(&mut self, redactor: &Redactor) -> Vec<u8> {
-        let mut transcript = Vec::new();
-        for event in std::mem::take(&mut self.events) {
-            serde_json::to_writer(&mut transcript, &redactor.json(&event))
-                .expect("an event is JSON");
-            transcript.push(b'\n');
-        }
-        transcript
+    /// `files` are about to be encoded, so any provider's key in them must be masked now.
+    pub fn redactor(&self, spec: &CellSpec, harness: &dyn Harness, files: &[&[u8]]) -> Redactor {
+        let own = self.secrets.iter().chain(&spec.arm.secrets).cloned();
+        Redactor::new(own.chain(harness.secrets(files)))
     }
 }
 

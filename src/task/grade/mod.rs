@@ -19,6 +19,7 @@ use crate::model::{Changes, Entry, Error, RelPath, Result, codes, random_hex, va
 use crate::sandbox::workspace::{Machine, Patch, Workspace};
 use crate::sandbox::{self, Ending, Finished, Mount};
 use crate::suite::{Oracle, OraclePlace};
+use crate::sys::content::Content;
 use crate::sys::disk;
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::prepare::TaskSpec;
@@ -47,7 +48,7 @@ pub struct Grader<'a> {
 }
 
 /// Files for a command to read. The key is the variable that holds the file's path.
-pub type Evidence = BTreeMap<&'static str, (RelPath, Vec<u8>)>;
+pub type Evidence<'a> = BTreeMap<&'static str, (RelPath, &'a Content)>;
 
 pub struct OracleRun {
     pub finished: Finished,
@@ -170,8 +171,9 @@ impl Grader<'_> {
         spec.job.env.extend(oracle_root.map(|root| ("WFBENCH_ORACLE_ROOT".to_owned(), root)));
         if !evidence.is_empty() {
             let folder = workspace.folder()?;
-            for (variable, (name, bytes)) in evidence {
-                disk::put(&folder, name, &Entry::file(bytes), self.task.snapshot.fresh_mtime())?;
+            for (variable, (name, content)) in evidence {
+                let file = folder.join(name);
+                content.write_to(disk::create_file(&file, false)?, &file)?;
                 spec.job.env.insert((*variable).to_owned(), format!("{EVIDENCE}/{name}"));
             }
             spec.mounts.push(Mount::ReadOnly { host: folder, inside: EVIDENCE.into() });

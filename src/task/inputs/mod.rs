@@ -45,6 +45,7 @@ impl Inputs {
         self.arms.iter().find(|arm| *arm.definition.name == *name)
     }
 
+    #[cfg(test)]
     pub fn task(&self, id: &str) -> Option<&TaskInputs> {
         self.tasks.iter().find(|task| *task.definition.id == *id)
     }

@@ -80,7 +80,8 @@ fn a_mended_setup_is_run_anew_and_only_a_confirmed_overlay_is_offered_for_apply(
     let flags = "--candidate-overlay 'my overlay'";
     let broken = world.run(&format!("{AGENT}{}", tasks("exit 7")), flags).exits(1);
     assert!(!format!("{broken:?}{}", world.read("out/report.md")).contains("wfbench resume"));
-    let broken = broken.says("Task last could not be prepared (").says("status 7). Mend that in suite.yaml");
+    let broken =
+        broken.says("Task last could not be prepared (").says("status 7). Mend that in suite.yaml");
     let broken = broken.says("The verdict leaves out 1 task that no arm could run: last.");
 
     world.write("suite.yaml", format!("{AGENT}{}", tasks("'true'")));

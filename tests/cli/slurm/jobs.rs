@@ -134,6 +134,16 @@ fn a_job_is_sent_nothing_of_another_task_or_arm() {
 }
 
 #[test]
+fn a_long_transcript_comes_back_whole() {
+    let (executor, mock) = (Executor::slurm(), Mock::script([]));
+    let world = world("yes @@@@@@@@@ | head -n 250000; fix", "");
+    executor.run(&world, &mock, "").exits(0);
+    let transcript = world.artifact(&world.row("baseline"), "transcript");
+    assert_eq!(transcript.matches('@').count(), 9 * 250_000);
+    world.wfbench("audit out").exits(0);
+}
+
+#[test]
 fn another_users_arguments_for_srun_need_consent() {
     let (executor, world, mock) = (Executor::slurm(), world("ask; fix", ""), Mock::script([]));
     let flags = format!("--runs 2 --max-total-usd {USUAL_USD} --slurm-args --comment=theirs");

@@ -12,7 +12,7 @@ use crate::analysis::report::{Edition, Report, artifacts, glossary, tally};
 use crate::model::RelPath;
 use crate::model::row::{Artifact, ArtifactKind, Row};
 use crate::model::text::counted;
-use crate::results::sweep_dir::Sweep;
+use crate::results::sweep_dir::{Sweep, open_artifact};
 use crate::suite::{Grading, Task};
 
 #[derive(Serialize)]
@@ -125,11 +125,14 @@ impl TestRun {
 
 impl<'a> CellFile<'a> {
     fn read(sweep: &Sweep, kind: ArtifactKind, file: &'a Artifact, cap: usize) -> Self {
-        let content = match artifacts::text(sweep, file) {
-            Ok(text) if kind == ArtifactKind::Transcript => {
-                FileContent::Entries(transcript::entries(artifacts::events(&text), cap))
-            }
-            Ok(text) => FileContent::Text(readable(text, cap)),
+        let content = match kind {
+            ArtifactKind::Transcript => open_artifact(&sweep.dir, file)
+                .and_then(|content| transcript::entries(&content, cap))
+                .map(FileContent::Entries),
+            _ => artifacts::text(sweep, file).map(|text| FileContent::Text(readable(text, cap))),
+        };
+        let content = match content {
+            Ok(content) => content,
             Err(_) => {
                 let why = "The file is gone or was changed. Run \"wfbench audit\" for details.";
                 return Self { path: None, content: FileContent::Absent(why) };

@@ -4,8 +4,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::clip::{fair_cap, readable};
+use crate::analysis::report::artifacts;
 use crate::analysis::report::table::excerpt;
+use crate::model::Result;
 use crate::model::transcript::Event;
+use crate::sys::content::Content;
 
 /// A shorter entry would be useless. If the budget is too small, entries are cut from the middle of
 /// the transcript instead.
@@ -19,17 +22,31 @@ pub struct Entry {
     text: String,
 }
 
-pub fn entries(events: Vec<Event>, budget: usize) -> Vec<Entry> {
+/// The transcript is read twice, so that only what fits the budget is ever held.
+pub fn entries(transcript: &Content, budget: usize) -> Result<Vec<Entry>> {
     // Agents' bookkeeping events are left out. The transcript file still has them.
-    let mut entries: Vec<Entry> = events.into_iter().filter_map(Entry::of).collect();
+    let all = || -> Result<_> {
+        Ok(artifacts::events(transcript)?.filter_map(|event| event.map(Entry::of).transpose()))
+    };
+    let mut lengths: Vec<usize> =
+        all()?.map(|entry| Ok(entry?.text.len())).collect::<Result<_>>()?;
     let most = budget / MIN_ENTRY_BYTES;
-    if entries.len() > most {
-        let gap = most / 2..entries.len() - most / 2;
+    let gap = if lengths.len() > most { most / 2..lengths.len() - most / 2 } else { 0..0 };
+    lengths.drain(gap.clone());
+    let cap = fair_cap(lengths.into_iter(), budget);
+
+    let shown = all()?.enumerate().filter(|(at, _)| !gap.contains(at));
+    let shown =
+        shown.map(|(_, entry)| entry.map(|it| Entry { text: readable(it.text, cap), ..it }));
+    let mut entries: Vec<Entry> = shown.collect::<Result<_>>()?;
+    if !gap.is_empty() {
         let label = format!("{} entries left out", gap.len());
-        entries.splice(gap, [Entry { kind: "step", label, text: String::new() }]);
+        entries.insert(
+            gap.start.min(entries.len()),
+            Entry { kind: "step", label, text: String::new() },
+        );
     }
-    let cap = fair_cap(entries.iter().map(|entry| entry.text.len()), budget);
-    entries.into_iter().map(|entry| Entry { text: readable(entry.text, cap), ..entry }).collect()
+    Ok(entries)
 }
 
 impl Entry {
@@ -48,7 +65,7 @@ impl Entry {
             Event::ToolResult { output, is_error: false, .. } => entry("result", "Result", output),
             Event::ToolResult { output, .. } => entry("result error", "Failed", output),
             Event::Error { text } => entry("error", "Error", text),
-            Event::Output { text } => entry("output", "Output", text),
+            Event::Output { text, .. } => entry("output", "Output", text),
             Event::Other { .. } => None,
         }
     }
@@ -75,7 +92,9 @@ mod tests {
     #[test]
     fn a_long_transcript_keeps_its_prompt_and_its_last_words() {
         let said = |n: usize| Event::Assistant { text: format!("{n} {}", "word ".repeat(200)) };
-        let entries = entries((0..5_000).map(said).collect(), 16_000);
+        let lines: String =
+            (0..5_000).map(|n| format!("{}\n", serde_json::json!(said(n)))).collect();
+        let entries = entries(&lines.into_bytes().into(), 16_000).unwrap();
         assert!(entries[0].text.starts_with("0 word"));
         assert!(entries.last().unwrap().text.starts_with("4999 word"));
         assert!(entries.iter().any(|entry| entry.label == "4900 entries left out"));

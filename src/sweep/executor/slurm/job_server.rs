@@ -1,6 +1,7 @@
 //! The sweep's end of a running job: answers the node's calls, and joins its agent to the gateway.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
@@ -11,10 +12,11 @@ use crate::gateway::{SessionUsage, at_socket};
 use crate::model::redact::Redactor;
 use crate::model::row::ArtifactKind;
 use crate::model::secret::may_be_chosen;
-use crate::model::{Error, Result, cancel};
-use crate::sweep::cell::{Attempt, Harness, Meter};
+use crate::model::{Error, IoContext, Result, cancel};
+use crate::sweep::cell::{Artifacts, Attempt, Harness, Meter};
 use crate::sweep::executor::local::LocalHarness;
 use crate::sys::cache::TempDir;
+use crate::sys::content::Content;
 
 /// Twice what a node opens at once, since some connections may still be closing.
 const MAX_CONNECTIONS: usize = 2 * crate::sweep::executor::slurm::sweep_client::MAX_CONNECTIONS;
@@ -53,20 +55,29 @@ impl<'a> JobServer<'a> {
         self.halt.clone().map_or(Ok(()), Err)
     }
 
-    /// Masks the keys that the node never had.
+    /// Masks the keys that the node never had. The transcript is masked as it arrives.
     pub fn redact(&self, attempt: &mut Attempt) {
         let redactor = Redactor::new(self.sweep.secrets(&[]));
         attempt.redact(&redactor);
         // The node has masked a chosen password in the patch, unless the task's commit holds it.
         let for_patch = redactor.only(|secret| !may_be_chosen(secret));
-        for (kind, bytes) in &mut attempt.artifacts {
+        for (kind, content) in &mut attempt.artifacts {
+            let Content::Held(bytes) = content else { continue };
             let redactor = if *kind == ArtifactKind::Patch { &for_patch } else { &redactor };
             *bytes = redactor.known(bytes).into_owned();
         }
     }
 
+    fn store(&self, lines: &[u8], transcript: &mut Option<File>) -> Result<()> {
+        let scratch = self.sweep.workers.machine.scratch();
+        let file = transcript.take().map_or_else(|| scratch.spool(), Ok)?;
+        let lines = Redactor::new(self.sweep.secrets(&[])).known(lines);
+        transcript.insert(file).write_all(&lines).cannot("write in", scratch.parent())
+    }
+
     fn converse(&mut self, mut started: StartedJob, tunnel: &Tunnel) -> Result<Attempt, LostJob> {
         let (outbox, mut told) = (started.job.outbox.clone(), SessionState::default());
+        let mut transcript = None;
         loop {
             cancel::check()?;
             let status = self.status();
@@ -85,9 +96,19 @@ impl<'a> JobServer<'a> {
                     tunnel.receive(packet, || self.connect(tunnel));
                     continue;
                 }
+                Ok(Some(FromNode::Transcript(Bytes(lines)))) => {
+                    // This machine's disk would lose every further cell too.
+                    let stored = self.store(&lines, &mut transcript);
+                    stored.inspect_err(|error| self.halt = Some(error.clone()))?;
+                    Answer::Stored
+                }
                 Ok(Some(FromNode::Done { result, artifacts })) => {
-                    let artifacts = artifacts.into_iter().map(|(kind, Bytes(bytes))| (kind, bytes));
-                    return Ok(Attempt { result: *result, artifacts: artifacts.collect() });
+                    let artifacts = artifacts.into_iter().map(|(kind, it)| (kind, it.0.into()));
+                    let mut artifacts: Artifacts = artifacts.collect();
+                    artifacts.extend(
+                        transcript.map(|it| (ArtifactKind::Transcript, Content::Spooled(it))),
+                    );
+                    return Ok(Attempt { result: *result, artifacts });
                 }
                 Ok(Some(FromNode::Failed(error))) => {
                     return Err(started.failed(error, self.has_begun));

@@ -13,6 +13,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use super::protocol::{Bytes, FromNode, JobOrder, VERSION};
 use super::sweep_client::SweepClient;
 use crate::model::fault::{Loss, LossCause};
+use crate::model::row::ArtifactKind;
 use crate::model::{Error, IoContext, Result, cancel, codes};
 use crate::sandbox::ForbiddenPaths;
 use crate::sandbox::workspace::Machine;
@@ -41,7 +42,7 @@ fn obey(order: JobOrder, sweep: &SweepClient) -> Result<FromNode> {
     check_shared(&order)?;
     let machine = machine(&order)?;
     let Some(cell) = order.cell else { return Ok(FromNode::Fit) };
-    let Attempt { result, artifacts } =
+    let Attempt { result, mut artifacts } =
         cell::run(&Runtime { machine: &machine, harness: sweep }, &cell)?;
     if !result.as_ref().is_ok_and(|result| result.failure.is_none()) {
         thread::sleep(SIGNAL_SPREAD);
@@ -53,8 +54,12 @@ fn obey(order: JobOrder, sweep: &SweepClient) -> Result<FromNode> {
             Err(Error::new(&codes::NODE_UNFIT, detail))
         }
         result => {
+            if let Some(transcript) = artifacts.remove(&ArtifactKind::Transcript) {
+                sweep.send_transcript(&transcript)?;
+            }
             let artifacts =
-                artifacts.into_iter().map(|(kind, bytes)| (kind, Bytes(bytes))).collect();
+                artifacts.iter().map(|(kind, it)| Ok((*kind, Bytes(it.whole()?.into()))));
+            let artifacts = artifacts.collect::<Result<_>>()?;
             Ok(FromNode::Done { result: Box::new(result), artifacts })
         }
     }

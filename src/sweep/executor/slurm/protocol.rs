@@ -30,9 +30,12 @@ pub enum FromNode {
     /// Which keys do these files hold?
     Secrets(Vec<Bytes>),
     Packet(Packet),
+    /// Whole lines of the transcript. The next are sent only after the answer.
+    Transcript(Bytes),
     Fit,
     Done {
         result: Box<Result<CellResult, Loss>>,
+        /// All but the transcript, which came before.
         artifacts: BTreeMap<ArtifactKind, Bytes>,
     },
     Failed(Error),
@@ -52,6 +55,7 @@ pub enum Answer {
     Opened { token: String },
     Closed(Box<SessionUsage>),
     Secrets(Vec<String>),
+    Stored,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

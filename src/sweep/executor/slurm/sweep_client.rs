@@ -15,9 +15,11 @@ use super::wire::{Inbox, Outbox, PATIENCE};
 use crate::gateway::{SessionUsage, at_socket};
 use crate::model::{Error, IoContext, Result, cancel, codes};
 use crate::sweep::cell::{Harness, Meter, SessionLimits};
+use crate::sys::content::Content;
 
 /// The most connections that the gateway serves at once. Further ones wait to be accepted.
 pub const MAX_CONNECTIONS: usize = 256;
+const BATCH_BYTES: usize = 1 << 20;
 
 pub struct SweepClient {
     outbox: Outbox<FromNode>,
@@ -49,6 +51,20 @@ impl SweepClient {
     pub fn conclude(self, last_word: FromNode) {
         self.outbox.send(last_word);
         let _ = self.listening.join();
+    }
+
+    /// Sends a few lines at a time, so that neither end holds the whole transcript.
+    pub fn send_transcript(&self, transcript: &Content) -> Result<()> {
+        let (mut lines, mut batch) = (transcript.lines()?.peekable(), Vec::new());
+        while let Some(line) = lines.next() {
+            batch.append(&mut line?);
+            batch.push(b'\n');
+            if batch.len() >= BATCH_BYTES || lines.peek().is_none() {
+                let lines = Bytes(std::mem::take(&mut batch));
+                self.call(FromNode::Transcript(lines)).ok_or_else(gone)?;
+            }
+        }
+        Ok(())
     }
 
     fn call(&self, call: FromNode) -> Option<Answer> {
