@@ -206,7 +206,7 @@ function cellHeader({ button }, name, view) {
   const facts = view.facts.map(([term, value]) =>
     make("div", {}, [make("dt", {}, [term]), make("dd", {}, [value])]),
   );
-  const parts = [make("h3", {}, [name, badge]), make("dl", {}, facts), ...causes(view)];
+  const parts = [make("h3", {}, [name, badge]), ...causes(view), make("dl", {}, facts)];
   return make("div", { className: "about", tabIndex: 0 }, parts);
 }
 

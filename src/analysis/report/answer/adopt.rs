@@ -21,7 +21,7 @@ pub fn step(report: &Report, sweep: &Sweep, winner: &Verdict, shell: Shell) -> R
     if sweep.plan.overlay.is_some() {
         require_eligible(sweep, Timestamp::now())?;
         let why =
-            format!("Install the files that were tested in your repository. Nothing is committed.");
+            "Adopt the change. This installs its files in your repository, and commits nothing.";
         return Ok(Step::new(why, format!("wfbench apply {}", shell.path(&sweep.dir))));
     }
     let adoption =
@@ -73,7 +73,7 @@ impl<'a> Adoption<'a> {
             let folder = target.parent().filter(|_| is_nested);
             let mkdir = folder.map(|folder| format!("mkdir -p {} && ", shell.path(folder)));
             let [source, target] = [source, &target].map(|path| shell.path(path));
-            format!("{}cp -RTb {source} {target}", mkdir.unwrap_or_default())
+            format!("{}cp -RHTb {source} {target}", mkdir.unwrap_or_default())
         };
         let files = winner.files.iter().filter(|&(path, it)| incumbent.files.get(path) != Some(it));
         let files = files.map(|(target, source)| match source {

@@ -95,7 +95,7 @@ fn arm_to_use(ranking: &Ranking) -> Fact {
     };
     detail += &format!(
         "An arm is one way to set up the agent. The incumbent is the arm to beat, here {incumbent}. \
-         A candidate is an arm on trial."
+         A candidate is an arm on trial. A sweep runs the tasks under every arm."
     );
     Fact { label: "Use", brief, detail }
 }
@@ -110,7 +110,7 @@ fn how_sure(report: &Report, verdict: &Verdict) -> Fact {
         _ => {
             let alpha = verdict.alpha * report.verdicts.len() as f64;
             format!(
-                "Luck gives such a finding in at most {}% of sweeps",
+                "Luck gives such a finding at most {}% of the time",
                 (1e6 * alpha).round() / 1e4
             )
         }

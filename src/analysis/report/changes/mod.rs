@@ -8,7 +8,7 @@ use super::answer::in_order;
 use super::model::Report;
 use super::table::excerpt;
 use crate::model::text::counted;
-use crate::model::trial::FileDiff;
+use crate::model::trial::{FileChange, FileDiff};
 
 #[derive(Clone, Serialize)]
 pub struct ArmChanges {
@@ -50,6 +50,12 @@ impl ArmChanges {
         let tasks = plan.map_or(0, |plan| plan.tasks.len());
         let own = files.into_iter().flatten().filter(|file| *file.candidate == *candidate);
         let mut parts = Vec::from_iter(own.map(|file| ChangedPart::of_file(file, tasks)));
+        // A plan of version 1 names an overlay's files, and no others.
+        let overlay = plan.filter(|_| files.is_none()).and_then(|plan| plan.overlay.as_ref());
+        parts.extend(overlay.iter().flat_map(|it| &it.replaces).map(|(path, old)| {
+            let change = if old.is_some() { FileChange::Changed } else { FileChange::Added };
+            ChangedPart { title: format!("{path}: {change}"), diff: String::new() }
+        }));
         let diff = settings::diff(report, arms);
         let is_beyond_files = diff.lines().any(|line| !line[1..].starts_with("config_"))
             || files.into_iter().flatten().any(|it| *it.candidate == *candidate && it.is_in_plugin);

@@ -19,7 +19,8 @@ pub struct ForestRow<'a> {
     pub bar: Option<IntervalBar>,
     /// The interval that matches the verdict's policy.
     pub interval: Option<Interval>,
-    /// `better`, `worse` or `unclear`, according to `interval`.
+    /// `better`, `worse` or `unclear`, according to `interval`. It sets only the colour, since
+    /// the verdict alone may call an arm better.
     pub direction: &'static str,
 }
 
