@@ -84,8 +84,8 @@ fn a_planted_improvement_is_found_confirmed_and_applied() {
 
     ## Generation 2: promoted
 
-    - Screening. Promote candidate over baseline (on these tasks only; exploratory): it raises the solve rate from 0% to 100%.
-    - Held out. Promote candidate over baseline (on these tasks only): it raises the solve rate from 0% to 100%.
+    - Screening. Promote candidate over baseline (on these tasks only; exploratory): it raises the solve rate from 0% to 100%, and has an unknown effect on cost.
+    - Held out. Promote candidate over baseline (on these tasks only): it raises the solve rate from 0% to 100%, and has an unknown effect on cost.
 
     The proposal:
 

@@ -112,6 +112,15 @@ fn the_suite_gives_the_rule_and_flags_override_it() {
 }
 
 #[test]
+fn evolve_follows_the_suites_rule() {
+    let world = world(12);
+    let gate = "policy: no-regression";
+    world.write("suite.yaml", world.read("suite.yaml").replace("stop_early: true", gate));
+    let refusal = world.wfbench("evolve --tasks suite.yaml --out out").exits(2);
+    refusal.says("the `no-regression` policy never shows");
+}
+
+#[test]
 fn a_dry_run_prices_a_larger_sweep_and_warns_of_an_incumbent_that_solves_everything() {
     let world = super::world("ask; fix", "arms: {old: {}, new: {env: {A: b}}}\n");
     let mock = Mock::script([]);
