@@ -63,7 +63,7 @@ impl EvolutionPlan {
         }
         if rule.policy == Policy::NoRegression {
             let why = "the `no-regression` policy never shows that a proposal helps";
-            return Err(refusal(why, "leave --policy out"));
+            return Err(refusal(why, "pass `--policy general`"));
         }
         let digest = Digest::of_json(suite);
         Ok(Self { schema_version: SCHEMA_VERSION, generations, rule, held_out, suite: digest })

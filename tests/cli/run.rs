@@ -14,7 +14,8 @@ fn the_demo_reaches_a_verdict_and_says_that_no_model_took_part() {
         |arm: &str| rows.iter().filter(|row| row["arm"] == arm && row["resolved"] == true).count();
     assert_eq!((rows.len(), solved("baseline"), solved("careful")), (80, 19, 38));
     let conclusion = world.wfbench("gate out --json").exits(0).json();
-    let summary = "Promote careful over baseline: it raises the solve rate from 48% to 95%.";
+    let summary = "Promote careful over baseline: it raises the solve rate from 48% to 95%, and \
+                   raises cost by 23%.";
     assert_eq!(conclusion["verdicts"][0]["summary"], summary);
     assert_eq!(conclusion["verdicts"][0]["policy"], "general");
     assert!(rows.iter().all(|row| row["cost_usd"].as_f64().unwrap() > 0.0));
