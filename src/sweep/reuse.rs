@@ -63,10 +63,8 @@ pub(super) fn repeats_the_trial(earlier: &Sweep, plan: &Plan) -> bool {
         let mut alike = was.arms.iter().filter(|old| old.digest == arm.digest).peekable();
         alike.peek().is_some() && alike.all(|old| old.name != arm.name)
     };
-    let has_other_looks =
-        plan.gate.as_ref().is_some_and(|rule| rule.stop_early) && was.seed != plan.seed;
     (&was.gate, was.runs, tasks(was)) == (&plan.gate, plan.runs, tasks(plan))
-        && !has_other_looks
+        && was.task_order == plan.task_order
         && !plan.arms.iter().any(has_another_role)
         && !earlier.rows.iter().any(|row| was.was_chosen_after(row))
 }
