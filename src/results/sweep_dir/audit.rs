@@ -130,10 +130,10 @@ impl Audit<'_> {
     }
 
     fn files(&mut self, history: &History) -> Result<()> {
-        let settled = history.cells.iter().filter_map(|(cell, state)| {
-            is_settled(history, cell, state.row?.line).then(|| format!("cells/{cell}"))
+        let settled = (history.cells.iter()).filter(|(cell, state)| {
+            state.row.is_some_and(|row| is_settled(history, cell, row.line))
         });
-        let settled: BTreeSet<String> = settled.collect();
+        let settled = BTreeSet::from_iter(settled.map(|(cell, _)| format!("cells/{cell}")));
         // A cell's files are saved before its row, so a cell without a row may have some.
         let is_being_written = |path: &RelPath| {
             history.status != SweepStatus::Complete

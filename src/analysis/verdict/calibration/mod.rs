@@ -37,8 +37,11 @@ const UNDESERVING: [(&str, World); 7] = [
     ("One in ten", World::ONE_IN_TEN),
 ];
 
-const GRID: [Size; 9] =
-    [(3, 5), (5, 10), (6, 20), (10, 5), (20, 3), (30, 1), (46, 3), (100, 1), (100, 5)];
+#[rustfmt::skip]
+const GRID: [Size; 18] = [
+    (2, 20), (3, 5), (4, 10), (5, 1), (5, 10), (6, 20), (10, 1), (10, 5), (20, 3), (20, 20),
+    (30, 1), (30, 10), (46, 3), (61, 2), (100, 1), (200, 1), (200, 3), (200, 20),
+];
 
 /// Fills `tables` from simulated sweeps, with fixed seeds. `wanted` selects the tables by name,
 /// and `fits` selects the sizes.
