@@ -53,6 +53,8 @@ pub(super) struct Sieve<'a> {
     tree: &'a Tree,
     /// For each folder, the commit's rules and the agent's.
     rules: RefCell<HashMap<PathBuf, [Gitignore; 2]>>,
+    /// For each folder that has been looked at, whether each of those rules ignores it.
+    folders: RefCell<HashMap<RelPath, [bool; 2]>>,
     indexed: OnceCell<BTreeSet<RelPath>>,
 }
 
@@ -62,7 +64,8 @@ impl Ignores {
     }
 
     pub(super) fn sieve<'a>(&'a self, tree: &'a Tree) -> Sieve<'a> {
-        Sieve { ignores: self, tree, rules: RefCell::default(), indexed: OnceCell::new() }
+        let (rules, folders, indexed) = Default::default();
+        Sieve { ignores: self, tree, rules, folders, indexed }
     }
 }
 
@@ -81,22 +84,24 @@ impl Sieve<'_> {
         {
             return Ok(true);
         }
-        Ok(self.is_ignored_by_rules(new.path, is_folder)? && !self.is_indexed(new.path))
+        Ok(self.ignored_by(new.path, is_folder)? == [true; 2] && !self.is_indexed(new.path))
     }
 
-    fn is_ignored_by_rules(&self, path: &RelPath, is_folder: bool) -> Result<bool> {
-        let mut is_ignored = [false; 2];
-        // Check every parent too: an ignored folder is still in the tree if it holds a tracked
-        // file.
-        for step in path.prefixes() {
-            if self.ignores.submodules.contains(&*step) {
-                is_ignored = [false; 2];
-                continue;
-            }
-            let by_step = self.nearest_rules(&step, is_folder || step != *path)?;
-            is_ignored = [0, 1].map(|whose| is_ignored[whose] || by_step[whose] == Some(true));
+    /// Whether the commit's rules ignore `path`, and whether the agent's do. The parents count too:
+    /// an ignored folder is still in the tree if it holds a tracked file.
+    fn ignored_by(&self, path: &RelPath, is_folder: bool) -> Result<[bool; 2]> {
+        if self.ignores.submodules.contains(&**path) {
+            return Ok([false; 2]);
         }
-        Ok(is_ignored == [true; 2])
+        if let Some(known) = self.folders.borrow().get(path).filter(|_| is_folder) {
+            return Ok(*known);
+        }
+        let parent = path.parent().and_then(|parent| RelPath::new(parent).ok());
+        let above = parent.map_or(Ok([false; 2]), |parent| self.ignored_by(&parent, true))?;
+        let own = self.nearest_rules(path, is_folder)?;
+        let is_ignored = [0, 1].map(|whose| above[whose] || own[whose] == Some(true));
+        self.folders.borrow_mut().extend(is_folder.then(|| (path.clone(), is_ignored)));
+        Ok(is_ignored)
     }
 
     /// What the commit's nearest rule says of `path`, and what the agent's says.

@@ -127,17 +127,20 @@ impl Tree {
         let own = if self.top == self.lower { label.in_cache() } else { label };
         let (top, lower) = (Dir::open(&self.top, own)?, Dir::open(&self.lower, label.in_cache())?);
         let mut lower_shows = self.shared().is_none();
-        let mut seen = None;
-        for step in path.prefixes() {
-            seen = top.find(&step)?;
-            match seen {
-                Some(meta) if meta.kind == Kind::Folder => {
-                    lower_shows &= !self.hides_lower(&top.folder(&step)?)
-                }
-                Some(_) => lower_shows = false,
-                None => {}
+        let (mut seen, mut parent) = (None, None);
+        let mut names = path.iter().map(|name| RelPath::within(None, name));
+        for name in names.by_ref() {
+            let folder: &Dir = parent.as_ref().unwrap_or(&top);
+            seen = folder.find(&name)?;
+            if seen.is_none_or(|meta| meta.kind != Kind::Folder) {
+                lower_shows &= seen.is_none();
+                break;
             }
+            let folder = folder.folder(&name)?;
+            lower_shows &= !self.hides_lower(&folder);
+            parent = Some(folder);
         }
+        let seen = seen.filter(|_| names.next().is_none());
         let above = seen.filter(|meta| !is_whiteout(meta));
         let below = if lower_shows { lower.find(path)? } else { None };
         let below = below.filter(|meta| above.is_none() || meta.kind == Kind::Folder);
