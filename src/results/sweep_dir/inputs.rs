@@ -46,11 +46,7 @@ pub struct StoredInputs {
 #[serde(default)]
 struct TaskListing {
     commit: String,
-    /// Version 1 stored every hidden path here.
-    #[serde(skip_serializing)]
-    hidden: PathList,
-    /// Places in `StoredInputs::hidden_lists`.
-    hidden_lists: Vec<usize>,
+    hidden: HiddenListing,
     oracle: Listing,
     review: Option<ReviewListing>,
     solution: Option<Digest>,
@@ -62,6 +58,23 @@ struct TaskListing {
 struct ReviewListing {
     patch: Digest,
     labels: Digest,
+}
+
+/// Both forms are under one key, so that a release that knows only the first refuses the second.
+/// That release would otherwise hide nothing.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum HiddenListing {
+    /// As version 1 stored them.
+    Own(PathList),
+    /// Places in `StoredInputs::hidden_lists`.
+    Shared { lists: Vec<usize> },
+}
+
+impl Default for HiddenListing {
+    fn default() -> Self {
+        Self::Shared { lists: Vec::new() }
+    }
 }
 
 impl StoredInputs {
@@ -167,8 +180,7 @@ impl TaskListing {
         let configurations = task.configurations.iter();
         Self {
             commit: task.commit.clone(),
-            hidden: PathList::default(),
-            hidden_lists,
+            hidden: HiddenListing::Shared { lists: hidden_lists },
             oracle,
             review,
             solution: task.solution.as_ref().map(|patch| blobs.add(patch)),
@@ -180,8 +192,12 @@ impl TaskListing {
     }
 
     fn hidden(&self, lists: &[PathList]) -> Result<HiddenPaths> {
-        let shared = self.hidden_lists.iter().map(|place| lists.get(*place).cloned());
-        let all: Option<_> = shared.chain([Some(self.hidden.clone())]).collect();
+        let all: Option<HiddenPaths> = match &self.hidden {
+            HiddenListing::Own(paths) => Some(HiddenPaths::from_iter([paths.clone()])),
+            HiddenListing::Shared { lists: places } => {
+                places.iter().map(|place| lists.get(*place).cloned()).collect()
+            }
+        };
         all.ok_or_else(|| {
             Error::new(&codes::FILE_DAMAGED, format!("{INPUTS} lacks a list of hidden paths"))
         })
