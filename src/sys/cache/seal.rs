@@ -1,8 +1,11 @@
 //! Proves that a cache entry is still as it was built.
 
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -31,16 +34,61 @@ impl Seal {
     }
 
     pub(super) fn is_intact(&self) -> Result<bool> {
-        // The manifest comes last, in case the entry is replaced during the listing.
-        let look = || Ok((listing(&self.path)?, std::fs::read(self.path.join(MANIFEST))?));
-        let looked: io::Result<_> = look();
-        match looked {
-            Err(error) if is_damage(&error) => Ok(false),
-            looked => looked.cannot("read", &self.path).map(|(listing, manifest)| {
-                listing == self.listing && Digest::of(manifest) == self.manifest
-            }),
+        if Survey::recent(self.manifest).is_some_and(|survey| survey.still_holds()) {
+            return Ok(true);
         }
+        // The manifest comes last, in case the entry is replaced during the listing.
+        let look = || Ok((survey(&self.path)?, std::fs::read(self.path.join(MANIFEST))?));
+        let looked: io::Result<_> = look();
+        let ((listing, survey), manifest) = match looked {
+            Err(error) if is_damage(&error) => return Ok(false),
+            looked => looked.cannot("read", &self.path)?,
+        };
+        let is_intact = listing == self.listing && Digest::of(manifest) == self.manifest;
+        if is_intact {
+            survey.remember(self.manifest);
+        }
+        Ok(is_intact)
     }
+}
+
+/// What a look at every file of an entry found of its folders.
+///
+/// Such a look takes longer than a quick cell. So for a short time, it is enough that no folder has
+/// changed. That shows every lost or added file, though not an edit in place.
+struct Survey {
+    expires: Instant,
+    folders: Vec<(PathBuf, Stamp)>,
+}
+
+/// A folder's inode, and the time of the last change to its names.
+type Stamp = (u64, i64, i64);
+
+/// A survey lasts this long for each file, which keeps the looks to a few percent of the time.
+const LIFE_PER_FILE: Duration = Duration::from_micros(50);
+
+/// By the digest of the entry's manifest.
+static SURVEYS: Mutex<BTreeMap<Digest, Arc<Survey>>> = Mutex::new(BTreeMap::new());
+
+impl Survey {
+    fn recent(manifest: Digest) -> Option<Arc<Self>> {
+        let mut surveys = SURVEYS.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
+        surveys.retain(|_, survey| survey.expires > now);
+        surveys.get(&manifest).cloned()
+    }
+
+    fn remember(self, manifest: Digest) {
+        SURVEYS.lock().unwrap_or_else(PoisonError::into_inner).insert(manifest, self.into());
+    }
+
+    fn still_holds(&self) -> bool {
+        self.folders.iter().all(|(folder, was)| stamp(folder).is_ok_and(|now| now == *was))
+    }
+}
+
+fn stamp(folder: &Path) -> io::Result<Stamp> {
+    folder.metadata().map(|meta| (meta.ino(), meta.ctime(), meta.ctime_nsec()))
 }
 
 /// Other errors, such as too many open files, say nothing about the entry.
@@ -52,8 +100,14 @@ pub(super) fn is_damage(error: &io::Error) -> bool {
 /// A digest of each name in an entry, with each file's size, time and mode. To read the content
 /// too would take longer than to build most entries again.
 pub(super) fn listing(entry: &Path) -> io::Result<Digest> {
+    survey(entry).map(|(listing, _)| listing)
+}
+
+fn survey(entry: &Path) -> io::Result<(Digest, Survey)> {
+    let mut survey = Survey { expires: Instant::now(), folders: Vec::new() };
     let (mut hasher, mut folders) = (Hasher::new("cache entry"), vec![entry.to_owned()]);
     while let Some(folder) = folders.pop() {
+        survey.folders.push((folder.clone(), stamp(&folder)?));
         let children = folder.read_dir()?.map(|child| child.map(|it| (it.file_name(), it)));
         let mut children = children.collect::<io::Result<Vec<_>>>()?;
         children.retain(|(name, _)| name != MANIFEST || folder != entry);
@@ -67,6 +121,7 @@ pub(super) fn listing(entry: &Path) -> io::Result<Digest> {
             if kind.is_dir() {
                 folders.push(child.path());
             } else if kind.is_file() {
+                survey.expires += LIFE_PER_FILE;
                 let meta = child.metadata()?;
                 // Whole seconds, and only the owner's mode, survive a CI service's archive.
                 let facts = [meta.size(), meta.mtime() as u64, (meta.mode() & 0o500).into()];
@@ -74,5 +129,24 @@ pub(super) fn listing(entry: &Path) -> io::Result<Digest> {
             }
         }
     }
-    Ok(hasher.finish())
+    Ok((hasher.finish(), survey))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_folders_alone_show_a_lost_file() {
+        let entry = tempfile::tempdir().unwrap();
+        let file = entry.path().join("deep/er/file");
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(&file, "text").unwrap();
+        // Some filesystems keep times in ticks of several milliseconds.
+        std::thread::sleep(Duration::from_millis(20));
+        let (_, survey) = survey(entry.path()).unwrap();
+        assert!(survey.still_holds());
+        std::fs::remove_file(file).unwrap();
+        assert!(!survey.still_holds());
+    }
 }
