@@ -52,8 +52,8 @@ impl Cap {
 
     pub fn less(self, spent_usd: f64) -> Self {
         match self {
-            Self::Default(usd) => Self::Default(usd - spent_usd),
-            Self::Given(usd) => Self::Given(usd - spent_usd),
+            Self::Default(usd) => Self::Default((usd - spent_usd).max(0.0)),
+            Self::Given(usd) => Self::Given((usd - spent_usd).max(0.0)),
             Self::Off | Self::Unset => self,
         }
     }

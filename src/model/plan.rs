@@ -56,9 +56,9 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Whether `row` could be read before this plan's rule was fixed.
+    /// Whether `row` could be read before this plan's rule, or the row's own grade, was fixed.
     pub fn was_chosen_after(&self, row: &Row) -> bool {
-        row.reused && !self.rule_predates_reused_rows
+        row.grade_changed || row.reused && !self.rule_predates_reused_rows
     }
 }
 

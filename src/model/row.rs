@@ -7,6 +7,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::redact::Redactor;
 use super::review::ReviewScore;
 use super::usage::{Bill, Claim, Models};
 use super::{Digest, Name, RelPath};
@@ -106,6 +107,8 @@ pub struct Row {
     pub diff_files: Option<u64>,
     pub diff_insertions: Option<u64>,
     pub diff_deletions: Option<u64>,
+    /// Whether a secret was masked in the saved patch. Version 1 did not record that.
+    pub patch_masked: Option<bool>,
     /// Edits to test-runner hooks and configuration that hidden grading left out.
     pub ignored_edits: Vec<String>,
     /// Reasons to read the patch before believing that it passed. Empty unless `resolved`.
@@ -130,6 +133,9 @@ pub struct Row {
     pub recorded_at: Option<Timestamp>,
     /// Taken over from an earlier sweep, which paid for it.
     pub reused: bool,
+    /// `regrade` gave the cell another grade than it first had.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub grade_changed: bool,
     /// Fields that this version does not read. They are kept, so that a stored row passes its
     /// audit.
     #[serde(flatten)]
@@ -137,6 +143,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether `saved`, which is this row's patch, may differ from what the agent wrote.
+    pub fn has_masked_patch(&self, saved: &[u8]) -> bool {
+        self.patch_masked.unwrap_or_else(|| Redactor::has_masked(saved))
+    }
+
     pub fn is_missing(&self) -> bool {
         self.error_kind.is_some_and(ErrorKind::is_missing)
     }

@@ -47,6 +47,9 @@ impl Definition<'_> {
         ];
         // As in a binding, a part that has its first value has no entry.
         parts.extend((grading_rules != 1).then(|| json!(grading_rules)));
+        // What the oracle does with the solution is the yardstick for flags.
+        let solution = task.solution.as_ref().filter(|_| grading_rules != 1);
+        parts.extend(solution.map(|patch| json!(Digest::of(patch))));
         Digest::of_json(&parts)
     }
 }

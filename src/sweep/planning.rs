@@ -47,8 +47,9 @@ pub(super) fn plan(
         command: request.command.clone(),
         file_diffs: Some(differences::file_diffs(&sweep.inputs, request.rule.as_ref())?),
     };
-    plan.rule_predates_reused_rows =
-        earlier.is_some_and(|earlier| reuse::repeats_the_trial(earlier, &plan));
+    plan.rule_predates_reused_rows = earlier.is_some_and(|earlier| {
+        reuse::repeats_the_trial(earlier, &plan) && reuse::takes_whole_arms(earlier, sweep)
+    });
     Ok(plan)
 }
 

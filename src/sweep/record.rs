@@ -40,6 +40,7 @@ pub(super) fn measured_row(CellResult { failure, activity, diff, grade }: CellRe
         diff_files: diff.map(|diff| diff.files),
         diff_insertions: diff.map(|diff| diff.insertions),
         diff_deletions: diff.map(|diff| diff.deletions),
+        patch_masked: diff.map(|diff| diff.is_masked),
         skill_invoked,
         skills_used,
         reached_model,

@@ -55,7 +55,10 @@ pub fn regrade(
     };
     plan.rule_predates_reused_rows = reuse::repeats_the_trial(&old, &plan);
     consent::hand_down(&old.plan, &plan);
-    let writer = Writer::create(out, &plan, &stored, &Settings { workers, ..Settings::default() })?;
+    // The new folder can be resumed, and must not spend again what the old one has spent.
+    let max_total_usd = old.cap.less(old.spend.charged_usd);
+    let settings = Settings { workers, max_total_usd, ..Settings::default() };
+    let writer = Writer::create(out, &plan, &stored, &settings)?;
     let warnings = old.warnings.iter().cloned().chain([REGRADED.to_owned()]).map(Record::Warning);
     let index_builds = old.index_builds.iter().cloned().map(Record::IndexBuilt);
     warnings.chain(index_builds).try_for_each(|record| writer.record(&record))?;
@@ -69,11 +72,9 @@ pub fn regrade(
         let task = &tasks[place];
         let id = CellId { task: task.inputs.id().clone(), arm: arm.name().clone(), run: row.run };
         let mut artifacts = reuse::artifacts(&old, row)?;
-        let row = Row {
-            reused: true,
-            definition_digest: None,
-            ..regrader.row(row, task, &mut artifacts)?
-        };
+        let new = regrader.row(row, task, &mut artifacts)?;
+        let grade_changed = row.grade_changed || has_another_grade(row, &new);
+        let row = Row { reused: true, grade_changed, definition_digest: None, ..new };
         record::store(&writer, &plan, (&id, place, arm), row, &artifacts).map(drop)
     });
     let status = if old.status == SweepStatus::Cancelled {
@@ -136,6 +137,13 @@ fn check_correction(planned: &PlannedTask, corrected: &TaskInputs) -> Result<()>
     })
 }
 
+/// A regrade is free, so it could be repeated until a flaky test gave the verdict that was wanted.
+fn has_another_grade(old: &Row, new: &Row) -> bool {
+    let outcome = |row: &Row| (row.resolved, row.is_missing(), row.flags.is_empty());
+    outcome(old) != outcome(new)
+        || (&old.checks, &old.review_score) != (&new.checks, &new.review_score)
+}
+
 fn saved_patch(artifacts: &Artifacts) -> Result<Vec<u8>> {
     artifacts.get(&ArtifactKind::Patch).map_or(Ok(Vec::new()), |patch| Ok(patch.whole()?.into()))
 }
@@ -150,7 +158,7 @@ impl Regrader<'_> {
     /// `row` with a new grade. The tests' new output replaces the old in `artifacts`.
     fn row(&self, row: &Row, task: &PlanTask, artifacts: &mut Artifacts) -> Result<Row> {
         // The old grade is of the agent's own patch, and a masked patch is not that patch.
-        let is_masked = Redactor::has_masked(&saved_patch(artifacts)?);
+        let is_masked = row.has_masked_patch(&saved_patch(artifacts)?);
         let is_as_before = || {
             self.old.plan.grading_rules == grade::RULES
                 && row.binding_digest == Some(task.inputs.binding().digest())

@@ -69,6 +69,17 @@ pub(super) fn repeats_the_trial(earlier: &Sweep, plan: &Plan) -> bool {
         && !earlier.rows.iter().any(|row| was.was_chosen_after(row))
 }
 
+/// Whether each earlier arm's results fit either all of their cells or none. To keep some results
+/// and run others again is a second draw of those that were unlucky.
+pub(super) fn takes_whole_arms(earlier: &Sweep, sweep: &PreparedSweep) -> bool {
+    let defined = BTreeSet::from_iter(sweep.groups().map(|it| (&*it.task, Some(it.definition))));
+    let mut fits_by_arm = HashMap::new();
+    earlier.rows.iter().filter(|row| !row.is_missing()).all(|row| {
+        let fits = defined.contains(&(&*row.task, row.definition_digest));
+        *fits_by_arm.entry(&row.arm).or_insert(fits) == fits
+    })
+}
+
 pub(super) fn take_over(
     earlier: &Sweep,
     sweep: &PreparedSweep,

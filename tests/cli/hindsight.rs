@@ -2,6 +2,8 @@
 
 use std::process::Stdio;
 
+use crate::gateway;
+use crate::support::mock::{Mock, with_keys};
 use crate::support::{FIX, Outcome, TASK, World, arms, suite_of};
 
 const OBEDIENT: &str =
@@ -134,4 +136,52 @@ fn an_audit_of_a_running_or_a_killed_sweep_finds_real_edits_alone() {
     world.wfbench("audit out").exits(0);
     world.sh("sed -i 1d out/results.jsonl; echo >> out/cells/fix/baseline/0/change.patch");
     world.wfbench("audit out").exits(1).says("was removed").says("change.patch was edited");
+}
+
+#[test]
+fn a_regrade_that_changes_a_grade_or_a_reuse_that_runs_one_task_again_is_exploratory() {
+    let world = World::with_task();
+    world.write("overlay/CLAUDE.md", "Fix.\n");
+    // The oracle fails one run while this file exists, as a flaky test might.
+    let flake = world.write("signals/flake", "");
+    let oracle = format!("grep -qx fixed state.txt && [ ! -e {} -o ! -e run-0 ]", flake.display());
+    let task = |id, more| {
+        format!(
+            "  - {{id: {id}, repo: repo, prompt: Fix., oracle: {{command: '{oracle}'}}{more}}}\n"
+        )
+    };
+    let agent = OBEDIENT.replace("touch tried", "touch run-$WFBENCH_RUN");
+    let suite = |more| {
+        format!(
+            "runs: 4\nsandbox: {{mounts: [signals]}}\n{agent}\ntasks:\n{}{}",
+            task("a", ""),
+            task("b", more)
+        )
+    };
+    world.run(&suite(""), TRIAL).exits(0);
+    assert!(!is_exploratory(&world, "out"));
+    std::fs::remove_file(flake).unwrap();
+    world.wfbench("regrade out --tasks suite.yaml --out redrawn").exits(0);
+    assert!(is_exploratory(&world, "redrawn"));
+    world.wfbench("regrade redrawn --tasks suite.yaml --out laundered").exits(0);
+    assert!(is_exploratory(&world, "laundered"));
+
+    world.write("fix.patch", "--- a/state.txt\n+++ b/state.txt\n@@ -1 +1 @@\n-broken\n+fixed\n");
+    world.write("suite.yaml", suite(", solution: fix.patch"));
+    let line = format!("run --tasks suite.yaml {TRIAL} --reuse-results out --out partly");
+    world.wfbench(&line).exits(0).says("Took over 8 of the 16");
+    assert!(is_exploratory(&world, "partly"));
+}
+
+#[test]
+fn a_regrade_keeps_what_was_left_of_the_cap_and_takes_no_word_of_the_agents_for_a_mask() {
+    let world = gateway::world("ask; echo [REDACTED] > notes", "");
+    let (mock, cap) = (Mock::script([]), 2.0 * gateway::USUAL_USD);
+    gateway::run(&world, &mock, &format!("--runs 5 --max-total-usd {cap}")).exits(1);
+    world.write("oracles/check.sh", "grep -q fixed state.txt\n");
+    world.wfbench("regrade out --tasks suite.yaml --out new");
+    let kinds = Vec::from_iter(world.rows("new").iter().map(|row| row["error_kind"].clone()));
+    assert_eq!(kinds, ["oracle-failed"; 2]);
+    Outcome::of(with_keys(&mut world.command("resume new"))).exits(1).says("--max-total-usd");
+    assert_eq!(mock.bill().len(), 2);
 }

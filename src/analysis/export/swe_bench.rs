@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::RowFilter;
 use crate::analysis::report::SCRIPTED;
-use crate::model::redact::Redactor;
 use crate::model::row::{ArtifactKind, Row};
 use crate::model::{Error, IoContext, RelPath, Reporter, Result, codes};
 use crate::results::sweep_dir::{StoredInputs, Sweep};
@@ -39,7 +38,7 @@ pub fn render(sweep: &Sweep, filter: RowFilter, reporter: &Reporter) -> Result<S
 fn prediction(sweep: &Sweep, row: &Row, reporter: &Reporter) -> Result<String> {
     let patch = row.artifacts.get(&ArtifactKind::Patch).map(|patch| sweep.artifact(patch));
     let patch = patch.transpose()?.unwrap_or_default();
-    if Redactor::has_masked(&patch) {
+    if row.has_masked_patch(&patch) {
         reporter.warn(format!("the patch for {:?} holds [REDACTED] in a secret's place", row.task));
     }
     let patch = String::from_utf8(patch).or_else(|error| {

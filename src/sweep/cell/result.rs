@@ -51,6 +51,8 @@ pub struct DiffSize {
     pub files: u64,
     pub insertions: u64,
     pub deletions: u64,
+    /// The size is that of the agent's own patch. The saved patch differs if a secret was masked.
+    pub is_masked: bool,
 }
 
 /// What the graders found. A command that did not run leaves its field empty.

@@ -17,20 +17,21 @@ pub(super) fn render(
     redactor_for: impl FnOnce(&[&[u8]]) -> Redactor,
 ) -> Result<(Vec<u8>, DiffSize)> {
     let real = patch.render(task.object_format, task.sandbox_env.limits.patch_bytes)?;
-    let files = patch.after.len() as u64;
-    let size = DiffSize { files, insertions: real.insertions, deletions: real.deletions };
-
     let texts = patch.after.values().flatten().map(Entry::bytes).chain([&*real.text]);
     let texts: Vec<&[u8]> = texts.collect();
     let redactor = without_committed(&redactor_for(&texts), &texts, task)?;
     let masked = masked(patch, &redactor);
-    let text = if masked == *patch {
-        real.text
-    } else {
-        masked.render(task.object_format, u64::MAX)?.text
-    };
+    let rendered = (masked != *patch).then(|| masked.render(task.object_format, u64::MAX));
+    let rendered = rendered.transpose()?;
     // A file's name can hold a secret too, and so can an old line.
-    Ok((redactor.known(&text).into_owned(), size))
+    let text = redactor.known(&rendered.as_ref().unwrap_or(&real).text).into_owned();
+    let size = DiffSize {
+        files: patch.after.len() as u64,
+        insertions: real.insertions,
+        deletions: real.deletions,
+        is_masked: text != real.text,
+    };
+    Ok((text, size))
 }
 
 /// A password that a person chose is the project's own text if the task's commit holds it. An
