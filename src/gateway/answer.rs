@@ -10,6 +10,7 @@ use hyper::body::Incoming;
 
 use super::account::Account;
 use super::dialect::{AnswerSummary, ApiError, Dialect, Meter};
+use super::health::Listener;
 use super::lock;
 use super::provider_client::{ProviderClient, root_cause};
 use super::scrub::{MIN_IN_ERRORS, Scrubber};
@@ -17,6 +18,30 @@ use super::scrub::{MIN_IN_ERRORS, Scrubber};
 /// The most that is kept back from the agent while an answer has no output yet.
 const MAX_HOLD: Duration = Duration::from_secs(15);
 const MAX_HELD_CHUNKS: usize = 256;
+
+/// An agent that hangs up sooner than this has not waited for the provider.
+const MIN_PATIENCE: Duration = Duration::from_millis(1500);
+
+/// When the agent hung up on a request, if it has.
+#[derive(Clone, Copy, Default)]
+pub struct HangUp(Option<Instant>);
+
+impl HangUp {
+    /// Awaits `work`, and notes the time if `closed` completes meanwhile.
+    pub async fn during<T>(
+        &mut self,
+        closed: impl Future<Output = ()>,
+        work: impl Future<Output = T>,
+    ) -> T {
+        tokio::pin!(work);
+        tokio::select! {
+            biased;
+            () = closed, if self.0.is_none() => self.0 = Some(Instant::now()),
+            done = &mut work => return done,
+        }
+        work.await
+    }
+}
 
 pub type Body = Either<Incoming, Full<Bytes>>;
 
@@ -38,6 +63,8 @@ pub struct Answer {
     meter: Option<Meter>,
     held: VecDeque<Bytes>,
     pub end: Option<StreamEnd>,
+    sent: Instant,
+    first_output: Option<Instant>,
     /// When the answer last got further, or else when the request was sent.
     progressed: Instant,
     longest_silence: Duration,
@@ -54,6 +81,8 @@ impl Answer {
             meter: Some(Meter::new(dialect)),
             held: VecDeque::new(),
             end: None,
+            sent,
+            first_output: None,
             progressed: sent,
             longest_silence: Duration::ZERO,
             has_events: false,
@@ -103,6 +132,9 @@ impl Answer {
             && meter.push(&chunk)
         {
             (self.progressed, self.has_events) = (Instant::now(), true);
+            if meter.has_output() {
+                self.first_output.get_or_insert(self.progressed);
+            }
             if let Some(client) = self.client.as_ref().filter(|_| meter.so_far().output_bytes > 0) {
                 lock(&client.throttle).progressed(self.progressed);
             }
@@ -127,6 +159,13 @@ impl Answer {
 
     pub fn longest_silence(&self) -> Duration {
         self.longest_silence
+    }
+
+    /// How an agent that is no longer there left this answer.
+    pub fn left_at(&self, HangUp(hung_up): HangUp) -> Listener {
+        let unanswered = hung_up.filter(|&at| self.first_output.is_none_or(|first| at < first));
+        let waited = unanswered.map(|at| at.saturating_duration_since(self.sent));
+        waited.filter(|&waited| waited >= MIN_PATIENCE).map_or(Listener::Gone, Listener::GaveUp)
     }
 
     /// Gives the summary once, as soon as the stream has closed or the reading has ended.

@@ -9,7 +9,7 @@ use super::account::SILENCE_WHEN_DRAINING;
 use super::answer::{Answer, StreamEnd};
 use super::dialect::{AnswerSummary, ErrorCause};
 use super::exchange::Exchange;
-use super::health::RequestOutcome;
+use super::health::{Listener, RequestOutcome};
 use super::model_name::same_model;
 use super::provider_client::ProviderClient;
 use super::upstream::UpstreamKind;
@@ -33,7 +33,9 @@ impl Exchange {
         let named = self.account.spec.model.as_deref();
         let is_named = named.is_some_and(|named| same_model(named, &self.model));
         // The provider serves the arm's model, and the agent chose one that it has never served.
-        let is_agents_choice = named.is_some_and(serves) && !serves(&self.model);
+        let own = self.account.own_model();
+        let is_agents_choice =
+            named.into_iter().chain(own.as_deref()).any(serves) && !serves(&self.model);
         // A proxy may lack the free endpoints.
         let is_paid = self.permit.is_some();
         let error = match cause {
@@ -75,7 +77,7 @@ impl Exchange {
         &self,
         summary: &AnswerSummary,
         answer: &Answer,
-        agent_listens: bool,
+        agent: Listener,
     ) -> RequestOutcome {
         let client = answer.client.as_deref();
         if let Some(failure) = &summary.failure {
@@ -88,7 +90,7 @@ impl Exchange {
         }
         let silence = answer.longest_silence();
         let why = match answer.end.as_ref().unwrap_or(&StreamEnd::Whole) {
-            _ if silence >= STALL && !agent_listens => silent_for(silence),
+            _ if silence >= STALL && agent != Listener::Present => silent_for(silence),
             StreamEnd::Unfinished if answer.silence() >= SILENCE_WHEN_DRAINING => {
                 silent_for(answer.silence())
             }
@@ -118,7 +120,29 @@ impl Exchange {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum AgentExit {
+    Clean,
+    Failed,
+    /// At the timeout, or at another limit of its sandbox.
+    Killed,
+}
+
 impl SessionUsage {
+    /// Why the step is no result, if a failure of the provider stopped its agent. The grade has no
+    /// say in this: retries of failed work alone would flatter an arm.
+    pub fn fault_behind(&self, exit: AgentExit) -> Option<&str> {
+        let fault = self.provider_fault.as_ref()?;
+        let has_stopped_it = match exit {
+            // An agent that the provider failed may still exit 0, with its work half done.
+            AgentExit::Clean => fault.hit_own_model,
+            AgentExit::Failed => true,
+            // The kill hangs up on whichever answer the agent was waiting for.
+            AgentExit::Killed => !fault.is_one_late_answer,
+        };
+        has_stopped_it.then_some(&fault.why)
+    }
+
     /// For a step that ran past `timeout`: why that is the provider's fault, if it is.
     pub fn stall_within(&self, timeout: Duration) -> Option<String> {
         (self.longest_silence >= STALL.min(timeout / 2)).then(|| {

@@ -11,13 +11,13 @@ use hyper::body::Incoming;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::account::{Account, RequestPermit};
-use super::answer::Answer;
+use super::answer::{Answer, HangUp};
 use super::blame::{quote, silent_for};
 use super::credentials::AuthHeaders;
 use super::dialect::{
     AnswerSummary, ApiError, Endpoint, EndpointAction, ErrorCause, Request, Tier,
 };
-use super::health::RequestOutcome;
+use super::health::{Listener, RequestOutcome};
 use super::provider_client::{ProviderClient, root_cause, was_sent};
 use super::reply::{self, Reply};
 use super::script::Script;
@@ -63,20 +63,27 @@ impl From<Halt> for Unanswered {
 
 impl Exchange {
     pub async fn run(mut self, outgoing: Outgoing, mut agent: ReplySender) {
+        if self.permit.is_some() {
+            self.account.record_request(&self.model, self.asked_bytes);
+        }
+        let mut hang_up = HangUp::default();
         let answer = match &self.account.spec.upstream.0 {
-            UpstreamKind::Remote(remote) => self.ask(remote, &outgoing, &mut agent).await,
+            UpstreamKind::Remote(remote) => {
+                self.ask(remote, &outgoing, &mut agent, &mut hang_up).await
+            }
             UpstreamKind::Scripted(script) => self.ask_script(script, &outgoing),
         };
         drop(outgoing);
         let (outcome, reply) = match answer {
-            Ok((head, answer)) => return self.relay(head, answer, agent).await,
+            Ok((head, answer)) => return self.relay(head, answer, agent, hang_up).await,
             Err(Unanswered::Ended(outcome, reply)) => (outcome, *reply),
             Err(Unanswered::Halted(halt)) => {
                 (RequestOutcome::Dropped, reply::halted(self.endpoint.dialect, &halt))
             }
         };
         if let Some(permit) = self.permit.take() {
-            permit.end(outcome, None, !agent.is_closed());
+            let listener = if agent.is_closed() { Listener::Gone } else { Listener::Present };
+            permit.end(outcome, None, listener);
         }
         // The agent may have hung up.
         agent.send(reply).ok();
@@ -103,6 +110,7 @@ impl Exchange {
         remote: &RemoteProvider,
         outgoing: &Outgoing,
         agent: &mut ReplySender,
+        hang_up: &mut HangUp,
     ) -> Result<(Parts, Answer), Unanswered> {
         let fatal = |error| self.account.stop_sweep(error);
         let base = remote.base(self.endpoint.dialect).map_err(fatal)?;
@@ -118,12 +126,13 @@ impl Exchange {
             let authorization = self.headers_for(remote, refused_key.as_deref()).map_err(fatal)?;
             self.open_charge()?;
             let sent = Instant::now();
-            let response = self.send(&client, &url, outgoing, &authorization).await?;
+            let response = self.send(&client, &url, outgoing, &authorization);
+            let response = hang_up.during(agent.closed(), response).await?;
             if response.status().is_success() {
                 let (head, body) = response.into_parts();
                 let mut answer = Answer::new(self.endpoint.dialect, sent, Either::Left(body));
                 (answer.client, answer.secrets) = (Some(client.clone()), authorization.secrets);
-                let error = answer.early_error(&self.account).await;
+                let error = hang_up.during(agent.closed(), answer.early_error(&self.account)).await;
                 let is_busy = |it: &ApiError| it.cause == ErrorCause::Busy && self.permit.is_some();
                 let Some(error) = error.filter(is_busy) else { return Ok((head, answer)) };
                 self.waive();

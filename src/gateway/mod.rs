@@ -40,6 +40,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::model::{Error, IoContext, Reporter, Result};
+pub use blame::AgentExit;
 use budget::SweepBudget;
 pub use credentials::key_in_environment;
 pub use prices::Prices;

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use super::account::{Account, SessionPhase};
+use super::health::ProviderFault;
 use super::shared::SharedState;
 use super::{Upstream, server};
 use crate::model::context::Sighting;
@@ -96,8 +97,7 @@ pub struct SessionUsage {
     pub waited: Duration,
     /// May be set even if the agent exited by itself.
     pub halt: Option<Halt>,
-    /// The provider's last failure, if no later request was answered.
-    pub provider_fault: Option<String>,
+    pub provider_fault: Option<ProviderFault>,
 }
 
 pub struct Session {

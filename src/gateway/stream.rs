@@ -8,10 +8,10 @@ use http::response::Parts;
 use http_body_util::Either;
 use tokio::sync::mpsc;
 
-use super::answer::{Answer, StreamEnd};
+use super::answer::{Answer, HangUp, StreamEnd};
 use super::dialect::AnswerSummary;
 use super::exchange::{Exchange, ReplySender};
-use super::health::RequestOutcome;
+use super::health::{Listener, RequestOutcome};
 use super::lock;
 use super::reply::{self, Relayed};
 use super::scrub::{MIN_IN_ANSWERS, Scrubber};
@@ -29,6 +29,12 @@ impl AgentStream {
         self.0.as_ref().is_some_and(|sender| !sender.is_closed())
     }
 
+    async fn closed(&self) {
+        if let Some(sender) = &self.0 {
+            sender.closed().await;
+        }
+    }
+
     async fn send(&mut self, item: io::Result<Bytes>) {
         if let Some(sender) = &self.0
             && sender.send_timeout(item, READER_TIMEOUT).await.is_err()
@@ -40,7 +46,13 @@ impl AgentStream {
 
 impl Exchange {
     /// Reads the whole answer even if the agent hangs up, because the usage comes last.
-    pub async fn relay(mut self, head: Parts, mut answer: Answer, agent: ReplySender) {
+    pub async fn relay(
+        mut self,
+        head: Parts,
+        mut answer: Answer,
+        agent: ReplySender,
+        mut hang_up: HangUp,
+    ) {
         let (sender, receiver) = mpsc::channel(8);
         let reply = reply::relayed(&head, &answer.secrets, Either::Right(Relayed(receiver)));
         let mut to_agent = AgentStream(agent.send(reply).is_ok().then_some(sender));
@@ -51,11 +63,16 @@ impl Exchange {
         let mut scrubber = Scrubber::new(&secrets, MIN_IN_ANSWERS);
         let mut is_cut = false;
         loop {
-            let chunk = answer.next(&self.account).await;
+            let chunk = hang_up.during(to_agent.closed(), answer.next(&self.account)).await;
             // An error after the stream's closing event does not affect the agent.
             if let Some(summary) = answer.take_summary() {
                 is_cut = answer.end.as_ref().is_some_and(|end| *end != StreamEnd::Whole);
-                self.settle(summary, &answer, to_agent.is_connected());
+                let agent = if to_agent.is_connected() {
+                    Listener::Present
+                } else {
+                    answer.left_at(hang_up)
+                };
+                self.settle(summary, &answer, agent);
             }
             let Some(chunk) = chunk else { break };
             let began = Instant::now();
@@ -69,7 +86,7 @@ impl Exchange {
     }
 
     /// Bills the answer, and records how it ended.
-    fn settle(&mut self, mut summary: AnswerSummary, answer: &Answer, agent_listens: bool) {
+    fn settle(&mut self, mut summary: AnswerSummary, answer: &Answer, agent: Listener) {
         if self.permit.is_none() {
             return;
         }
@@ -81,14 +98,14 @@ impl Exchange {
         if summary.began || summary.usage.is_some() || was_taken {
             self.pay(&summary);
         }
-        let outcome = self.blame_answer(&summary, answer, agent_listens);
+        let outcome = self.blame_answer(&summary, answer, agent);
         if let (RequestOutcome::Served, Some(client)) = (&outcome, &answer.client) {
             lock(&client.throttle).served();
             lock(&client.served).insert(self.model.clone());
         }
         self.account.record_silence(answer.longest_silence());
         if let Some(permit) = self.permit.take() {
-            permit.end(outcome, Some(&summary), agent_listens);
+            permit.end(outcome, Some(&summary), agent);
         }
     }
 }

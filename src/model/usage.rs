@@ -98,18 +98,54 @@ pub struct Bill {
     pub requests: u64,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,
+    /// Set only when `cost_usd` is `None`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial_cost: Option<PartialCost>,
+}
+
+/// What is known of a cost that is not known in full.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PartialCost {
+    /// What the requests with a known cost came to.
+    pub known_usd: f64,
+    /// The known part, and a cautious estimate for the other requests.
+    pub cautious_usd: f64,
+}
+
+impl PartialCost {
+    /// The amount nearest to `usd` that fits what is known.
+    pub fn nearest(self, usd: f64) -> f64 {
+        usd.min(self.cautious_usd).max(self.known_usd)
+    }
+}
+
+impl Bill {
+    fn cost_range(&self) -> Option<PartialCost> {
+        let exact = |usd| PartialCost { known_usd: usd, cautious_usd: usd };
+        self.cost_usd.map(exact).or(self.partial_cost)
+    }
 }
 
 impl Default for Bill {
     fn default() -> Self {
-        Self { requests: 0, tokens: Some(Tokens::default()), cost_usd: Some(0.0) }
+        Self {
+            requests: 0,
+            tokens: Some(Tokens::default()),
+            cost_usd: Some(0.0),
+            partial_cost: None,
+        }
     }
 }
 
 impl AddAssign for Bill {
     fn add_assign(&mut self, other: Self) {
         self.requests += other.requests;
+        let range = self.cost_range().zip(other.cost_range()).map(|(sum, more)| PartialCost {
+            known_usd: sum.known_usd + more.known_usd,
+            cautious_usd: sum.cautious_usd + more.cautious_usd,
+        });
         self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(sum, more)| sum + more);
+        self.partial_cost = range.filter(|_| self.cost_usd.is_none());
         self.tokens = self.tokens.zip(other.tokens).map(|(mut sum, more)| {
             sum += more;
             sum
@@ -119,7 +155,9 @@ impl AddAssign for Bill {
 
 impl From<&PaidRequest> for Bill {
     fn from(request: &PaidRequest) -> Self {
-        Self { requests: 1, tokens: request.tokens, cost_usd: request.cost_usd }
+        let partial_cost =
+            request.estimate_usd.map(|cautious_usd| PartialCost { known_usd: 0.0, cautious_usd });
+        Self { requests: 1, tokens: request.tokens, cost_usd: request.cost_usd, partial_cost }
     }
 }
 

@@ -41,7 +41,6 @@ pub struct Account {
     settled: Condvar,
 }
 
-#[derive(Default)]
 struct AccountState {
     metered: SessionUsage,
     in_flight: u64,
@@ -57,7 +56,14 @@ impl Account {
         let slots = if capped { SLOTS_UNDER_A_CAP } else { Semaphore::MAX_PERMITS };
         let (phase, slots) =
             (watch::Sender::new(SessionPhase::Open), Arc::new(Semaphore::new(slots)));
-        Self { spec, shared, token, phase, slots, state: Mutex::default(), settled: Condvar::new() }
+        let state = Mutex::new(AccountState {
+            metered: SessionUsage::default(),
+            in_flight: 0,
+            waiting: None,
+            health: ProviderHealth::new(spec.model.clone()),
+            models: ModelWatch::default(),
+        });
+        Self { spec, shared, token, phase, slots, state, settled: Condvar::new() }
     }
 
     pub fn enter(&self, phase: SessionPhase) {
@@ -100,10 +106,10 @@ impl Account {
         let mut metered = state.metered.clone();
         let provider_fault = state.health.fault();
         // A request in flight holds a turn. If the provider then failed it, that turn was not used.
-        if let (Some(Halt::CellTurns), Some(why)) = (&metered.halt, &provider_fault)
+        if let (Some(Halt::CellTurns), Some(fault)) = (&metered.halt, &provider_fault)
             && self.spec.max_turns.is_some_and(|cap| metered.turns < cap)
         {
-            metered.halt = Some(Halt::Outage(why.clone()));
+            metered.halt = Some(Halt::Outage(fault.why.clone()));
         }
         // Another model's work is no result, even if that work used up the cell's budget.
         if matches!(metered.halt, None | Some(Halt::CellTurns | Halt::CellMoney)) {
@@ -167,6 +173,15 @@ impl Account {
         let unseen = self.spec.watch.iter().filter(|probe| !seen.contains(&probe.label));
         let found: Vec<_> = unseen.filter(|probe| request.mentions(&probe.needle)).collect();
         lock(&self.state).metered.seen.extend(found.into_iter().map(|probe| probe.label.clone()));
+    }
+
+    pub fn record_request(&self, model: &str, bytes: u64) {
+        lock(&self.state).health.asked(model, bytes);
+    }
+
+    /// The model that does the step's work, as far as the requests so far show.
+    pub fn own_model(&self) -> Option<String> {
+        lock(&self.state).health.own_model().map(str::to_owned)
     }
 
     pub fn record_silence(&self, silence: Duration) {

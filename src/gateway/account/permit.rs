@@ -7,8 +7,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Account;
 use crate::gateway::dialect::AnswerSummary;
-use crate::gateway::health::{Flight, RequestOutcome};
-use crate::gateway::model_name::same_model;
+use crate::gateway::health::{Flight, Listener, RequestOutcome};
 use crate::gateway::{Halt, lock};
 use crate::model::cap::ROUNDING_USD;
 use crate::model::usage::{Bill, Charge, PaidRequest};
@@ -70,12 +69,7 @@ impl RequestPermit {
     }
 
     /// A request that was not paid for is taken off the bill.
-    pub fn end(
-        mut self,
-        outcome: RequestOutcome,
-        answer: Option<&AnswerSummary>,
-        agent_listens: bool,
-    ) {
+    pub fn end(mut self, outcome: RequestOutcome, answer: Option<&AnswerSummary>, agent: Listener) {
         self.waive();
         self.turn = matches!(outcome, RequestOutcome::Served);
         let (spec, prices) = (&self.account.spec, &self.account.shared.prices);
@@ -87,9 +81,8 @@ impl RequestPermit {
         if spec.max_usd.is_some_and(|cap| state.metered.charged_usd > cap + ROUNDING_USD) {
             state.stop(Halt::CellMoney);
         }
-        let is_own_model = own.is_some_and(|own| same_model(own, &self.model));
         let span = self.issued..Instant::now();
-        state.health.record(outcome, Flight { span, agent_listens, is_own_model });
+        state.health.record(outcome, Flight { model: &self.model, span, agent });
         if let Some(why) = state.health.outage() {
             state.stop(Halt::Outage(why));
         }

@@ -57,7 +57,8 @@ impl Api for Messages {
     fn observe(&self, event: &Value, summary: &mut AnswerSummary) {
         let message = event.get("message").unwrap_or(event);
         summary.name_model(&message["model"]);
-        summary.add_output(&event["content"]);
+        summary.add_output(&message["content"]);
+        summary.add_output(&event["content_block"]);
         if event["type"] == "content_block_delta" {
             summary.add_output(&event["delta"]);
         }

@@ -38,7 +38,8 @@ impl Api for ChatCompletions {
         for choice in each(event, "choices") {
             summary.began = true;
             summary.finished |= choice["finish_reason"].is_string();
-            summary.add_output(choice.get("delta").unwrap_or(&choice["message"]));
+            summary.add_output(&choice["delta"]);
+            summary.restate_output(&choice["message"]);
             if choice["finish_reason"] == "error" {
                 summary.failure = Some(ApiError::in_stream(&choice["error"]));
             }

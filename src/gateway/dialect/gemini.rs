@@ -75,7 +75,9 @@ impl Api for Gemini {
         if counts["promptTokenCount"].is_number() {
             let sum = |one, other| count(&counts[one]).saturating_add(count(&counts[other]));
             let prompt = sum("promptTokenCount", "toolUsePromptTokenCount");
-            let output = sum("candidatesTokenCount", "thoughtsTokenCount");
+            // Some servers count reasoning only in the total.
+            let beyond_prompt = count(&counts["totalTokenCount"]).saturating_sub(prompt);
+            let output = sum("candidatesTokenCount", "thoughtsTokenCount").max(beyond_prompt);
             let read = count(&counts["cachedContentTokenCount"]);
             let tier = service_tier(&counts["serviceTier"]);
             summary.report(Usage { tier, ..Usage::from_whole_prompt(prompt, read, 0, output) });

@@ -82,6 +82,13 @@ impl AnswerSummary {
         self.has_uncounted_output |= bytes > 0;
     }
 
+    /// Takes output that may repeat what came before it in pieces.
+    pub(super) fn restate_output(&mut self, output: &Value) {
+        let bytes = text_bytes(output);
+        self.has_uncounted_output |= self.output_bytes == 0 && bytes > 0;
+        self.output_bytes = self.output_bytes.max(bytes);
+    }
+
     /// Takes the usage of the answer so far.
     pub(super) fn report(&mut self, usage: Usage) {
         self.has_uncounted_output = self.output_bytes > 0 && usage.tokens.output_tokens == 0;
@@ -168,6 +175,12 @@ impl Meter {
     /// What a stream has shown so far. An answer in one piece is read only by `finish`.
     pub fn so_far(&self) -> &AnswerSummary {
         &self.summary
+    }
+
+    /// Whether the agent has more to read than the opening of a stream.
+    pub fn has_output(&self) -> bool {
+        let is_stream = matches!(self.format, AnswerFormat::Unknown | AnswerFormat::Stream(_));
+        !is_stream || self.summary.output_bytes > 0 || self.summary.finished
     }
 
     pub fn finish(self) -> AnswerSummary {

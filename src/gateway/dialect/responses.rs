@@ -39,7 +39,8 @@ impl Api for Responses {
     fn observe(&self, event: &Value, summary: &mut AnswerSummary) {
         let response = event.get("response").unwrap_or(event);
         summary.name_model(&response["model"]);
-        summary.add_output(event.get("delta").unwrap_or(&event["output"]));
+        summary.add_output(&event["delta"]);
+        summary.restate_output(&response["output"]);
         summary.began |= event["output"].is_array() && event["error"].is_null();
         if let Some(usage) = openai::usage(response, "input_tokens", "output_tokens") {
             summary.report(usage);
@@ -52,7 +53,14 @@ impl Api for Responses {
                 summary.closed = true;
                 summary.failure = Some(ApiError::in_stream(&response["error"]));
             }
-            kind => summary.began |= kind.starts_with("response.output"),
+            kind => {
+                summary.began |= kind.starts_with("response.output");
+                if kind.ends_with(".done") {
+                    for whole in ["item", "part", "text", "arguments", "input"] {
+                        summary.restate_output(&event[whole]);
+                    }
+                }
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use super::tally::Tally;
 use super::transcript::Recorder;
 use super::{CellSpec, Meter, Runtime};
 use crate::agent::{AgentOutput, Turn};
-use crate::model::fault::{CellFault, FailureKind, LossCause};
+use crate::model::fault::{ArmFailure, CellFault, FailureKind, LossCause};
 use crate::model::transcript::Event;
 use crate::model::{RelPath, Result, variables};
 use crate::sandbox::health::Health;
@@ -42,6 +42,8 @@ pub(super) struct Conversation<'a> {
 pub(super) enum AgentEnd {
     Finished,
     Faulted(CellFault),
+    /// The agent ran past its timeout, or another limit of its sandbox.
+    Killed(ArmFailure),
     /// The gateway, the sweep or the machine's health stopped the agent, and knows why.
     Stopped,
 }
@@ -175,23 +177,25 @@ impl Conversation<'_> {
     }
 
     fn ended(&self, finished: &Finished, said: Option<&str>) -> AgentEnd {
-        let (kind, detail) = match (&finished.ending, said) {
+        let detail = match (&finished.ending, said) {
             (Ending::Exited(0), None) => return AgentEnd::Finished,
             (Ending::Stopped, _) => return AgentEnd::Stopped,
-            (Ending::TimedOut, _) => (
-                FailureKind::Timeout,
-                format!("the agent ran past the timeout of {} s", self.spec.limits.timeout_s),
-            ),
+            (Ending::TimedOut, _) => {
+                let why =
+                    format!("the agent ran past the timeout of {} s", self.spec.limits.timeout_s);
+                return AgentEnd::Killed(FailureKind::Timeout.because(why));
+            }
             (ending @ Ending::OverLimit(_), _) => {
-                (FailureKind::AgentError, format!("the agent {ending}"))
+                let why = format!("the agent {ending}");
+                return AgentEnd::Killed(FailureKind::AgentError.because(why));
             }
             (ending, Some(said)) => {
                 let said = String::from_utf8_lossy(sandbox::tail(said.as_bytes(), 1500));
-                (FailureKind::AgentError, format!("the agent {ending}: {}", said.trim()))
+                format!("the agent {ending}: {}", said.trim())
             }
-            (_, None) => (FailureKind::AgentError, finished.describe("the agent")),
+            (_, None) => finished.describe("the agent"),
         };
-        AgentEnd::Faulted(kind.because(detail).into())
+        AgentEnd::Faulted(FailureKind::AgentError.because(detail).into())
     }
 
     /// A read-only path whose folder an earlier turn renamed. Nothing can safely be mounted there.

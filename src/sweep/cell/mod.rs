@@ -13,7 +13,7 @@ mod tally;
 mod transcript;
 mod work;
 
-use crate::model::fault::{CellFault, FailureKind, LossCause};
+use crate::model::fault::{CellFault, FailureKind};
 use crate::model::row::ArtifactKind;
 use crate::model::{RelPath, Result, codes};
 use crate::sandbox::health::{self, Health};
@@ -43,17 +43,12 @@ pub fn run(runtime: &Runtime, spec: &CellSpec) -> Result<Attempt> {
         |health| measure(runtime, spec, health, &mut steps, &mut measured, &mut artifacts),
         |ended| matches!(ended, Err(CellFault::FailsArm(_))),
     );
-    let mut result = match ended.map_err(CellFault::from).flatten() {
+    let result = match ended.map_err(CellFault::from).flatten() {
         Ok(()) => Ok(measured),
         Err(CellFault::FailsArm(failure)) => Ok(CellResult { failure: Some(failure), ..measured }),
         Err(CellFault::LosesCell(loss)) => Err(loss),
         Err(CellFault::StopsSweep(error)) => return Err(error),
     };
-    // An agent that the provider failed may still exit 0, with its work half done.
-    let is_solved = result.as_ref().is_ok_and(|result| result.failure.is_none());
-    if let Some(why) = steps.provider_fault().filter(|_| !is_solved) {
-        result = Err(LossCause::Provider.because(why));
-    }
     let mut attempt = Attempt { result, artifacts };
     attempt.redact(&steps.redactor(&[]));
     Ok(attempt)

@@ -8,7 +8,7 @@ use super::plan::PlanningStep;
 use super::tally::{self, Tally};
 use super::transcript::Recorder;
 use super::{Activity, Artifacts, CellSpec, Runtime, SessionLimits};
-use crate::gateway::{Halt, SessionUsage};
+use crate::gateway::{AgentExit, Halt, SessionUsage};
 use crate::model::cap::is_reached;
 use crate::model::fault::{ArmFailure, CellFault, FailureKind, LocalErrors, LossCause};
 use crate::model::format::SCHEMA_VERSION;
@@ -77,11 +77,6 @@ impl<'a> Steps<'a> {
         Ok(self.tally.activity(self.spec, tool_use_counts))
     }
 
-    /// A failure of the provider that the agent never got past.
-    pub fn provider_fault(&self) -> Option<&str> {
-        self.tally.provider_fault.as_deref()
-    }
-
     /// A plan, or a plan's folder, that cannot be read is the arm's failure.
     fn blame_plan<T>(&mut self, plan: Result<T>) -> Result<T, CellFault> {
         plan.keep_local_error()?.map_err(|error| {
@@ -148,6 +143,11 @@ impl<'a> Steps<'a> {
     /// The gateway's reason to halt the agent outranks how the agent ended.
     fn blame(&self, end: AgentEnd, metered: &SessionUsage) -> Result<(), CellFault> {
         let stall = metered.stall_within(self.spec.task.sandbox_env.timeout);
+        let provider_fault = metered.fault_behind(match end {
+            AgentEnd::Finished => AgentExit::Clean,
+            AgentEnd::Faulted(_) => AgentExit::Failed,
+            AgentEnd::Killed(_) | AgentEnd::Stopped => AgentExit::Killed,
+        });
         Err(match (metered.halt.clone(), end) {
             (Some(Halt::SweepBudget(error) | Halt::Fatal(error)), _) => {
                 CellFault::StopsSweep(error)
@@ -159,19 +159,19 @@ impl<'a> Steps<'a> {
                 let why = "the agent asked for more turns than --max-turns allows";
                 FailureKind::BudgetExceeded.because(why).into()
             }
-            (
-                None,
-                AgentEnd::Faulted(CellFault::FailsArm(ArmFailure {
-                    kind: FailureKind::Timeout,
-                    ..
-                })),
-            ) if let Some(why) = stall => LossCause::Provider.because(why).into(),
-            (None, AgentEnd::Finished) => return Ok(()),
-            (None, AgentEnd::Faulted(fault)) => fault,
             (None, AgentEnd::Stopped) => match self.runtime.harness.stopped() {
                 Some(error) => CellFault::StopsSweep(error),
                 None => LossCause::Machine.because("the cell lost touch with its sweep").into(),
             },
+            (None, _) if let Some(why) = provider_fault => LossCause::Provider.because(why).into(),
+            (None, AgentEnd::Killed(ArmFailure { kind: FailureKind::Timeout, .. }))
+                if let Some(why) = stall =>
+            {
+                LossCause::Provider.because(why).into()
+            }
+            (None, AgentEnd::Finished) => return Ok(()),
+            (None, AgentEnd::Killed(failure)) => failure.into(),
+            (None, AgentEnd::Faulted(fault)) => fault,
         })
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Activity, CellSpec, Harness};
 use crate::agent::AgentOutput;
-use crate::gateway::{Halt, Probe, SessionUsage};
+use crate::gateway::{Probe, SessionUsage};
 use crate::model::context::Sighting;
 use crate::model::redact::Redactor;
 use crate::model::row::StepRow;
@@ -24,8 +24,6 @@ pub(super) struct Tally {
     pub turns: u64,
     pub steps: Vec<StepRow>,
     pub plan_produced: Option<bool>,
-    /// A failure of the provider that the agent never got past.
-    pub provider_fault: Option<String>,
     /// For each step, the output of each start of its agent.
     outputs: Vec<Vec<AgentOutput>>,
     models: Models,
@@ -71,11 +69,6 @@ impl Tally {
         for (name, used) in &metered.models {
             *self.models.entry(name.clone()).or_default() += *used;
         }
-        self.provider_fault = match metered.halt {
-            // These decide the cell, whatever else the provider did meanwhile.
-            Some(Halt::CellTurns | Halt::CellMoney | Halt::Unusable(_)) => None,
-            _ => self.provider_fault.take().or_else(|| metered.provider_fault.clone()),
-        };
         self.outputs.push(outputs);
         self.steps.push(StepRow {
             model: model.map(String::from),

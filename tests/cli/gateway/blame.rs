@@ -100,3 +100,70 @@ fn a_sweep_that_crashed_leaves_the_estimate_alone() {
         run(&world, &mock, "--dry-run --runs 40").exits(0).says("Estimate: $1.00");
     }
 }
+
+/// Runs each script as an arm, and checks how its one attempt ends. The provider fails `down`, does
+/// not know `absent`, and is late with `slow`.
+fn assert_ends(model: Option<&str>, flags: &str, table: &[(&str, Option<&str>)]) {
+    let names = Vec::from_iter((0..table.len()).map(|at| format!("case{at}")));
+    let branches =
+        names.iter().zip(table).map(|(name, (script, _))| format!("{name}) {script};; "));
+    let script = format!(
+        r#"long() {{ post /v1/messages "{{\"model\": \"$1\", \"system\": \"$(seq -s, 99)\"}}"; }}
+        hasty() {{ post /v1/messages "{{\"model\": \"slow\", \"stream\": $1}}" -m 4; }}
+        wrong() {{ echo wrong > state.txt; }}
+        case $CASE in {} esac"#,
+        String::from_iter(branches)
+    );
+    let world = world(&script, &cases(&Vec::from_iter(names.iter().map(String::as_str))));
+    let named = model.map(|model| format!("model: {model}\n")).unwrap_or_default();
+    world.write("suite.yaml", world.read("suite.yaml").replace("model: main\n", &named));
+    let mock = Mock::start(|request| match request.model().as_str() {
+        "down" => Reply::error(500, "down"),
+        "absent" => Reply::error(404, "no such model"),
+        "slow" if request.streams() => Reply::text("Late.").pause(Duration::from_secs(9)),
+        "slow" => Reply::text("Late.").delay(Duration::from_secs(9)),
+        _ if request.body["n"] == 500 => Reply::error(500, "down"),
+        _ => Reply::text("Fine."),
+    });
+    run(&world, &mock, &format!("--retries 0 --outage-streak 0 --workers 4 {flags}"));
+    for (name, (script, kind)) in names.iter().zip(table) {
+        let row = world.row(name);
+        assert_eq!(row["error_kind"].as_str(), *kind, "{script}: {}", row["error_detail"]);
+    }
+}
+
+const LOST: Option<&str> = Some("session-error");
+const WRONG: Option<&str> = Some("oracle-failed");
+
+#[test]
+fn whether_an_attempt_is_kept_does_not_depend_on_its_grade() {
+    let table = [
+        ("ask; fix; ask down", None),
+        ("ask; wrong; ask down", WRONG),
+        ("ask; wrong; for try in 1 2 3 4 5 6; do ask down; done", WRONG),
+        ("ask; fix; tell /v1/messages 500", LOST),
+        ("ask; wrong; tell /v1/messages 500", LOST),
+        ("ask; ask down; exit 1", LOST),
+        ("ask down; ask; exit 1", Some("agent-error")),
+    ];
+    assert_ends(Some("main"), "", &table);
+}
+
+#[test]
+fn with_no_model_named_the_requests_show_which_is_the_agents_own() {
+    let table = [
+        ("ask down; ask small; exit 1", LOST),
+        ("ask small; long down; ask small", LOST),
+        ("ask small; long absent; exit 1", LOST),
+        ("ask main; wrong; ask down", WRONG),
+        ("ask down; long main; wrong", WRONG),
+        ("ask main; ask absent; exit 1", Some("agent-error")),
+    ];
+    assert_ends(None, "", &table);
+}
+
+#[test]
+fn a_stall_that_the_agent_gives_up_on_is_the_providers() {
+    let table = [("hasty false && fix", LOST), ("hasty true; exit 0", LOST)];
+    assert_ends(Some("slow"), "", &table);
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{arm_for_each_dialect, run, run_command, world};
+use super::{USUAL_USD, arm_for_each_dialect, assert_usd, run, run_command, world};
 use crate::support::Outcome;
 use crate::support::mock::{Mock, Reply, Usage, with_keys};
 
@@ -57,5 +57,53 @@ fn a_request_in_flight_at_a_kill_stays_on_the_bill_and_counts_against_the_cap() 
     resume("--max-total-usd 1").exits(0).says("Some costs are not known");
     let row = world.row("baseline");
     assert_eq!((&row["resolved"], &row["lost_cost_usd"]), (&json!(true), &json!(null)));
+    world.wfbench("audit out").exits(0);
+}
+
+#[test]
+fn output_that_comes_whole_or_only_in_a_total_is_never_free() {
+    let item = json!({"type": "function_call", "arguments": "ls"});
+    let block = json!({"type": "tool_use", "input": {"command": "ls"}});
+    let usage = json!({"input_tokens": 1000, "output_tokens": 0});
+    let completed = |output| json!({"type": "response.completed", "response": {"output": output, "usage": usage}});
+    let anthropic = vec![
+        json!({"type": "message_start", "message": {"usage": usage}}),
+        json!({"type": "content_block_start", "content_block": block}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": usage}),
+    ];
+    let gemini = json!({
+        "candidates": [{"finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 2, "totalTokenCount": 512},
+    });
+    let done = json!({"type": "response.output_item.done", "item": item});
+    let answers =
+        [anthropic, vec![done, completed(json!([]))], vec![completed(json!([item]))], vec![gemini]];
+    let script = format!(
+        "tell $(echo /v1/messages /v1/responses /v1/responses '{}' | cut -d' ' -f$((WFBENCH_RUN + 1))) $WFBENCH_RUN; fix",
+        super::PATHS[3].1
+    );
+    let mock = Mock::start(move |request| {
+        let events = &answers[request.body["n"].as_u64().unwrap() as usize];
+        Reply::raw(200, String::from_iter(events.iter().map(|it| format!("data: {it}\n\n"))))
+    });
+    let world = world(&script, "");
+    run(&world, &mock, "--runs 4").exits(0);
+    for row in world.rows("out") {
+        let output = (row["run"] == 3).then_some(502);
+        assert_eq!(row["output_tokens"].as_u64(), output, "{row:#}");
+        assert_eq!(row["cost_usd"].is_null(), output.is_none(), "{row:#}");
+    }
+}
+
+#[test]
+fn a_null_cost_keeps_its_known_part_and_its_cautious_charge() {
+    let world = world("ask; [ $WFBENCH_RUN = 0 ] || ask unheard-of; fix", "");
+    run(&world, &Mock::script([]), "--runs 2").exits(0);
+    let rows = world.rows("out");
+    assert_eq!(rows[0]["steps"][0]["usage"].get("partial_cost"), None);
+    let partial = &rows[1]["steps"][0]["usage"]["partial_cost"];
+    assert_usd(&partial["known_usd"], USUAL_USD);
+    let estimate = (1000.0 * 10.0 + 2000.0 * 1.0 + 300.0 * 12.5 + 100.0 * 50.0) / 1e6;
+    assert_usd(&partial["cautious_usd"], USUAL_USD + estimate);
     world.wfbench("audit out").exits(0);
 }
