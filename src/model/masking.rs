@@ -4,9 +4,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::redact::{MASK, Redactor};
-use super::secret::{
-    is_ordinary_word, is_plain_setting, may_be_chosen, names_a_secret, secrets_in,
-};
+use super::secret::{is_ordinary_word, may_be_chosen, secrets_in};
+use super::variable_secret::secrets_in_variable;
 
 /// A file for people to read. Every secret is masked, even one that is committed.
 pub fn without_secrets(path: &Path, bytes: &[u8]) -> Vec<u8> {
@@ -23,8 +22,7 @@ pub fn is_telling(secret: &str) -> bool {
 pub fn exported() -> impl Iterator<Item = String> {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let secret = variables.filter(|(name, value)| names_a_secret(name) && !is_plain_setting(value));
-    secret.map(|(_, value)| value.trim().to_owned())
+    variables.flat_map(|(name, value)| secrets_in_variable(&name, &value))
 }
 
 /// The `exported` secrets that no text would hold by chance.

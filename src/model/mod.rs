@@ -26,6 +26,7 @@ pub mod text;
 pub mod transcript;
 pub mod trial;
 pub mod usage;
+pub mod variable_secret;
 pub mod variables;
 
 pub use digest::{Digest, Hasher};

@@ -22,6 +22,13 @@ const DESCRIPTIONS: &[&str] = &[
     "command", "type", "header", "limit", "mode", "method",
 ];
 
+/// These may follow a secret's name, and say only which secret it is.
+#[rustfmt::skip]
+const QUALIFIERS: &[&str] = &[
+    "prod", "production", "live", "staging", "stage", "dev", "test", "local", "ci", "old", "new",
+    "primary", "secondary", "backup", "admin", "root", "ro", "rw", "base", "b", "v", "hex", "value",
+];
+
 /// The words of which people make up a password for a test, or a key for a server that needs none.
 #[rustfmt::skip]
 const STAND_IN_WORDS: &[&str] = &[
@@ -53,8 +60,7 @@ static PRIVATE_KEY: LazyLock<Regex> =
 
 /// `API_KEY` and `authToken` do; `MAX_TOKENS`, `sort_key` and `TOKEN_FILE` do not.
 pub fn names_a_secret(name: &str) -> bool {
-    let words = WORD.find_iter(name.as_bytes()).map(|word| name[word.range()].to_lowercase());
-    let words: Vec<String> = words.collect();
+    let words = words(name);
     let is_variable = !name.contains(char::is_lowercase) || name.contains('-');
     let is_secret = |word: &String| {
         SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
@@ -64,6 +70,33 @@ pub fn names_a_secret(name: &str) -> bool {
         |pair: &[String]| ["api", "access", "private"].contains(&&*pair[0]) && pair[1] == "key";
     words.last().is_some_and(|last| !DESCRIPTIONS.contains(&&**last))
         && (words.iter().any(is_secret) || words.windows(2).any(is_key))
+}
+
+/// `AUTH_HOST` and `PASSWORD_HASHER` only mention a secret. Under such a name, a value is a secret
+/// only if it looks like one.
+pub(super) fn sets_a_secret(name: &str, value: &str) -> bool {
+    let last = words(name).into_iter().rfind(|word| !QUALIFIERS.contains(&&**word));
+    let is_the_subject = last.is_some_and(|word| {
+        WEAK_WORDS.contains(&&*word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+    });
+    names_a_secret(name) && !is_plain_setting(value) && (is_the_subject || is_random(value))
+}
+
+fn words(name: &str) -> Vec<String> {
+    WORD.find_iter(name.as_bytes()).map(|word| name[word.range()].to_lowercase()).collect()
+}
+
+/// Whether letters and digits are mixed as they are in no name, host or number.
+pub(super) fn is_random(value: &str) -> bool {
+    value.split(|c: char| !c.is_ascii_alphanumeric()).map(str::as_bytes).any(|run| {
+        let switches = |kind: fn(&u8) -> bool| {
+            run.windows(2).filter(|pair| kind(&pair[0]) != kind(&pair[1])).count()
+        };
+        let digits = run.iter().filter(|it| it.is_ascii_digit()).count();
+        switches(u8::is_ascii_digit) >= 4
+            || run.len() >= 12 && (3..run.len()).contains(&digits)
+            || run.len() >= 20 && switches(u8::is_ascii_uppercase) * 5 >= run.len() * 2
+    })
 }
 
 /// A word such as `postgres`, or a stand-in such as `test_password`. Such a value may be a password,
@@ -152,7 +185,8 @@ impl Purpose {
     }
 
     fn is_secret(self, name: &str, value: &str, is_quoted: bool) -> bool {
-        let (is_named, is_variable) = (names_a_secret(name), !name.contains(char::is_lowercase));
+        let (is_named, is_variable) =
+            (sets_a_secret(name, value), !name.contains(char::is_lowercase));
         let is_header = name.to_lowercase().starts_with("x-");
         let is_token =
             (is_variable || is_header) && RUN.is_match(value.as_bytes()) && looks_generated(value);

@@ -1,12 +1,11 @@
 //! The values of a suite that should not be copied into a sweep folder.
 
 use super::{KeySource, Suite};
-use crate::model::secret::{
-    is_ordinary_word, is_plain_setting, names_a_secret, secrets_in_command,
-};
+use crate::model::secret::{is_ordinary_word, is_plain_setting, secrets_in_command};
+use crate::model::variable_secret::secrets_in_variable;
 
 impl Suite {
-    /// Header values that are spelled out, the values of variables with a secret's name, and the
+    /// Header values that are spelled out, the secrets in variables, and the
     /// keys in a `key_command` or an MCP server's arguments.
     pub fn secrets(&self) -> Vec<String> {
         let servers = || self.arms.iter().flat_map(|arm| arm.mcp.values());
@@ -15,7 +14,7 @@ impl Suite {
             .chain([&self.settings.sandbox.env])
             .flatten();
         let headers = self.arms.iter().flat_map(|arm| &arm.provider.headers);
-        let named = variables.filter(|(name, _)| names_a_secret(name)).chain(headers);
+        let in_variables = variables.flat_map(|(name, value)| secrets_in_variable(name, value));
 
         let key_commands = self.arms.iter().filter_map(|arm| match &arm.provider.key {
             KeySource::Command(command) => Some(command.clone()),
@@ -23,7 +22,7 @@ impl Suite {
         });
         let commands = key_commands.chain(servers().map(|server| server.args.join(" ")));
         let spelled_out = commands.flat_map(|command| secrets_in_command(&command));
-        let values = named.map(|(_, value)| value.clone()).chain(spelled_out);
+        let values = headers.map(|(_, value)| value.clone()).chain(in_variables).chain(spelled_out);
         values.filter(|value| !is_plain_setting(value) && !is_ordinary_word(value)).collect()
     }
 }

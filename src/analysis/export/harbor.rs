@@ -7,6 +7,7 @@ use askama::Template;
 use serde::Serialize;
 
 use crate::analysis::report::json;
+use crate::model::variable_secret::secrets_in_variable;
 use crate::model::{
     Changes, Entry, Error, IoContext, RelPath, Reporter, Result, codes, text, variables,
 };
@@ -137,13 +138,9 @@ impl Export<'_> {
     fn variables(&self) -> (Env, Env) {
         let suite = self.suite;
         let secrets = suite.secrets();
-        suite
-            .settings
-            .sandbox
-            .env
-            .clone()
-            .into_iter()
-            .partition(|(_, value)| !secrets.contains(value))
+        suite.settings.sandbox.env.clone().into_iter().partition(|(name, value)| {
+            !secrets.contains(value) && secrets_in_variable(name, value).is_empty()
+        })
     }
 
     fn environment(&self, settings: &Settings) -> Result<()> {

@@ -91,8 +91,13 @@ fn passwords_of_the_projects_own_and_made_up_keys_stay_in_the_patch() {
     world.write("repo/compose.yml", "password: shop_db_2\nport: 1\n");
     world.commit("repo", "Database");
     let work = "sed -i s/1/2/ compose.yml
-        echo shop_db_2 test_password sk-ant-test-key-1 ghs_categorytotal2025 > settings.txt";
-    let env = "sandbox: {env: {DB_PASSWORD: shop_db_2, APP_PASSWORD: test_password}}\n";
+        echo shop_db_2 test_password sk-ant-test-key-1 ghs_categorytotal2025 > settings.txt
+        echo 3f786850e387550fdab836ed7e6dc881de23001b >> settings.txt
+        echo 127.0.0.1 accounts.User 86400000 argon2id postgres >> settings.txt";
+    let env = "sandbox: {env: {DB_PASSWORD: shop_db_2, APP_PASSWORD: test_password,
+        AUTH_HOST: 127.0.0.1, AUTH_USER_MODEL: accounts.User, TOKEN_TTL_MS: '86400000',
+        PASSWORD_HASHER: argon2id, DATABASE_URL: 'postgres://app:postgres@db.invalid/app',
+        SOURCE: 'https://code.invalid/3f786850e387550fdab836ed7e6dc881de23001b.zip'}}\n";
     world.run(&(env.to_owned() + &suite_of(work, &[])), "").exits(0);
     assert_rebuilds(&world, work, "out/cells/fix/baseline/0/change.patch");
 }
@@ -100,8 +105,10 @@ fn passwords_of_the_projects_own_and_made_up_keys_stay_in_the_patch() {
 #[test]
 fn a_key_that_the_suite_spells_out_in_a_command_is_in_no_saved_file() {
     let world = World::with_task();
-    let work = format!("{FIX}; printf '\\0%s' $PAY_TOKEN > blob");
-    let more = "provider: {key_command: echo hush-command-01}\nsandbox: {env: {PAY_TOKEN: hush-variable-02}}\n";
+    let work = format!("{FIX}; env; printf '\\0%s' $PAY_TOKEN $HOOK_URL $CACHE > blob");
+    let more = "provider: {key_command: echo hush-command-01}\nsandbox: {env: {PAY_TOKEN: hush-variable-02,
+        DB_PASSWORD_PROD: hush-variable, TOKEN_FOR_BOT: hush-a1b2c3d4, CACHE: 'redis://:hush-03-$@db.invalid',
+        HOOK_URL: 'https://chat.invalid/T0/hush-Xk29fLq83Mzp17RtYw40', API: 'https://a.invalid/?key=hush-query-04'}}\n";
     let suite = more.to_owned() + &suite_of(&work, &["sandbox_copy: [late]"]);
     world.run(&suite, "").exits(1);
     world.write("repo/late", "");

@@ -1,0 +1,40 @@
+//! Finds the secrets in a variable: its whole value, or a part of an address.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::pattern;
+use super::redact::shaped;
+use super::secret::{is_ordinary_word, is_plain_setting, is_random, sets_a_secret};
+
+/// The groups are the user, the password, and all that follows the host.
+static ADDRESS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"://(?:([^\s/:@]*)(?::([^\s/]*))?@)?[^\s/?;,]*([^\s,]*)"));
+static PARAMETER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[?&;]([\w-]+)=([^&;#]+)"));
+static SEGMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w-]{20,}"));
+/// A commit, a checksum or a UUID. Many public addresses hold one.
+static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b(?:[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\b")
+});
+
+/// An ordinary word is left out, even if it is a password.
+pub fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
+    let value = value.trim();
+    let mut found = Vec::from_iter(sets_a_secret(name, value).then_some(value));
+    found.extend(shaped(value.as_bytes()).filter_map(|range| value.get(range)));
+    let is_webhook = format!("{name}{value}").to_lowercase().contains("hook");
+    for address in ADDRESS.captures_iter(value) {
+        let [user, password, rest] =
+            [1, 2, 3].map(|it| address.get(it).map_or("", |it| it.as_str()));
+        found.push(password);
+        found.extend(SEGMENT.find(user).map(|it| it.as_str()).filter(|it| is_random(it)));
+        let segments = SEGMENT.find_iter(rest).map(|it| it.as_str()).filter(|it| is_random(it));
+        found.extend(segments.filter(|it| is_webhook || !IDENTIFIER.is_match(it)));
+        let parameters = PARAMETER.captures_iter(rest).map(|it| it.extract().1);
+        let secret = parameters.filter(|[name, value]| sets_a_secret(&name.to_uppercase(), value));
+        found.extend(secret.map(|[_, value]| value));
+    }
+    found.retain(|it| !is_plain_setting(it) && !is_ordinary_word(it));
+    found.into_iter().map(str::to_owned).collect()
+}
