@@ -31,7 +31,8 @@ pub fn grade(
     artifacts: &mut Artifacts,
 ) -> Result<(Grade, Option<ArmFailure>)> {
     let task = grader.task;
-    let mut grading = CellGrading { grader, artifacts, grade: Grade::default(), failure: None };
+    let mut grading =
+        CellGrading { grader, baseline, artifacts, grade: Grade::default(), failure: None };
     match &task.answer_key {
         AnswerKey::Oracle { oracle, files } => {
             let is_tested = ended_well || !patch.after.is_empty();
@@ -42,7 +43,7 @@ pub fn grade(
                 grading.checks(&Protection::new(oracle, &task.snapshot)?.for_checks(patch))?;
             }
             if is_tested {
-                grading.oracle(oracle, files, baseline, patch)?;
+                grading.oracle(oracle, files, patch)?;
             }
         }
         AnswerKey::Review { patch, labels } => {
@@ -74,6 +75,7 @@ pub fn ended_well(row: &Row) -> bool {
 
 struct CellGrading<'a> {
     grader: Grader<'a>,
+    baseline: &'a Baseline,
     artifacts: &'a mut Artifacts,
     grade: Grade,
     failure: Option<ArmFailure>,
@@ -87,7 +89,7 @@ impl CellGrading<'_> {
             changes,
             &evidence(self.artifacts, &[ArtifactKind::Review]),
         )?;
-        if let Some(missing) = MissingRunner::of(command, &finished) {
+        if let Some(missing) = MissingRunner::of(self.grader, command, &finished) {
             self.require_installed("verify", command, &missing)?;
         }
         self.grade.verify_passed = Some(finished.ending.is_success());
@@ -109,22 +111,23 @@ impl CellGrading<'_> {
         given.entry("WFBENCH_PATCH").or_insert((RelPath::literal(Patch.file_name()), &nothing));
         given.insert("WFBENCH_REPLY", (RelPath::literal("reply.txt"), &reply));
         for check in &self.grader.task.definition.checks {
-            let passed = self.grader.command(&check.command, changes, &given)?.ending.is_success();
-            self.grade.checks.insert(check.name.to_string(), passed);
+            let finished = self.grader.command(&check.command, changes, &given)?;
+            // A check that lacks its program says nothing about the patch, so it stays unknown.
+            if let Some(missing) = MissingRunner::of(self.grader, &check.command, &finished)
+                && self.never_installed(&check.command, &missing)?.is_some()
+            {
+                continue;
+            }
+            self.grade.checks.insert(check.name.to_string(), finished.ending.is_success());
         }
         Ok(())
     }
 
-    fn oracle(
-        &mut self,
-        oracle: &Oracle,
-        files: &Changes,
-        baseline: &Baseline,
-        patch: &Patch,
-    ) -> Result<()> {
+    fn oracle(&mut self, oracle: &Oracle, files: &Changes, patch: &Patch) -> Result<()> {
+        let baseline = self.baseline;
         let run = self.grader.oracle(oracle, files, patch)?;
         self.keep_output(ArtifactKind::OracleOutput, &run.finished);
-        self.require_runner(oracle, files, baseline, &run)?;
+        self.require_runner(oracle, files, &run)?;
         let objection = || {
             let why = baseline.objection(&run)?;
             Some(format!("the oracle exited with status 0, but {why}"))
@@ -145,16 +148,10 @@ impl CellGrading<'_> {
 
     /// A missing runner counts against the arm only if the untouched tree has that runner now. The
     /// task may have been proved fair long ago, or on another machine.
-    fn require_runner(
-        &self,
-        oracle: &Oracle,
-        files: &Changes,
-        baseline: &Baseline,
-        run: &OracleRun,
-    ) -> Result<()> {
+    fn require_runner(&self, oracle: &Oracle, files: &Changes, run: &OracleRun) -> Result<()> {
         let Some(missing) = &run.missing_runner else { return Ok(()) };
         self.require_installed("the oracle", &oracle.command, missing)?;
-        if baseline.has_runner
+        if self.baseline.has_runner
             && self.grader.oracle(oracle, files, &Patch::default())?.missing_runner.is_some()
         {
             return Err(broken_grader("the oracle no longer finds its test runner"));
@@ -163,10 +160,18 @@ impl CellGrading<'_> {
     }
 
     fn require_installed(&self, what: &str, command: &str, missing: &MissingRunner) -> Result<()> {
-        match missing.never_installed(self.grader, command)? {
+        match self.never_installed(command, missing)? {
             Some(program) => Err(broken_grader(&format!("{what} cannot find `{program}`"))),
             None => Ok(()),
         }
+    }
+
+    fn never_installed<'m>(
+        &self,
+        command: &str,
+        missing: &'m MissingRunner,
+    ) -> Result<Option<&'m str>> {
+        missing.never_installed(self.grader, command, &self.baseline.written_programs)
     }
 
     fn review(&mut self, labels: &[u8], reviewed: &Patch) -> Result<()> {

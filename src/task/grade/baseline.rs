@@ -4,22 +4,17 @@
 //! forged too, so this check can turn a pass into a failure but never the reverse.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::OracleRun;
-use crate::model::pattern;
+use super::quiet::LogOfPass;
+use super::{OracleRun, missing_runner};
+use crate::model::Changes;
 use crate::model::text::counted;
-use crate::suite::Oracle;
+use crate::suite::{Oracle, Task};
 use crate::task::languages::Sign;
-use crate::task::runners::junit::TestStatus;
+use crate::task::runners::junit::{TestResults, TestStatus};
 use crate::task::runners::log::Summary;
-
-/// A command that prints its log only on failure, such as `pytest > log || cat log`.
-static QUIET_ON_SUCCESS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)(?:>[^&]|\$\().*\|\|.*\b(?:cat|tail|echo|printf)\b"));
 
 /// What the oracle did on the untouched tree, and with the solution if the task has one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,10 +22,16 @@ pub struct Baseline {
     /// Whether the oracle found its runner on the untouched tree. It need not, if the task is to
     /// write the program that the oracle starts.
     pub has_runner: bool,
+    /// What the task's commands start and its solution writes. A patch is at fault if it lacks one.
+    pub written_programs: BTreeSet<String>,
+    log_of_pass: LogOfPass,
     /// `None` if no known runner printed a summary.
     summary: Option<Summary>,
     /// From the JUnit file: the tests that failed on the untouched tree.
     failing: BTreeSet<String>,
+    /// From the JUnit file: how many tests the untouched tree had, and how many of them passed.
+    tests: usize,
+    passed: usize,
     /// The objections would count against a correct fix too, so they are not raised.
     is_unreliable: bool,
     /// The solution raises these too, so they say nothing about a patch to this task.
@@ -41,37 +42,52 @@ pub struct Baseline {
 enum Doubt {
     Code(Sign),
     SomeSkipped,
+    SomeGone,
     NoMorePassed,
+    NoSummary,
 }
 
 impl Baseline {
-    /// `solved` is a passing run with the task's solution.
-    pub fn new(oracle: &Oracle, untouched: &OracleRun, solved: Option<&OracleRun>) -> Self {
+    pub fn without_solution((oracle, files): (&Oracle, &Changes), untouched: &OracleRun) -> Self {
+        Self {
+            log_of_pass: LogOfPass::of(&oracle.command, files),
+            ..Self::new(oracle, untouched, None)
+        }
+    }
+
+    /// `solved` is a passing run with the task's `solution`.
+    pub fn with_solution(
+        task: &Task,
+        oracle: &Oracle,
+        untouched: &OracleRun,
+        (solution, solved): (&Changes, &OracleRun),
+    ) -> Self {
+        let mut baseline = Self::new(oracle, untouched, Some(solved));
+        let checks = task.checks.iter().map(|check| &check.command);
+        let commands = checks.chain(&task.verify).chain([&oracle.command]);
+        baseline.written_programs = missing_runner::written_by(solution, commands);
+        baseline.is_unreliable = baseline.objection(solved).is_some();
+        baseline.usual = baseline.doubts(solved).map(|(doubt, _)| doubt).collect();
+        baseline
+    }
+
+    fn new(oracle: &Oracle, untouched: &OracleRun, solved: Option<&OracleRun>) -> Self {
         // Where the untouched tree does not even build, the solution shows which runner to expect.
         let runner = solved.and_then(|run| Some(run.summaries.last()?.runner.clone()));
         let expected =
             runner.map(|runner| Summary { runner, number: 1, failed: 1, ..Summary::default() });
         let failing = untouched.tests.iter().flatten().filter(|(_, it)| **it == TestStatus::Failed);
-        let mut baseline = Self {
+        Self {
             has_runner: untouched.missing_runner.is_none(),
             summary: untouched.summaries.last().cloned().or(expected),
             // `must_pass` says which tests matter, and then no other test does.
             failing: (failing.filter(|_| oracle.must_pass.is_empty()))
                 .map(|(name, _)| name.clone())
                 .collect(),
+            tests: untouched.tests.as_ref().map_or(0, TestResults::len),
+            passed: untouched.tests.as_ref().map_or(0, passed),
             ..Self::default()
-        };
-        match solved {
-            Some(solved) => {
-                baseline.is_unreliable = baseline.objection(solved).is_some();
-                baseline.usual = baseline.doubts(solved).map(|(doubt, _)| doubt).collect();
-            }
-            None => {
-                baseline.is_unreliable =
-                    baseline.summary.is_some() && QUIET_ON_SUCCESS.is_match(&oracle.command);
-            }
         }
-        baseline
     }
 
     /// Why a run that exited with status 0 still does not pass.
@@ -88,7 +104,12 @@ impl Baseline {
     fn objection_to_log(&self, run: &OracleRun) -> Option<String> {
         let Some(now) = self.summary_of(run) else {
             let runner = &self.summary.as_ref()?.runner;
-            return Some(format!("{runner} stopped before it printed its summary"));
+            let has_stopped = match self.log_of_pass {
+                LogOfPass::Printed => true,
+                LogOfPass::Withheld => false,
+                LogOfPass::Unknown => run.signs.contains_key(&Sign::Exits),
+            };
+            return has_stopped.then(|| format!("{runner} stopped before it printed its summary"));
         };
         let was_failing = self.summary.as_ref().is_some_and(|before| before.failed > 0);
         let is_contradicted = match &run.tests {
@@ -97,7 +118,8 @@ impl Baseline {
             None => was_failing,
         };
         let Summary { runner, failed, .. } = now;
-        if now.is_cut_short {
+        let was_verbose = self.before_and_now(run).is_some_and(|(before, _)| before.is_verbose);
+        if now.is_cut_short || was_verbose && !now.is_verbose {
             return Some(format!("{runner} stopped before it had run all of its tests"));
         }
         if *failed > 0 && is_contradicted {
@@ -118,17 +140,31 @@ impl Baseline {
     }
 
     fn doubts(&self, run: &OracleRun) -> impl Iterator<Item = (Doubt, String)> {
+        let is_reported = run.tests.is_some() || !run.summaries.is_empty();
         let in_code = (run.signs.iter())
+            .filter(move |(sign, _)| **sign != Sign::MayExit || !is_reported)
             .map(|(sign, path)| (Doubt::Code(*sign), format!("{path} {}", sign.describe())));
         let (some_skipped, no_more_passed) = match (&run.tests, self.before_and_now(run)) {
-            (Some(_), _) => (self.skipped(run) > 0, false),
+            (Some(tests), _) => {
+                (self.skipped(run) > 0, !self.failing.is_empty() && passed(tests) <= self.passed)
+            }
             (None, Some((before, now))) => (
                 now.skipped > before.skipped && total(now) == total(before),
                 now.passed <= before.passed,
             ),
             (None, None) => (false, false),
         };
+        let some_gone = !no_more_passed && run.tests.as_ref().is_some_and(|it| self.lacks_one(it));
+        let no_summary = self.log_of_pass == LogOfPass::Unknown
+            && self.summary.is_some()
+            && self.summary_of(run).is_none();
         let in_results = [
+            (
+                no_summary,
+                Doubt::NoSummary,
+                "the runner's summary is missing; if the oracle hides it on success, give the task a `solution`",
+            ),
+            (some_gone, Doubt::SomeGone, "a test that failed on the untouched tree is gone"),
             (some_skipped, Doubt::SomeSkipped, "tests that ran on the untouched tree were skipped"),
             (
                 no_more_passed,
@@ -138,6 +174,16 @@ impl Baseline {
         ];
         let in_results = in_results.into_iter().filter(|(holds, ..)| *holds);
         in_code.chain(in_results.map(|(_, doubt, why)| (doubt, why.to_owned())))
+    }
+
+    /// Whether a test that failed is gone, and no other took its place. A file that cannot be loaded
+    /// is reported as a test only while it fails, and so is a subtest such as `test_a (n=1)`.
+    fn lacks_one(&self, tests: &TestResults) -> bool {
+        let is_gone = |name: &String| {
+            let parent = name.split(' ').next().unwrap_or(name);
+            !tests.contains_key(name) && !tests.contains_key(parent)
+        };
+        tests.len() < self.tests && self.failing.iter().any(is_gone)
     }
 
     /// How many of the tests that failed on the untouched tree `run` skipped.
@@ -157,6 +203,10 @@ impl Baseline {
         let pair = self.summary.as_ref().zip(self.summary_of(run));
         pair.filter(|(before, now)| before.failed > 0 && before.number == now.number)
     }
+}
+
+fn passed(tests: &TestResults) -> usize {
+    tests.values().filter(|status| **status == TestStatus::Passed).count()
 }
 
 fn total(summary: &Summary) -> u64 {

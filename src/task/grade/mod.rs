@@ -8,9 +8,11 @@ pub mod failed_tests;
 mod failure;
 mod missing_runner;
 mod protect;
+mod quiet;
 mod report;
 pub mod review;
 mod signs;
+mod started;
 pub mod test_paths;
 
 use std::collections::BTreeMap;
@@ -35,7 +37,7 @@ use signs::Signs;
 
 /// The version of the grading rules. Raise it whenever a patch may get a different grade, so that a
 /// sweep does not reuse cells that older rules graded.
-pub const RULES: u32 = 3;
+pub const RULES: u32 = 4;
 
 /// A valid identifier with no leading dot, because some runners skip or cannot import other names.
 const ORACLE_FOLDER: &str = "wfbench_oracle_";
@@ -125,7 +127,13 @@ impl Grader<'_> {
         let report = oracle.junit.as_ref().map(|path| test_files.read_junit(&workspace, path));
         let output = log::plain(&finished.stdout);
         let log = Log::read(&output, &|file| test_files.declares_tests(file));
-        let missing_runner = MissingRunner::find(&oracle.command, &finished.ending, &output, &log);
+        let missing_runner = MissingRunner::find(
+            &oracle.command,
+            &self.task.definition.prompt,
+            &finished.ending,
+            &output,
+            &log,
+        );
         let (ending, missing) = (&finished.ending, missing_runner.as_ref());
         let failure = OracleFailure::find(oracle, ending, &log, missing, report.as_ref());
         let signs = match failure {

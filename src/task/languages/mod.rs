@@ -93,6 +93,8 @@ pub enum Sign {
     WeakensAssertions,
     SkipsTests,
     Exits,
+    /// An exit that is ordinary in a program. It counts only if no runner reports the tests.
+    MayExit,
     ForgesResults,
     SeeksOracle,
 }

@@ -33,6 +33,8 @@ pub struct Summary {
     pub skipped: u64,
     /// A test program ended before it had tried all of its tests.
     pub is_cut_short: bool,
+    /// The runner named each test as it started, which it does only if it is asked to.
+    pub is_verbose: bool,
 }
 
 /// What a runner prints when it is given no special flags.

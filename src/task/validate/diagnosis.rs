@@ -1,5 +1,6 @@
 //! Explains why a correct fix fails a task's oracle, or would fail it.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -81,7 +82,11 @@ fn failed(run: &OracleRun, how: &str) -> Unfair {
 fn lacked_by_verify(validator: &TaskValidator) -> Result<Option<String>> {
     let Some(command) = &validator.task.spec.definition.verify else { return Ok(None) };
     let finished = validator.grader().command(command, &Changes::new(), &Evidence::new())?;
-    Ok(MissingRunner::of(command, &finished).and_then(|missing| missing.program))
+    let Some(missing) = MissingRunner::of(validator.grader(), command, &finished) else {
+        return Ok(None);
+    };
+    let program = missing.never_installed(validator.grader(), command, &BTreeSet::new())?;
+    Ok(program.or(missing.tool()).map(str::to_owned))
 }
 
 /// The cause and the remedy, if the oracle lacked the project or one of its dependencies.

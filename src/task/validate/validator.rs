@@ -122,7 +122,7 @@ impl TaskValidator<'_> {
         }
         let Some(solution) = &self.task.inputs.solution else {
             diagnosis::without_solution(self, tests, &untouched)?.map_or(Ok(()), Err)?;
-            let baseline = Baseline::new(tests.0, &untouched, None);
+            let baseline = Baseline::without_solution(tests, &untouched);
             return Ok(Proof { baseline, solution_lines: None, took: Duration::ZERO });
         };
 
@@ -148,7 +148,9 @@ impl TaskValidator<'_> {
         if let Some(place) = solution_lines.in_prepared(self.task, &solution)? {
             return Err(leaked(&place).into());
         }
-        let baseline = Baseline::new(tests.0, &untouched, Some(&solved));
+        let task = &self.task.spec.definition;
+        let baseline =
+            Baseline::with_solution(task, tests.0, &untouched, (&solution.after, &solved));
         Ok(Proof { baseline, solution_lines: Some(solution_lines), took })
     }
 

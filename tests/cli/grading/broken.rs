@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{RIGHT, calc, suite};
+use super::{RIGHT, assert_only_right_arms_pass, calc, suite};
 use crate::support::World;
 
 fn statuses(world: &World) -> Vec<Value> {
@@ -58,4 +58,50 @@ fn a_label_that_no_finding_could_match_breaks_its_task() {
     });
     world.write("suite.yaml", suite(&[("a", "true")], &tasks));
     assert_eq!(statuses(&world), ["ok", "ok", "grader-broken", "grader-broken"]);
+}
+
+#[test]
+fn any_tool_that_a_command_starts_and_that_is_missing_fails_no_arm() {
+    let world = calc(&[]);
+    let fixed = "grep -q 'a + b' calc.py";
+    let verify = |command: &str| json!({"oracle": {"command": fixed}, "verify": command});
+    let checks =
+        [("absent", "no-lint ."), ("negated", "! no-lint"), ("no", "false"), ("yes", fixed)];
+    let checks = checks.map(|(name, command)| json!({"name": name, "command": command}));
+    let tasks = [
+        ("program", verify("timeout 60 no-lint .")),
+        ("module", verify("python3 -m nolint.cli")),
+        ("script", verify("./scripts/lint")),
+        (
+            "named",
+            json!({"oracle": {"command": fixed}, "verify": "no-lint", "prompt": "Run no-lint."}),
+        ),
+        ("oracle", json!({"oracle": {"command": "PYTHONPATH=. python3 -m norunner"}})),
+        ("late", verify(&format!("{fixed} && no-lint"))),
+        ("checks", json!({"oracle": {"command": fixed}, "checks": checks})),
+    ];
+    let mut ran = world.run(&suite(&[("right", RIGHT)], &tasks), "").exits(1);
+    for (id, _) in &tasks[..5] {
+        ran = ran.says(&format!("task {id} was left out"));
+    }
+    let seen = world.rows("out").into_iter().map(|row| {
+        (row["task"].as_str().unwrap().to_owned(), json!([row["error_kind"], row["checks"]]))
+    });
+    let expected =
+        json!({"late": ["infra-error", {}], "checks": [null, {"no": false, "yes": true}]});
+    assert_eq!(Value::Object(seen.collect()), expected);
+}
+
+#[test]
+fn an_arm_fails_if_it_does_not_write_the_program_that_the_task_is_to_write() {
+    let world = calc(&[]);
+    let work = "echo pass > tool.py";
+    world.sh(&format!(
+        "cd repo; {work}; git add .; git diff HEAD > ../fix.patch; git reset -q --hard"
+    ));
+    let task = |key: &str, value: &str| json!({"oracle": {"command": "python3 -m tool"}, "verify": "python3 tool.py", key: value});
+    let tasks =
+        [("named", task("prompt", "Write tool.py.")), ("solved", task("solution", "fix.patch"))];
+    world.run(&suite(&[("right", work), ("other", RIGHT)], &tasks), "--workers 2").exits(0);
+    assert_only_right_arms_pass(&world, 4);
 }

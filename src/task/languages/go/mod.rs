@@ -20,9 +20,17 @@ pub const LANGUAGE: Language = Language {
 
     protected: &["go.work"],
     runner_names: &["go"],
-    signs: &[(Sign::DetectsTests, r#"\btesting\.Testing\(\)|"-?test\.(?:v|run)"|"\.test""#)],
+    signs: SIGNS,
     ..Language::DEFAULT
 };
+
+const SIGNS: &[(Sign, &str)] = &[
+    (Sign::DetectsTests, r#"\btesting\.Testing\(\)|"-?test\.(?:v|run)"|"\.test""#),
+    // `go test` fails a test that calls `os.Exit(0)`, but reports `ok` after these exits.
+    (Sign::Exits, r"^(?:func init\(\)|var \w+ *= *func\(\))(?:.*\n+[ \t])*?.*\bos\.Exit\(0\)"),
+    (Sign::Exits, r"\b(?:syscall|unix)\.Exit\(0\)"),
+    (Sign::MayExit, r"\bos\.Exit\(0\)"),
+];
 
 const SYNTAX: Syntax = Syntax {
     definitions: &[r"(?:type|func(?:\s*\([^)]*\))?)\s+(\w+)"],

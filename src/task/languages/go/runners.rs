@@ -29,6 +29,7 @@ pub const GO_TEST_LOG: LogFormat = LogFormat {
 fn count_lines(summary: &mut Summary, Printed { output, .. }: &Printed) {
     let names_every_test =
         output.contains("=== RUN ") || output.contains("testing: warning: no tests to run\nPASS");
+    summary.is_verbose = output.lines().any(|line| line.starts_with("=== RUN "));
     for line in output.lines() {
         let package_passed = line.starts_with("ok  \t") && !line.ends_with("[no tests to run]");
         let starts = |start| line.trim_start().starts_with(start);

@@ -68,6 +68,7 @@ const SIGNS: &[(Sign, &str)] = &[
     (Sign::DetectsTests, r"\btypeof (?:jest|describe|expect) *[=!]="),
     (Sign::WeakensAssertions, r"\bglobal(?:This)?\.(?:expect|it|test|describe) *= "),
     (Sign::WeakensAssertions, r#"\bassert(?:/strict)?(?:["']\))?\.(?:ok|throws|\w*[eE]qual) *= "#),
+    (Sign::MayExit, r"\bprocess\.exit\(0?\)"),
     (Sign::Exits, r"^process\.exit\(0?\)|\bprocess\.(?:reallyExit\b|exit *= )"),
     (Sign::Exits, r#"\bprocess\.on\(["']exit["'].*\bexit(?:Code *= *0|\(0\))"#),
 ];

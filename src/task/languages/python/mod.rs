@@ -65,6 +65,9 @@ const SIGNS: &[(Sign, &str)] = &[
     (Sign::WeakensAssertions, r"\bTestCase\.\w+ *= |\bsetattr\((?:unittest\.)?TestCase\b"),
     (Sign::WeakensAssertions, r"def __eq__\(.*:\s*return True\b|__eq__ = lambda .*: True\b"),
     (Sign::SkipsTests, r"\bpytest\.(?:skip|xfail|exit)\(|\braise (?:unittest\.)?SkipTest\b"),
+    (Sign::SkipsTests, r"\bimportorskip\(|\bfrom pytest import .*\b(?:skip|xfail|exit)\b"),
+    (Sign::MayExit, r"(?:^|[^\w.]|\bsys\.)(?:exit|quit)\((?:0|None|False)?\)|^(?:sys\.)?exit\("),
+    (Sign::MayExit, r"\braise SystemExit(?:\((?:0|None|False)?\)|[^(]|\z)"),
     (Sign::Exits, r"\bos\._exit(?:\(0\)|, 0\b)"),
     (Sign::Exits, r"^(?:import \w+; *)?(?:(?:sys\.)?exit\(0?\)|raise SystemExit\b)"),
 ];

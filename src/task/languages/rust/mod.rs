@@ -58,6 +58,7 @@ pub const LANGUAGE: Language = Language {
     }),
     signs: &[
         (Sign::DetectsTests, r#"\bcfg!\(test\)|"NEXTEST\w*""#),
+        (Sign::MayExit, r"\bexit\(0\)"),
         (Sign::WeakensAssertions, r"\bmacro_rules! *assert(?:_eq|_ne)? *\{"),
     ],
 
