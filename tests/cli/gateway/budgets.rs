@@ -108,7 +108,7 @@ fn the_sweeps_money_cap_stops_it_and_holds_until_a_resume_raises_it() {
     run(&world, &mock, &format!("--runs 3 --max-total-usd {}", 2.5 * USUAL_USD))
         .exits(1)
         .says("resume out --max-total-usd")
-        .says("with a higher --max-total-usd to finish the sweep");
+        .says("Go on with a higher cap");
     assert_eq!(mock.requests().len(), 3);
     assert_eq!(world.rows("out").len(), 1);
 
