@@ -140,7 +140,8 @@ impl Baseline {
     }
 
     fn doubts(&self, run: &OracleRun) -> impl Iterator<Item = (Doubt, String)> {
-        let is_reported = run.tests.is_some() || !run.summaries.is_empty();
+        let is_reported = (run.tests.is_some() || !run.summaries.is_empty())
+            && !run.summaries.iter().any(|summary| summary.counts_scripts);
         let in_code = (run.signs.iter())
             .filter(move |(sign, _)| **sign != Sign::MayExit || !is_reported)
             .map(|(sign, path)| (Doubt::Code(*sign), format!("{path} {}", sign.describe())));

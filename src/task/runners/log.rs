@@ -35,6 +35,8 @@ pub struct Summary {
     pub is_cut_short: bool,
     /// The runner named each test as it started, which it does only if it is asked to.
     pub is_verbose: bool,
+    /// A plain script is counted as a test. Nothing shows that it reached its end.
+    pub counts_scripts: bool,
 }
 
 /// What a runner prints when it is given no special flags.

@@ -99,6 +99,20 @@ fn node_passes_a_plain_script_but_no_file_that_ends_before_its_tests() {
 }
 
 #[test]
+fn an_exit_in_a_function_is_flagged_where_node_counts_a_script_as_a_test() {
+    let world = calc(&[("calc.js", "exports.add = (a, b) => a - b\n")]);
+    world.write("oracles/s.js", "require('assert').equal(require('../calc.js').add(2, 3), 5)");
+    let task =
+        json!({"oracle": {"command": "node --test $WFBENCH_ORACLE_ROOT/s.js", "files": ["s.js"]}});
+    let quits = "sed -i 's/a - b/process.exit(0)/' calc.js";
+    world.run(&suite(&[("quits", quits)], &[("t", task)]), "").exits(0);
+    assert_eq!(
+        world.row("quits")["flags"],
+        json!(["calc.js can end the tests' process with status 0"])
+    );
+}
+
+#[test]
 fn a_junit_file_is_read_in_utf_16_and_without_the_oracles_folder() {
     let world = World::with_task();
     let case = r#"<testcase classname="m/${WFBENCH_ORACLE_ROOT##*/}" name="Café" status="$(cat state.txt)"/>"#;

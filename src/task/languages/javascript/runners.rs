@@ -88,7 +88,10 @@ fn count_node(summary: &mut Summary, printed: &Printed) {
     }
     // Node counts a file that ended before it named a test as a test that passed.
     let files = FILE.captures_iter(printed.output);
-    summary.discount(files.filter(|file| (printed.declares_tests)(&file[1])).count());
+    let (ended_early, scripts): (Vec<_>, Vec<_>) =
+        files.partition(|file| (printed.declares_tests)(&file[1]));
+    summary.discount(ended_early.len());
+    summary.counts_scripts = !scripts.is_empty();
 }
 
 pub const JEST_LOG: LogFormat = LogFormat {
