@@ -3,5 +3,6 @@
 pub mod averages;
 pub mod eligibility;
 pub mod export;
+pub mod metering;
 pub mod report;
 pub mod verdict;

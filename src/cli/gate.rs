@@ -52,7 +52,8 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     super::print(if args.json {
         serde_json::to_string_pretty(&overall).expect("a verdict has string keys") + "\n"
     } else {
-        verdicts.iter().map(describe).collect::<Vec<_>>().join("\n")
+        let blocks = verdict::in_order(&verdicts).into_iter().map(describe);
+        Vec::from_iter(winner(&overall).into_iter().chain(blocks)).join("\n")
     })?;
     Ok(overall.decision.exit())
 }
@@ -120,6 +121,16 @@ impl Args {
         let Rule { incumbent, candidates, paired_with, .. } = new;
         Ok(Rule { incumbent, candidates, paired_with, ..recorded.clone() })
     }
+}
+
+/// The line above the verdicts of several rivals, if any of them is promoted.
+fn winner(overall: &OverallVerdict) -> Option<String> {
+    let OverallVerdict { verdicts, exploratory, .. } = *overall;
+    let arm = overall.winner.filter(|_| verdicts.len() > 1)?;
+    let label = if exploratory { " (exploratory)" } else { "" };
+    let why = [verdict::why_it_wins(verdicts), verdict::why_it_may_change(verdicts)];
+    let why = String::from_iter(why.into_iter().flatten().map(|it| format!(" {it}")));
+    Some(text::printable(&format!("Winner{label}: {arm}.{why}\n")).into_owned())
 }
 
 fn describe(verdict: &Verdict) -> String {

@@ -41,13 +41,15 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
         }
     }
 
-    lines.push(format!("\nAt most: {}", most(request, cells)));
+    let reused = outlook::reused(request, &inputs)?;
+    let fresh = cells.saturating_sub(reused.unwrap_or(0));
+    lines.push(format!("\nAt most: {}", most(request, fresh)));
     if let Cap::Default(usd) = request.settings.max_total_usd {
         lines.push(format!(
             "  The sweep stops at ${usd}, and can then be resumed. --max-total-usd sets another cap."
         ));
     }
-    lines.extend(outlook::lines(request, &inputs, &cache)?);
+    lines.extend(outlook::lines(request, &inputs, &cache, reused));
     Ok(printable(&(lines.join("\n") + "\n")).into_owned())
 }
 

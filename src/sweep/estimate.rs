@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::agent;
 use crate::analysis::averages::{checked_mean, mean};
+use crate::analysis::metering::is_metered;
 use crate::gateway::Prices;
 use crate::model::plan::{CellLimits, Settings};
 use crate::model::row::{ErrorKind, Row};
@@ -34,13 +35,15 @@ pub(super) fn remember_costs(cache: &Cache, inputs: &Inputs, rows: &[Row]) {
     for row in rows.iter().filter(|row| !row.is_missing()) {
         groups.entry((&row.task, &row.arm)).or_default().push(row);
     }
+    let metered = BTreeSet::from_iter(rows.iter().filter(|it| is_metered(it)).map(|it| &*it.arm));
     for ((task, arm), rows) in groups {
+        let has_a_cost = metered.contains(arm);
         let Some((task, arm)) = tasks.get(task).zip(inputs.arm(arm)) else { continue };
         let solves = Vec::from_iter(rows.iter().map(|row| f64::from(row.resolved)));
         cache.write_memo(solve_rate_key(task, arm), &mean(&solves));
         let costs =
             rows.iter().filter(|row| shows_a_cells_cost(row)).filter_map(|row| row.cost_usd);
-        if let Some(mean) = checked_mean(&Vec::from_iter(costs)) {
+        if let Some(mean) = checked_mean(&Vec::from_iter(costs)).filter(|_| has_a_cost) {
             keys(task, arm).into_iter().for_each(|key| cache.write_memo(key, &mean));
         }
     }
@@ -62,8 +65,7 @@ fn known_costs(cache: &Cache, inputs: &Inputs) -> Vec<f64> {
 pub(super) fn describe(cache: &Cache, inputs: &Inputs, reused: usize) -> (Option<f64>, String) {
     let costs = known_costs(cache, inputs);
     let Some(mean) = checked_mean(&costs) else {
-        let none =
-            "Estimate: none. No earlier sweep on this machine ran these tasks with these models.";
+        let none = "Estimate: none. No earlier sweep on this machine measured a cost for these tasks and models.";
         return (None, none.into());
     };
     let pairs = inputs.tasks.len() * inputs.arms.len();

@@ -11,15 +11,24 @@ use crate::sys::cache::Cache;
 use crate::task::grade;
 use crate::task::inputs::{ArmInputs, Inputs};
 
-pub(super) fn lines(request: &Request, inputs: &Inputs, cache: &Cache) -> Result<Vec<String>> {
+/// The number of cells that the sweep would take over. `None` without `--reuse-results`.
+pub(super) fn reused(request: &Request, inputs: &Inputs) -> Result<Option<usize>> {
     let earlier = request.reuse.as_deref().map(reuse::open).transpose()?;
-    let reused = earlier.as_ref().map(|earlier| reusable(request, inputs, earlier));
+    Ok(earlier.map(|earlier| reusable(request, inputs, &earlier)))
+}
+
+pub(super) fn lines(
+    request: &Request,
+    inputs: &Inputs,
+    cache: &Cache,
+    reused: Option<usize>,
+) -> Vec<String> {
     let mut lines = Vec::from_iter(reused.map(|reused| {
         format!("Reused: {}, if the agents and toolchains are unchanged", counted(reused, "cell"))
     }));
     let (cell_usd, estimate) = estimate::describe(cache, inputs, reused.unwrap_or(0));
     lines.push(estimate);
-    let Some(rule) = &request.rule else { return Ok(lines) };
+    let Some(rule) = &request.rule else { return lines };
 
     lines.push("\nWhat it can show:".into());
     let outlook = Outlook {
@@ -34,7 +43,7 @@ pub(super) fn lines(request: &Request, inputs: &Inputs, cache: &Cache) -> Result
     if rule.stop_early {
         lines.push("  The sweep stops as soon as it has a verdict, so it may cost less.".into());
     }
-    Ok(lines)
+    lines
 }
 
 /// The cells that `earlier` has rows for. A dry run starts no agent and no toolchain, so it takes

@@ -2,6 +2,7 @@
 
 mod answer;
 mod browser;
+mod claims;
 mod explain;
 mod failed_tests;
 mod generated_docs;

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::RowFilter;
 use super::atif_steps::{Step, Steps};
-use crate::analysis::report::{SCRIPTED, artifacts, tally};
+use crate::analysis::metering;
+use crate::analysis::report::{SCRIPTED, artifacts};
 use crate::model::row::{ArtifactKind, Row};
 use crate::model::{Error, IoContext, Name, Reporter, Result, cancel, codes};
 use crate::results::sweep_dir::{Sweep, open_artifact};
@@ -76,7 +77,7 @@ fn write_trajectory(
     fields.serialize_entry("steps", steps)?;
     let totals = json!({
         "final_metrics": {
-            "total_prompt_tokens": tally::prompt_tokens(row),
+            "total_prompt_tokens": metering::prompt_tokens(row),
             "total_cached_tokens": row.cache_read_input_tokens,
             "total_completion_tokens": row.output_tokens,
             "total_cost_usd": row.cost_usd,

@@ -12,7 +12,7 @@ use super::changes::ArmChanges;
 use super::prose::{self, Notices};
 use super::tally::{self, Tally};
 use crate::analysis::averages::sum;
-use crate::analysis::verdict::{Difference, Verdict};
+use crate::analysis::verdict::Verdict;
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::SweepStatus;
 use crate::model::row::Row;
@@ -170,17 +170,6 @@ impl<'a> Report<'a> {
 
     pub fn arm(&self, name: &str) -> Option<&ArmSummary<'a>> {
         self.arms.iter().find(|arm| arm.arm == name)
-    }
-
-    /// A verdict's differences, without those in a cost that was not measured.
-    pub fn differences<'v>(
-        &self,
-        verdict: &'v Verdict,
-    ) -> impl Iterator<Item = &'v Difference> + use<'v> {
-        let has_costs = [&verdict.incumbent, &verdict.candidate]
-            .iter()
-            .all(|totals| self.arm(&totals.arm).is_some_and(|arm| arm.tally.is_metered));
-        verdict.differences.iter().filter(move |it| has_costs || !it.name.ends_with("_usd"))
     }
 
     /// The groups of each task.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::analysis::averages::{checked_mean, median, sum};
+use crate::analysis::metering::{is_metered, prompt_tokens};
 use crate::model::review::ReviewScore;
 use crate::model::row::Row;
 
@@ -140,17 +141,6 @@ pub fn graded<'a>(rows: &[&'a Row]) -> Vec<&'a Row> {
     rows.iter().copied().filter(|row| !row.is_missing()).collect()
 }
 
-/// Whether the row shows any use of a model. An agent that made no request has a cost of 0, which
-/// says nothing of what that agent would cost.
-pub fn is_metered(row: &Row) -> bool {
-    let is_positive = |count: Option<u64>| count.is_some_and(|count| count > 0);
-    match row.cost_usd {
-        Some(cost) if cost > 0.0 => true,
-        Some(_) => is_positive(prompt_tokens(row)),
-        None => is_positive(prompt_tokens(row)) || is_positive(row.num_turns),
-    }
-}
-
 pub fn is_solved(row: &Row) -> bool {
     row.resolved && !row.is_missing()
 }
@@ -162,12 +152,6 @@ pub fn result_label(row: &Row) -> String {
         Some(kind) => kind.to_string(),
         None => "unresolved".to_owned(),
     }
-}
-
-/// All input tokens, cached or not. Another harness may leave out the cache fields.
-pub fn prompt_tokens(row: &Row) -> Option<u64> {
-    let cached = [row.cache_read_input_tokens, row.cache_creation_input_tokens];
-    Some(cached.into_iter().flatten().fold(row.input_tokens?, u64::saturating_add))
 }
 
 pub fn rates<'a>(outcomes: impl Iterator<Item = (&'a String, &'a bool)>) -> BTreeMap<String, Rate> {

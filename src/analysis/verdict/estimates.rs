@@ -1,7 +1,9 @@
 //! The estimates that a verdict shows. They use only the observed cells, and do not affect the
 //! decision.
 
-use super::model::{ArmTotals, Difference, FlippedTask, Interval, SolveCount, Unit};
+use super::model::{
+    ArmTotals, COST_PER_SOLVE, Difference, FlippedTask, Interval, SolveCount, Unit,
+};
 use super::pairing::{Pairing, PerArm};
 use super::prices::{PriceRatio, SpentAndBought};
 use super::task_rates::TaskRates;
@@ -58,15 +60,13 @@ impl Estimates {
         }
         differences.extend(of_metric(&Metric::Cost));
         let solves = |row: &Row| Some((row.cost_usd?, row.resolved.into()));
-        differences.extend(price("cost_per_solve_usd", "Cost per solve", Unit::Usd, &solves));
+        differences.extend(price(COST_PER_SOLVE, "Cost per solve", Unit::Usd, &solves));
 
         let change = |metric: &Metric| {
             let amounts = pairing.samples(|row| metric.of(row));
             let total = |arm: usize| amounts.iter().map(|task| mean(&task[arm])).sum();
             let [before, after]: PerArm<f64> = [0, 1].map(total);
-            // If no cell used a model, the cost was not measured.
-            let is_known =
-                if *metric == Metric::Cost { before + after > 0.0 } else { !amounts.is_empty() };
+            let is_known = !amounts.is_empty() && pairing.unmeasured_arm(metric).is_none();
             is_known.then(|| if before == after { 0.0 } else { after / before - 1.0 })
         };
         let totals = [0, 1].map(|arm| ArmTotals {
@@ -77,6 +77,10 @@ impl Estimates {
         });
         let [metric_change, cost_change] = [&rule.metric, &Metric::Cost].map(change);
         Self { totals, differences, quality, metric_change, cost_change }
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Difference> {
+        self.differences.iter().find(|it| it.name == name)
     }
 }
 

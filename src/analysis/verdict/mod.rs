@@ -9,11 +9,14 @@ mod doubt;
 mod estimates;
 mod evidence;
 mod finding;
+mod limit;
 mod lineup;
 mod look;
 mod means;
 mod model;
 mod numeric;
+mod order;
+mod overall;
 mod pairing;
 mod power;
 mod prices;
@@ -38,7 +41,9 @@ use estimates::Estimates;
 pub use finding::Finding;
 use lineup::Lineup;
 use look::{Look, Step};
-pub use model::{Decision, Difference, Interval, OverallVerdict, Verdict};
+pub use model::{COST_PER_SOLVE, Decision, Difference, Interval, Verdict};
+pub use order::{in_order, why_it_may_change, why_it_wins};
+pub use overall::{OverallVerdict, all_must_pass};
 use pairing::Pairing;
 pub use power::{Outlook, fewest_tasks};
 pub use revision::note_revisions;
@@ -58,11 +63,12 @@ pub fn judge(rule: &Rule, rows: &[Row], sweep_info: SweepInfo) -> Result<Vec<Ver
         plan.gate.as_ref() == Some(rule)
             && sweep_info.planned_runs.is_none_or(|runs| runs == plan.runs)
     });
+    let cell_usd = power::mean_cell_cost(rule, rows);
     let judge_pair = |(incumbent, candidate)| {
         let recorded = recorded && !is_hindsight([incumbent, candidate], rows, sweep_info);
         let lineup = Lineup::new([incumbent, candidate], rule, rows, sweep_info)?;
         let pairing = lineup.at(lineup.latest);
-        Ok(verdict(rule, &pairing, sweep_info, rule.exploratory || !recorded))
+        Ok(verdict(rule, &pairing, sweep_info, cell_usd, rule.exploratory || !recorded))
     };
     rule.pairs().map(judge_pair).collect()
 }
@@ -119,7 +125,13 @@ fn find(rule: &Rule, pairing: &Pairing) -> Finding {
     }
 }
 
-fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: bool) -> Verdict {
+fn verdict(
+    rule: &Rule,
+    pairing: &Pairing,
+    sweep_info: SweepInfo,
+    cell_usd: Option<f64>,
+    exploratory: bool,
+) -> Verdict {
     let boundaries = Boundaries::new(rule, pairing.look);
     let comparison = (rule.policy != Policy::Thresholds).then(|| Comparison::new(rule, pairing));
     let (z, confidence) = match &comparison {
@@ -145,10 +157,11 @@ fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: b
     // A larger sweep is no answer to flags, so this comes before they are weighed.
     let is_too_small = result.finding == Finding::Unknown && result.settled;
     doubt::discount(&mut result, rule, pairing, |pairing| find(rule, pairing));
+    let unsure_limit = limit::note_doubt(&mut result, rule, &estimates);
     if comparison.is_some() {
         result.reasons.extend(comparison::missing_data(rule, pairing, &estimates));
     }
-    let outlook = Outlook::after(rule, pairing, &estimates);
+    let outlook = Outlook::after(rule, pairing, &estimates, cell_usd);
     if matches!(result.finding, Finding::Unknown | Finding::NoGain | Finding::Dearer) {
         result.reasons.extend(outlook.ceiling());
     }
@@ -205,5 +218,7 @@ fn verdict(rule: &Rule, pairing: &Pairing, sweep_info: SweepInfo, exploratory: b
         flipped: estimates::flipped(pairing),
         differences: estimates.differences,
         needs,
+        unsure_limit,
+        solve_price: order::solve_price(pairing),
     }
 }

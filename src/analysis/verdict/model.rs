@@ -5,10 +5,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::finding::Finding;
-use crate::model::format::SCHEMA_VERSION;
 use crate::model::rule::{Metric, Policy, Quality};
 use crate::model::text::counted;
 use crate::model::{Exit, text};
+
+pub const COST_PER_SOLVE: &str = "cost_per_solve_usd";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -40,45 +41,6 @@ impl Decision {
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
-    }
-}
-
-/// The overall decision on all of a sweep's candidates.
-#[derive(Debug, Serialize)]
-pub struct OverallVerdict<'a> {
-    pub schema_version: u32,
-    pub decision: Decision,
-    pub reasons: Vec<String>,
-    pub settled: bool,
-    pub exploratory: bool,
-    pub verdicts: &'a [Verdict],
-}
-
-impl<'a> OverallVerdict<'a> {
-    /// Among rival candidates, one promotion is enough. Every candidate must pass in two cases:
-    /// under `no-regression`, and when one change is tried on several incumbents.
-    pub fn of(verdicts: &'a [Verdict]) -> Self {
-        use Decision::{InsufficientEvidence, KeepIncumbent, Promote};
-        let all_must_pass = verdicts.iter().any(|verdict| {
-            verdict.policy == Policy::NoRegression
-                || verdict.incumbent.arm != verdicts[0].incumbent.arm
-        });
-        let order = match all_must_pass {
-            true => [KeepIncumbent, InsufficientEvidence, Promote],
-            false => [Promote, InsufficientEvidence, KeepIncumbent],
-        };
-        let reached = |decision: &Decision| verdicts.iter().any(|one| one.decision == *decision);
-        Self {
-            schema_version: SCHEMA_VERSION,
-            decision: order.into_iter().find(reached).unwrap_or(InsufficientEvidence),
-            reasons: match verdicts {
-                [only] => only.reasons.clone(),
-                several => several.iter().map(|verdict| verdict.summary.clone()).collect(),
-            },
-            settled: verdicts.iter().all(|verdict| verdict.settled),
-            exploratory: verdicts.iter().any(|verdict| verdict.exploratory),
-            verdicts,
-        }
     }
 }
 
@@ -119,6 +81,12 @@ pub struct Verdict {
     pub flipped: Vec<FlippedTask>,
     /// For `insufficient_evidence`, the size of a new sweep that would show more.
     pub needs: Option<SizeNeeded>,
+    /// `max_cost_increase`, if noise could put the rise in cost on its other side.
+    #[serde(skip)]
+    pub unsure_limit: Option<f64>,
+    /// The bounds of what the candidate paid for each solve.
+    #[serde(skip)]
+    pub(super) solve_price: Interval,
 }
 
 impl Verdict {
@@ -212,6 +180,11 @@ impl Difference {
         interval.map_or_else(|| "too few to tell".into(), show)
     }
 
+    /// For a sentence, such as `between +3.1 and +20.4 points`.
+    pub fn show_range(&self, Interval { low, high }: Interval) -> String {
+        format!("between {} and {}{}", signed(low), signed(high), self.suffix())
+    }
+
     fn suffix(&self) -> &'static str {
         if self.unit == Unit::Rate { " points" } else { "%" }
     }
@@ -235,6 +208,12 @@ pub enum Unit {
 pub struct Interval {
     pub low: f64,
     pub high: f64,
+}
+
+impl Interval {
+    pub fn holds(self, value: f64) -> bool {
+        (self.low..=self.high).contains(&value)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

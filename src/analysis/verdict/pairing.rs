@@ -2,7 +2,9 @@
 
 use super::look::Look;
 use super::model::Interim;
+use crate::analysis::metering::is_metered;
 use crate::model::row::Row;
+use crate::model::rule::Metric;
 
 /// The incumbent's value, then the candidate's.
 pub type PerArm<T> = [T; 2];
@@ -61,6 +63,19 @@ impl<'a> Pairing<'a> {
 
     pub fn observed(&self, arm: usize) -> impl Iterator<Item = &'a Row> {
         self.tasks.iter().flat_map(move |task| task.observed(arm))
+    }
+
+    /// An arm that used no model, if `metric` counts the use of one. Its zeros are not measurements.
+    pub fn unmeasured_arm(&self, metric: &Metric) -> Option<&'a str> {
+        let needs_a_model = matches!(metric, Metric::Cost | Metric::OutputTokens | Metric::Turns);
+        let arm = (0..2).find(|&arm| needs_a_model && !self.observed(arm).any(is_metered))?;
+        Some(self.arms[arm])
+    }
+
+    /// Whether both arms are known to have asked no model, so that there is no bill to compare.
+    pub fn has_no_bill(&self) -> bool {
+        let mut rows = self.observed(0).chain(self.observed(1));
+        rows.all(|row| row.cost_usd.is_some() && !is_metered(row))
     }
 
     /// The cells of the finished steps that have no result.

@@ -46,7 +46,7 @@ pub(super) fn decide(rule: &Rule, pairing: &Pairing) -> PolicyResult {
         }
     }
     let merit = match rule.quality {
-        Quality::Solved => judge_fixes(rule, &tasks, &mut objections),
+        Quality::Solved => judge_fixes(rule, pairing, &tasks, &mut objections),
         Quality::WeightedF1 => judge_reviews(rule, &tasks, &mut objections),
     };
 
@@ -105,15 +105,17 @@ fn incomplete(rule: &Rule, task: &str) -> String {
 /// with its reason.
 fn judge_fixes(
     rule: &Rule,
+    pairing: &Pairing,
     tasks: &[(&str, PerArm<TaskRuns>)],
     Objections { insufficient, vetoes }: &mut Objections,
 ) -> (Finding, String) {
     let label = rule.metric.label();
+    let is_measured = pairing.unmeasured_arm(&rule.metric).is_none();
     let (mut gated, mut savings, mut more_solved) = (0, Vec::new(), 0);
     for (task, both) in tasks {
         let [before, after] =
             both.each_ref().map(|runs| runs.values(|row| rule.metric.of(row)).and_then(median));
-        let saving = (before.filter(|&before| before != 0.0).zip(after))
+        let saving = (before.filter(|&before| is_measured && before != 0.0).zip(after))
             .map(|(before, after)| round(100.0 * (before - after) / before));
         let missed_skill = (both.iter().flat_map(|runs| &runs.valid))
             .any(|row| row.error_kind == Some(ErrorKind::SkillNotInvoked));

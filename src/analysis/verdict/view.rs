@@ -57,6 +57,9 @@ impl View<'_> {
 
     /// `None` when an arm has no known amount. A task that the metric does not apply to has no runs.
     pub fn amounts(self, metric: &Metric) -> Option<Tasks<f64>> {
+        if self.pairing.unmeasured_arm(metric).is_some() {
+            return None;
+        }
         let mut tasks = self.values(|row| metric.of(row));
         // Every cell has a cost, but a check or a diff may belong to other tasks only.
         for (runs, task) in tasks.iter_mut().zip(&self.pairing.tasks) {

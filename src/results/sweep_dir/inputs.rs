@@ -4,7 +4,7 @@
 //! `inputs.json` lists the tasks and arms, and `blobs` holds each file's content by its digest.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -106,6 +106,11 @@ impl StoredInputs {
     /// The stored suite alone, which is much cheaper to read.
     pub fn read_suite(dir: &Path, plan: &Plan) -> Result<Suite> {
         Ok(Self::read_listing(dir, plan)?.suite)
+    }
+
+    /// Where the sweep in `dir` keeps the content that has this digest.
+    pub fn blob(dir: &Path, digest: Digest) -> PathBuf {
+        dir.join(BLOBS).join(digest.to_string())
     }
 
     fn read_listing(dir: &Path, plan: &Plan) -> Result<Self> {

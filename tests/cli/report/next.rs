@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::report;
 use crate::support::mock::{Mock, Reply, with_keys};
-use crate::support::{FIX, Outcome, TASK, World};
+use crate::support::{FIX, Outcome, TASK, World, arms};
 
 /// Solves a task only if `CLAUDE.md` asks for care.
 const AGENT: &str = "runs: 1\nagent: {command: 'echo x > x; ! grep -q careful CLAUDE.md || echo fixed > state.txt'}\n";
@@ -46,18 +46,67 @@ fn offered<'a>(ran: &'a Outcome, program: &str) -> &'a str {
 #[test]
 fn an_arms_own_files_are_adopted_from_any_folder_and_nothing_is_lost() {
     let world = world();
+    world.write("repo/AGENTS.md", "Old.\n");
+    world.commit("repo", "Instruct more");
+    world.write("my skill/run.sh", "true\n");
+    world.sh("chmod +x 'my skill/run.sh'; ln -s run.sh 'my skill/link'");
     let arms = "arms:\n  baseline: {}\n  careful:\n    \
-                files: {CLAUDE.md: my overlay/CLAUDE.md, docs/more/guide.md: my overlay/CLAUDE.md}";
+                files: {CLAUDE.md: my overlay/CLAUDE.md, docs/more/guide.md: my overlay/CLAUDE.md, \
+                AGENTS.md: null, NOTES.md: null, tools/kit: my skill}";
     world.run(&format!("{AGENT}{arms}{}", tasks("'true'")), "").exits(0);
-    world.write("repo/CLAUDE.md", "An edit that is not committed.\n");
+    let own = ["CLAUDE.md", "CLAUDE.md~", "AGENTS.md", "NOTES.md", "tools/kit/old.sh"];
+    for file in own {
+        world.write(&format!("repo/{file}"), file);
+    }
+    world.write("my overlay/CLAUDE.md", "Not tested.\n");
 
-    let command = steps(&world, "out")[0]["command"].as_str().unwrap().to_owned();
+    let step = &steps(&world, "out")[0];
+    assert!(step["why"].as_str().unwrap().contains("Remove AGENTS.md, NOTES.md from"), "{step}");
+    let command = step["command"].as_str().unwrap();
     assert!(world.read("out/report.md").contains(&format!("```sh\n{command}\n```")));
-    paste(&world, "home", &command).exits(0);
+    paste(&world, "home", command).exits(0);
     for file in ["repo/CLAUDE.md", "repo/docs/more/guide.md"] {
         assert_eq!(world.read(file), "Be brief.\nBe careful.\n");
     }
-    assert_eq!(world.read("repo/CLAUDE.md~"), "An edit that is not committed.\n");
+    assert_eq!(world.sh("cd repo/tools/kit && ./link && ls"), "link\nrun.sh");
+    assert!(!world.path("repo/AGENTS.md").exists() && !world.path("repo/NOTES.md").exists());
+    let kept = ["CLAUDE.md~", "CLAUDE.md~.~1~", "AGENTS.md~", "NOTES.md~", "kit~/old.sh"];
+    assert_eq!(kept.map(|file| world.read(&format!("repo/{file}"))), own);
+}
+
+#[test]
+fn a_winner_with_no_files_is_adopted_by_its_settings_and_has_no_estimate_without_a_model() {
+    let world = world();
+    let suite = arms(&[("old", "true"), ("new", FIX)]) + &tasks("'true'");
+    world.run(&suite, "--runs 1").exits(0);
+    let why = "Give your agent the settings of new, which this report lists.";
+    assert_eq!(steps(&world, "out"), [json!({"why": why, "command": null})]);
+
+    let dry = "run --tasks suite.yaml --runs 2 --dry-run --max-budget-usd 1 --reuse-results out";
+    let dry = world.wfbench(dry).exits(0).says("Estimate: none").says("Reused: 14 cells");
+    dry.says("At most: $14.00").says("A larger sweep needs all fresh cells");
+}
+
+#[test]
+fn a_task_that_nothing_solved_is_to_get_a_solution() {
+    let world = world();
+    world.run(&(arms(&[("old", "true"), ("new", ":")]) + TASK), "--runs 1").exits(0);
+    let why = steps(&world, "out")[0]["why"].to_string();
+    assert!(why.contains("add a `solution` to the 1 task without one"), "{why}");
+}
+
+#[test]
+fn the_command_for_a_larger_sweep_has_a_cap_that_covers_its_quoted_cost() {
+    let (world, mock) = (world(), Mock::script([Reply::call("shell", json!({"command": FIX}))]));
+    let top = "agent: builtin\nmodel: claude-sonnet-4-6\nruns: 1\narms: {old: {}, new: {}}";
+    world.write("suite.yaml", format!("{top}{TASK}"));
+    let line = "run --tasks suite.yaml --max-total-usd 0.25 --out out";
+    Outcome::of(mock.serve(&mut world.command(line))).exits(0);
+    let json = report(&world, "out", "json").json();
+    let quoted = json["verdicts"][0]["needs"]["cost_usd"].as_f64().unwrap();
+    let command = json["answer"]["next"][0]["command"].as_str().unwrap();
+    let (_, cap) = command.split_once("suite.yaml --max-total-usd ").unwrap();
+    assert!(quoted > 0.25 && cap.parse::<f64>().unwrap() >= quoted, "{quoted}: {command}");
 }
 
 #[test]
@@ -82,6 +131,7 @@ fn a_mended_setup_is_run_anew_and_only_a_confirmed_overlay_is_offered_for_apply(
     assert!(!format!("{broken:?}{}", world.read("out/report.md")).contains("wfbench resume"));
     let broken =
         broken.says("Task last could not be prepared (").says("status 7). Mend that in suite.yaml");
+    assert!(world.read("out/report.md").contains("you pay for their cells again"));
     let broken = broken.says("The verdict leaves out 1 task that no arm could run: last.");
 
     world.write("suite.yaml", format!("{AGENT}{}", tasks("'true'")));

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::Step;
 use super::shell::{Shell, quoted};
-use crate::agent;
+use super::{Step, install};
 use crate::analysis::eligibility::require_eligible;
+use crate::analysis::report::Edition;
 use crate::analysis::report::model::Report;
 use crate::analysis::verdict::Verdict;
 use crate::model::trial::{FileChange, FileDiff};
@@ -18,20 +18,36 @@ use crate::suite::{Arm, ConfigFrom, Suite};
 /// Fails if `apply` would refuse the sweep's overlay.
 pub fn step(report: &Report, sweep: &Sweep, winner: &Verdict, shell: Shell) -> Result<Step> {
     let name = &winner.candidate.arm;
-    if sweep.plan.overlay.is_some() {
+    if let Some(overlay) = &sweep.plan.overlay {
         require_eligible(sweep, Timestamp::now())?;
-        let why =
-            "Adopt the change. This installs its files in your repository, and commits nothing.";
+        let repo = match report.edition {
+            Edition::Public => overlay.repo.file_name().unwrap_or_default().display().to_string(),
+            Edition::Full | Edition::Live => overlay.repo.display().to_string(),
+        };
+        let why = format!(
+            "Adopt the change. This installs its files in the repository {repo}, and commits nothing."
+        );
         return Ok(Step::new(why, format!("wfbench apply {}", shell.path(&sweep.dir))));
     }
     let adoption =
         report.suite.as_ref().and_then(|suite| Adoption::of(sweep, suite, winner, shell));
     let has_settings = report.changes.iter().any(|it| it.candidate == *name && it.is_beyond_files);
     let by_hand = format!("Give your agent the settings of {name}, which this report lists.");
-    Ok(match adoption.and_then(|adoption| adoption.copy().or_else(|| adoption.commit())) {
+    let diffs = sweep.plan.file_diffs.as_ref();
+    let has_files =
+        diffs.is_none_or(|all| all.iter().any(|it| *it.candidate == **name && !it.is_in_plugin));
+    if !has_files {
+        return Ok(Step::say(by_hand));
+    }
+    let arms = [&*winner.incumbent.arm, name];
+    let step = |it: Adoption| install::step(sweep, arms, it.repo, shell).or_else(|| it.commit());
+    Ok(match adoption.and_then(step) {
         Some(step) if has_settings => Step { why: format!("{by_hand} {}", step.why), ..step },
         Some(step) => step,
-        None => Step::say(format!("Give your agent the files and settings of {name}, by hand.")),
+        None => {
+            let what = if has_settings { "files and settings" } else { "files" };
+            Step::say(format!("Give your agent the {what} of {name}, by hand."))
+        }
     })
 }
 
@@ -62,34 +78,6 @@ impl<'a> Adoption<'a> {
 
     fn git(&self) -> String {
         format!("git -C {}", self.shell.path(self.repo))
-    }
-
-    /// For an arm that brings its own `files` or `skills`.
-    fn copy(&self) -> Option<Step> {
-        let Self { incumbent, winner, shell, .. } = *self;
-        let copy = |source: &Path, target: &RelPath| {
-            let is_nested = target.iter().count() > 1;
-            let target = self.repo.join(target);
-            let folder = target.parent().filter(|_| is_nested);
-            let mkdir = folder.map(|folder| format!("mkdir -p {} && ", shell.path(folder)));
-            let [source, target] = [source, &target].map(|path| shell.path(path));
-            format!("{}cp -RHTb {source} {target}", mkdir.unwrap_or_default())
-        };
-        let files = winner.files.iter().filter(|&(path, it)| incumbent.files.get(path) != Some(it));
-        let files = files.map(|(target, source)| match source {
-            Some(source) => copy(source, target),
-            None => format!("{} rm -rq --ignore-unmatch -- {}", self.git(), word(target)),
-        });
-        let skills = winner.skills.iter().filter(|skill| !incumbent.skills.contains(skill));
-        let skills = skills.filter_map(|skill| {
-            Some(copy(skill, &agent::skills_dir(&winner.agent).child(skill.file_name()?)))
-        });
-        let commands = Vec::from_iter(files.chain(skills));
-        let why = format!(
-            "Put the files of {} in your repository. A file that is replaced is kept as NAME~.",
-            winner.name
-        );
-        (!commands.is_empty()).then(|| Step::new(why, commands.join(" && ")))
     }
 
     /// For an arm whose files are those of the working tree.

@@ -1,6 +1,7 @@
 //! The first screen of a report: which arm to use, how sure that is, and what to do next.
 
 mod adopt;
+mod install;
 mod next;
 mod ranking;
 mod remedy;
@@ -12,11 +13,10 @@ use serde::Serialize;
 
 use super::model::Report;
 use super::numbers::confidence;
-use crate::analysis::verdict::{Decision, Difference, Finding, Verdict};
+use crate::analysis::verdict::{self, COST_PER_SOLVE, Decision, Difference, Finding, Verdict};
 use crate::model::rule::Policy;
-use crate::model::text::counted;
 pub use next::Step;
-pub use ranking::{Ranking, finding_in_words, in_order};
+pub use ranking::{Ranking, finding_in_words};
 pub use remedy::is_at_its_cap;
 use shell::Shell;
 
@@ -72,32 +72,47 @@ fn arm_to_use(ranking: &Ranking) -> Fact {
     let (incumbent, candidate) = (&deciding.incumbent.arm, &deciding.candidate.arm);
     let only_passes = deciding.policy == Policy::NoRegression;
     let promoted = verdicts.iter().filter(|it| it.decision == Decision::Promote).count();
-    let candidates = counted(verdicts.len(), "candidate");
+    let (tried, may_change) = (verdicts.len(), verdict::why_it_may_change(verdicts));
     let brief = match deciding.decision {
         Decision::Promote if deciding.exploratory => {
             format!("{candidate}, once a new sweep confirms this")
         }
+        Decision::Promote if may_change.is_some() => format!("{candidate}, for now"),
         Decision::Promote if only_passes => format!("{candidate} may replace {incumbent}"),
         Decision::Promote => candidate.clone(),
         Decision::KeepIncumbent => incumbent.clone(),
         Decision::InsufficientEvidence => format!("{incumbent}, for now"),
     };
-    let claim = if deciding.finding == Finding::Better { "gain that is shown" } else { "saving" };
-    let mut detail = match promoted {
-        _ if verdicts.len() == 1 => String::new(),
-        _ if all_must_pass => format!("All {candidates} must pass, and {promoted} did. "),
-        0 => format!("None of the {candidates} is shown to beat {incumbent}. "),
-        1 => format!("Of the {candidates}, only {candidate} is shown to beat {incumbent}. "),
-        _ => format!(
-            "Of the {promoted} arms that beat {incumbent}, {candidate} has the largest {claim}. \
-             Those arms were not tested against each other. "
-        ),
+    let among_rivals = match promoted {
+        _ if tried == 1 => None,
+        _ if all_must_pass => {
+            Some(format!("All {tried} arms on trial must pass, and {promoted} did."))
+        }
+        0 => Some(format!("None of the {tried} other arms is shown to beat {incumbent}.")),
+        1 => Some(format!("Of the {tried} arms on trial, only {candidate} beats {incumbent}.")),
+        _ => verdict::why_it_wins(verdicts),
     };
-    detail += &format!(
-        "An arm is one way to set up the agent. The incumbent is the arm to beat, here {incumbent}. \
-         A candidate is an arm on trial. A sweep runs the tasks under every arm."
-    );
-    Fact { label: "Use", brief, detail }
+    let mut terms = "Each is an arm: one way to set up the agent.".to_owned();
+    if deciding.decision == Decision::Promote && deciding.exploratory {
+        terms += " A sweep runs the tasks under every arm.";
+    }
+    let sentences = [Some(reason(deciding)), among_rivals, may_change, Some(terms)];
+    Fact { label: "Use", brief, detail: Vec::from_iter(sentences.into_iter().flatten()).join(" ") }
+}
+
+fn reason(verdict: &Verdict) -> String {
+    let (old, new) = (&verdict.incumbent.arm, &verdict.candidate.arm);
+    let (quality, metric) = (verdict.quality.label(), verdict.metric.label());
+    match verdict.finding {
+        Finding::Better => format!("{new} has a higher {quality} than {old}."),
+        Finding::Cheaper => format!("{new} saves on {metric}, and does about as well as {old}."),
+        Finding::WithinMargin => format!("{new} has no large loss of {quality} against {old}."),
+        Finding::Worse => format!("{new} does worse than {old}."),
+        Finding::Dearer => format!("{new} is dearer than {old}, and brings no large gain."),
+        Finding::TooDear => format!("{new} cost more than your limit allows over {old}."),
+        Finding::NoGain => format!("{new} brings no large gain or saving over {old}."),
+        Finding::Unknown => format!("The results do not show whether {new} should replace {old}."),
+    }
 }
 
 /// The words come from the decision and the figures from its intervals, so the two agree.
@@ -106,32 +121,46 @@ fn how_sure(report: &Report, verdict: &Verdict) -> Fact {
     let brief = match verdict.decision {
         Decision::InsufficientEvidence => "Not sure".to_owned(),
         _ if verdict.policy == Policy::Thresholds => "Not tested for noise".to_owned(),
+        _ if verdict.unsure_limit.is_some() && !verdict.exploratory => "Only partly".to_owned(),
         _ if verdict.exploratory => "Exploratory: a lead, and no proof".to_owned(),
         _ => {
             let alpha = verdict.alpha * report.verdicts.len() as f64;
             format!(
-                "Luck gives such a finding at most {}% of the time",
+                "Luck alone gives such a result at most {}% of the time",
                 (1e6 * alpha).round() / 1e4
             )
         }
     };
     let range = |difference: &Difference| {
         let (name, interval) = (difference.label.to_lowercase(), verdict.interval_of(difference)?);
-        Some(format!("the {name} by {}", difference.show_interval(Some(interval))))
+        Some(format!("the {name} by {}", difference.show_range(interval)))
     };
-    let tested = report.differences(verdict).filter(|it| it.name != ranking::COST_PER_SOLVE);
+    let tested = verdict.differences.iter().filter(|it| it.name != COST_PER_SOLVE);
     let ranges = Vec::from_iter(tested.filter_map(range));
     let tasks = if verdict.policy.generalises() { "tasks like these" } else { "these tasks" };
+    let rule = report.sweep.and_then(|sweep| sweep.plan.gate.as_ref());
+    let looks = match rule.is_some_and(|rule| rule.stop_early) {
+        true => ", and is wider because the results were also judged early",
+        false => "",
+    };
+    let limit = verdict.unsure_limit.map(|limit| {
+        let merit = match verdict.policy {
+            _ if verdict.exploratory => "",
+            Policy::NoRegression => "A large loss is ruled out. ",
+            _ => "The gain is shown. ",
+        };
+        format!("{merit}Whether the cost passes the limit of {limit}% is not sure. ")
+    });
     let detail = match &ranges[..] {
         [] => "There are too few results to put a range on the change.".to_owned(),
         ranges => format!(
             "On {tasks}, {} changes {}. Each range is an interval: it holds the true change \
-             {level} of the time. A point is one percentage point.",
+             {level} of the time{looks}. A point is one percentage point.",
             verdict.candidate.arm,
             ranges.join(", and "),
         ),
     };
-    Fact { label: "How sure", brief, detail }
+    Fact { label: "How sure", brief, detail: limit.unwrap_or_default() + &detail }
 }
 
 /// `None` if no cell has a result.
@@ -162,5 +191,18 @@ fn price(report: &Report, ranking: Option<&Ranking>) -> Option<Fact> {
     if arms.iter().any(|arm| arm.tally.is_metered && arm.tally.total_cost_usd.is_none()) {
         detail += " Some costs are not known, and no figure includes those.";
     }
+    detail.extend(verdict.and_then(doubt_about_the_price));
     fact(prices.join(", "), &detail)
+}
+
+fn doubt_about_the_price(verdict: &Verdict) -> Option<String> {
+    let price = verdict.differences.iter().find(|it| it.name == COST_PER_SOLVE)?;
+    let why = match verdict.interval_of(price) {
+        Some(interval) if !interval.holds(0.0) => return None,
+        Some(interval) => {
+            format!("{} changes it by {}", verdict.candidate.arm, price.show_range(interval))
+        }
+        None => "there are too few results".into(),
+    };
+    Some(format!(" Neither solve is shown to be cheaper: {why}."))
 }

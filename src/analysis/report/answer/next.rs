@@ -6,9 +6,11 @@ use super::adopt;
 use super::ranking::Ranking;
 use super::shell::Shell;
 use crate::analysis::report::model::Report;
-use crate::analysis::verdict::{Decision, Verdict};
+use crate::analysis::verdict::{Decision, Verdict, why_it_may_change};
 use crate::model::rule::Policy;
+use crate::model::text::counted;
 use crate::results::sweep_dir::Sweep;
+use crate::suite::Grading;
 
 #[derive(Clone, Serialize)]
 pub struct Step {
@@ -36,6 +38,10 @@ pub fn steps(report: &Report, ranking: Option<&Ranking>, shell: Shell) -> Vec<St
     let adviser = Adviser { report, sweep, shell };
     let mut remedies = adviser.remedies();
     remedies.iter_mut().for_each(|step| step.is_remedy = true);
+    if let Some((first, doubt)) = remedies.first_mut().zip(why_it_may_change(&report.verdicts)) {
+        first.why = format!("{doubt} {}", first.why);
+        return remedies;
+    }
     let verdict = ranking.map(|ranking| ranking.deciding);
     // An open question waits for the results that are lacking.
     let is_answered = |it: &&Verdict| it.settled && it.decision != Decision::InsufficientEvidence;
@@ -83,21 +89,36 @@ impl Adviser<'_> {
         let Self { report, shell, .. } = *self;
         let suite = self.suite();
         if verdict.incumbent.solved + verdict.candidate.solved == 0 {
-            let why = "Nothing was solved. Open a failed cell in report.html to see why, and check \
-                       that the tasks can be solved.";
+            let tasks = report.suite.iter().flat_map(|suite| &suite.tasks);
+            let tasks = tasks.filter(|task| matches!(task.grading, Grading::Oracle(_)));
+            let advice = match tasks.filter(|task| task.solution.is_none()).count() {
+                0 => "Then check that the tasks can be solved.".to_owned(),
+                lacking => format!(
+                    "A check needs a patch that solves the task, so add a `solution` to the {} \
+                     without one in {suite}. Then check that the tasks can be solved.",
+                    counted(lacking, "task")
+                ),
+            };
+            let why = format!(
+                "Nothing was solved. Open a failed cell in report.html to see why. {advice}"
+            );
             let path = report.suite.as_ref().map(|suite| shell.path(&suite.settings.path));
             let command = path.map(|path| format!("wfbench check --tasks {path}"));
             return Step { command, ..Step::say(why) };
         }
         let is_flagged = report.flagged().any(|row| row.arm == verdict.candidate.arm);
-        self.anew(match &verdict.needs {
-            Some(needs) => format!("{needs} Add tasks to {suite}, then start a new sweep."),
+        let why = match &verdict.needs {
+            Some(needs) => {
+                let why = format!("{needs} Add tasks to {suite}, then start a new sweep.");
+                return self.anew_with_room_for(needs.cost_usd, why);
+            }
             None if is_flagged => format!(
                 "Read the patches of the flagged cells. If they fake a pass, make the tests in \
                  {suite} catch that, then start a new sweep."
             ),
             None => format!("Add tasks to {suite}, then start a new sweep."),
-        })
+        };
+        self.anew(why)
     }
 
     /// A step that starts the same sweep again, if the plan says how it was started.

@@ -1,14 +1,11 @@
 //! Puts the arms in order, and picks the one verdict that answers for all of them.
 
-use std::cmp::Ordering;
-
 use crate::analysis::report::model::{ArmSummary, Report};
 use crate::analysis::report::numbers::{confidence, or_unknown, percent, usd};
 use crate::analysis::report::table::{Table, excerpt};
-use crate::analysis::verdict::{Decision, Difference, Finding, OverallVerdict, Verdict};
-use crate::model::rule::Policy;
-
-pub const COST_PER_SOLVE: &str = "cost_per_solve_usd";
+use crate::analysis::verdict::{
+    COST_PER_SOLVE, Decision, Difference, Finding, Verdict, all_must_pass, in_order,
+};
 
 pub struct Ranking<'a> {
     pub verdicts: &'a [Verdict],
@@ -46,11 +43,7 @@ impl<'a> Ranking<'a> {
                 places.push(place);
             }
         }
-        let all_must_pass = verdicts.iter().any(|verdict| {
-            verdict.policy == Policy::NoRegression
-                || verdict.incumbent.arm != deciding.incumbent.arm
-        });
-        Some(Self { verdicts, deciding, all_must_pass, places })
+        Some(Self { verdicts, deciding, all_must_pass: all_must_pass(verdicts), places })
     }
 
     /// Blank for two arms, whose one comparison says the same.
@@ -58,7 +51,7 @@ impl<'a> Ranking<'a> {
         let line = |(Place { arm, verdict }, rank): (&Place, u32)| {
             let is_candidate = verdict.candidate.arm == *arm;
             let quality = verdict.differences.first();
-            let cost = report.differences(verdict).find(|it| it.name == "cost_usd");
+            let cost = verdict.differences.iter().find(|it| it.name == "cost_usd");
             let of_candidate =
                 |figure: Option<String>| figure.filter(|_| is_candidate).unwrap_or_default();
             let mean = |it: &Difference| if is_candidate { it.candidate } else { it.incumbent };
@@ -83,42 +76,11 @@ impl<'a> Ranking<'a> {
             .words(["finding"])
             .rows(places.map(line))
             .note(
-                "Gains and changes are from the incumbent. An arm ranks above the incumbent only if it is \
-                 shown to deserve that place.",
+                "The incumbent is the arm to beat, and gains and changes are from it. A finding is what \
+                 the results show about an arm. An arm ranks above the incumbent only if it is shown to \
+                 deserve that place.",
             )
     }
-}
-
-/// First the best of the verdicts that have the overall decision, and then the others from the best.
-pub fn in_order(verdicts: &[Verdict]) -> Vec<&Verdict> {
-    let (mut sorted, overall) = (Vec::from_iter(verdicts), OverallVerdict::of(verdicts).decision);
-    sorted.sort_by(|a, b| compare(a, b));
-    if let Some(deciding) = sorted.iter().position(|it| it.decision == overall) {
-        sorted[..=deciding].rotate_right(1);
-    }
-    sorted
-}
-
-/// The better verdict comes first. Between two savings the larger wins, and otherwise the larger
-/// gain, and then the cheaper solve.
-fn compare(a: &Verdict, b: &Verdict) -> Ordering {
-    let class = |verdict: &Verdict| match (verdict.finding, verdict.decision) {
-        (Finding::Better, _) => 0,
-        (_, Decision::Promote) => 1,
-        (_, Decision::InsufficientEvidence) => 2,
-        (_, Decision::KeepIncumbent) => 3,
-    };
-    let harms = |verdict: &Verdict| {
-        let named = |name: &str| verdict.differences.iter().find(|it| it.name == name);
-        let saving =
-            named(&verdict.metric.to_string()).filter(|_| verdict.finding == Finding::Cheaper);
-        [saving, verdict.differences.first(), named(COST_PER_SOLVE)].map(|difference| {
-            difference
-                .map_or(f64::MAX, |it| if it.higher_is_better { -it.change } else { it.change })
-        })
-    };
-    let by_figures = harms(a).into_iter().zip(harms(b)).map(|(a, b)| a.total_cmp(&b));
-    by_figures.fold(class(a).cmp(&class(b)), Ordering::then)
 }
 
 pub fn finding_in_words(verdict: &Verdict) -> &'static str {

@@ -6,6 +6,7 @@ use super::next::{Adviser, Step};
 use crate::analysis::report::numbers::usd;
 use crate::analysis::report::table::excerpt;
 use crate::gateway::Prices;
+use crate::model::cap::Cap;
 use crate::model::codes::{self, Code};
 use crate::model::plan::SweepStatus;
 use crate::model::text::counted;
@@ -79,6 +80,23 @@ impl Adviser<'_> {
         Step::new(why, format!("{resume} {CAP_FLAG} {}", round_up(spent + CAP_HEADROOM * rest)))
     }
 
+    /// Starts the sweep again, with a higher cap if the present cap is too low for `cost_usd`.
+    pub(super) fn anew_with_room_for(&self, cost_usd: Option<f64>, why: String) -> Step {
+        let Self { report, sweep, shell } = *self;
+        let has_prices = report.suite.as_ref().and_then(unpriced_model).is_none();
+        let wanted = cost_usd.map(|usd| CAP_HEADROOM * usd).filter(|_| has_prices);
+        let Some((cap, mut command)) = wanted.zip(sweep.plan.command.clone()) else {
+            return self.anew(why);
+        };
+        // `resume` may have changed the sweep's cap, and the command still has the first one.
+        let typed = take_cap(&mut command.args).map_or(Cap::DEFAULT.usd(), |it| it.parse().ok());
+        if typed.is_none_or(|typed| typed >= cap) {
+            return self.anew(why);
+        }
+        let command = shell.again(&command, |_| format!(" {CAP_FLAG} {}", round_up(cap)));
+        Step::new(why + " The command raises the cap to cover that size.", command)
+    }
+
     /// `resume` would repeat the stored `setup`, so a new sweep must read the suite again.
     fn mend_preparation(&self) -> Step {
         let Self { report, sweep, shell } = *self;
@@ -98,13 +116,24 @@ impl Adviser<'_> {
         let Some(command) = &sweep.plan.command else { return self.anew(why) };
         let reuses = report.count(|tally| tally.graded) > 0;
         if reuses {
-            why += " That sweep reuses the results that you have paid for.";
+            why += " That sweep reuses the results of each task that you leave as it is. If you edit a \
+                    `setup` that other tasks share, you pay for their cells again. Add --dry-run to \
+                    see how many cells are reused.";
         }
         let command = shell.again(command, |shell| match reuses {
             true => format!(" --reuse-results {}", shell.path(&sweep.dir)),
             false => String::new(),
         });
         Step::new(why, command)
+    }
+}
+
+/// Takes the cap's flag out of `args`, and returns its value.
+fn take_cap(args: &mut Vec<String>) -> Option<String> {
+    let at = args.iter().position(|word| word.split('=').next() == Some(CAP_FLAG))?;
+    match args.remove(at).split_once('=') {
+        Some((_, value)) => Some(value.to_owned()),
+        None => (at < args.len()).then(|| args.remove(at)),
     }
 }
 

@@ -4,9 +4,9 @@ mod settings;
 
 use serde::Serialize;
 
-use super::answer::in_order;
 use super::model::Report;
 use super::table::excerpt;
+use crate::analysis::verdict::in_order;
 use crate::model::text::counted;
 use crate::model::trial::{FileChange, FileDiff};
 
@@ -81,7 +81,7 @@ impl ArmChanges {
         self.parts.truncate(lines);
         let share = (lines / self.parts.len().max(1)).saturating_sub(1);
         for part in &mut self.parts {
-            let mut lines = Vec::from_iter(part.diff.lines().map(clipped));
+            let mut lines = Vec::from_iter(part.diff.lines().map(|line| clipped(line, &part.diff)));
             if let Some(rest @ 2..) = lines.len().checked_sub(share) {
                 lines.truncate(share);
                 lines.extend(
@@ -100,11 +100,27 @@ impl ArmChanges {
     }
 }
 
-/// A minified file is one line, which would fill the screen.
-fn clipped(line: &str) -> String {
+/// A minified file is one line, which would fill the screen. A changed line is cut around its first
+/// difference from the most similar line of the other arm.
+fn clipped(line: &str, diff: &str) -> String {
     const BYTES: usize = 500;
-    let kept = &line[..line.floor_char_boundary(BYTES)];
-    format!("{kept}{}", if line.len() > BYTES { " …" } else { "" })
+    const LEAD: usize = 60;
+    if line.len() <= BYTES {
+        return line.to_owned();
+    }
+    let (sign, text) = line.split_at(line.ceil_char_boundary(1));
+    let others = diff.lines().filter_map(|other| match sign {
+        "-" => other.strip_prefix('+'),
+        "+" => other.strip_prefix('-'),
+        _ => None,
+    });
+    let common = |other: &str| text.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+    let same = others.map(common).max().unwrap_or(0);
+    let start = text.floor_char_boundary(same.saturating_sub(LEAD));
+    let end = text.floor_char_boundary(start + BYTES);
+    let before = if start > 0 { "… " } else { "" };
+    let after = if end < text.len() { " …" } else { "" };
+    format!("{sign}{before}{}{after}", &text[start..end])
 }
 
 fn shared(report: &Report, arms: [&str; 2]) -> Option<String> {

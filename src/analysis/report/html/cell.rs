@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::clip::{fair_cap, readable};
 use super::transcript::{self, Entry};
+use crate::analysis::metering;
 use crate::analysis::report::numbers::{quantity, ratio, seconds, usd};
 use crate::analysis::report::table::excerpt;
 use crate::analysis::report::{Edition, Report, artifacts, glossary, tally};
@@ -151,11 +152,11 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
     let checks = row.checks.iter();
     let checks = checks.map(|(name, &passed)| format!("{} {name}", if passed { '✓' } else { '✕' }));
     let review = row.review_score.as_ref();
-    let cost = row.cost_usd.filter(|_| tally::is_metered(row));
+    let cost = row.cost_usd.filter(|_| metering::used_a_model(row));
     let answered = row.models.iter().filter(|(_, used)| used.answered > 0);
     let facts = [
         ("Cost", Some(cost.map_or_else(|| "not measured".into(), usd))),
-        ("Tokens in", tally::prompt_tokens(row).map(number)),
+        ("Tokens in", metering::prompt_tokens(row).map(number)),
         ("Tokens out", row.output_tokens.map(number)),
         ("Turns", row.num_turns.map(number)),
         ("Time", row.duration_s.map(seconds)),

@@ -1,9 +1,9 @@
 //! The forest plot: a verdict's differences and their intervals.
 
 use super::{Tick, position};
-use crate::analysis::report::answer::{finding_in_words, in_order};
+use crate::analysis::report::answer::finding_in_words;
 use crate::analysis::report::{Report, outline};
-use crate::analysis::verdict::{Difference, Interval, Verdict};
+use crate::analysis::verdict::{Difference, Interval, Verdict, in_order};
 
 pub struct ForestPlot<'a> {
     pub title: String,
@@ -35,7 +35,7 @@ impl<'a> ForestPlot<'a> {
     /// A plot for each verdict. All plots use the same scale.
     pub fn all(report: &'a Report) -> Vec<Self> {
         let ends = report.verdicts.iter().flat_map(|verdict| {
-            report.differences(verdict).flat_map(|difference| {
+            verdict.differences.iter().flat_map(|difference| {
                 let ends = verdict.interval_of(difference).map(|span| [span.low, span.high]);
                 ends.into_iter().flatten().chain([difference.change])
             })
@@ -45,11 +45,11 @@ impl<'a> ForestPlot<'a> {
         // the other intervals.
         let axis_end =
             [10.0, 20.0, 40.0, 60.0, 80.0].into_iter().find(|&axis_end| widest <= axis_end);
-        let plot = |verdict| Self::of(report, verdict, axis_end.unwrap_or(100.0));
+        let plot = |verdict| Self::of(verdict, axis_end.unwrap_or(100.0));
         in_order(&report.verdicts).into_iter().map(plot).collect()
     }
 
-    fn of(report: &Report, verdict: &'a Verdict, axis_end: f64) -> Self {
+    fn of(verdict: &'a Verdict, axis_end: f64) -> Self {
         let at = |change: f64| position(0.5 + change / axis_end / 2.0);
         let bar = |Interval { low, high }| IntervalBar {
             from: at(low),
@@ -73,7 +73,7 @@ impl<'a> ForestPlot<'a> {
             interval_title: outline::interval_title(verdict),
             reasons: verdict.reasons.join(" "),
             ticks: [-1.0, -0.5, 0.0, 0.5, 1.0].map(tick).into(),
-            lines: report.differences(verdict).map(line).collect(),
+            lines: verdict.differences.iter().map(line).collect(),
         }
     }
 }

@@ -17,10 +17,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
-use super::answer::in_order;
 use super::changes::styled_lines;
 use super::table::Table;
 use super::{Edition, Report, outline, prose};
+use crate::analysis::verdict::in_order;
 use crate::analysis::verdict::{Decision, Verdict};
 use crate::model::rule::Policy;
 use crate::model::text::printable;

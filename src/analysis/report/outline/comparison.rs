@@ -1,7 +1,6 @@
 //! The tables of one verdict.
 
 use crate::analysis::report::answer::finding_in_words;
-use crate::analysis::report::model::Report;
 use crate::analysis::report::numbers::confidence;
 use crate::analysis::report::table::Table;
 use crate::analysis::verdict::Verdict;
@@ -11,8 +10,8 @@ pub fn pair(verdict: &Verdict) -> String {
 }
 
 /// Shows only the interval that the verdict is about. The other one could seem to contradict it.
-pub fn differences(report: &Report, verdict: &Verdict) -> Table {
-    let rows = report.differences(verdict).map(|difference| {
+pub fn differences(verdict: &Verdict) -> Table {
+    let rows = verdict.differences.iter().map(|difference| {
         vec![
             difference.label.clone(),
             difference.show_mean(difference.incumbent),

@@ -5,11 +5,12 @@ mod behaviour;
 mod comparison;
 mod results;
 
-use super::answer::{Answer, Ranking, in_order};
+use super::answer::{Answer, Ranking};
 use super::changes::ArmChanges;
 use super::model::Report;
 use super::prose::{self, Notices};
 use super::table::Table;
+use crate::analysis::verdict::in_order;
 pub use comparison::{flipped, interval_title, pair};
 pub use results::{arms, failures, flagged, missing};
 
@@ -24,9 +25,9 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(report: &Report) -> Self {
-        let comparisons = in_order(&report.verdicts).into_iter().flat_map(|verdict| {
-            [comparison::differences(report, verdict), comparison::flipped(verdict)]
-        });
+        let comparisons = in_order(&report.verdicts)
+            .into_iter()
+            .flat_map(|verdict| [comparison::differences(verdict), comparison::flipped(verdict)]);
         let tables = comparisons
             .chain([arms(report), missing(report), flagged(report)])
             .chain(details(report));

@@ -114,17 +114,23 @@ pub fn failures(report: &Report) -> Table {
     let lines = report.tasks.iter().flat_map(|group| {
         let mut runs = BTreeMap::<_, Vec<_>>::new();
         for row in group.rows.iter().filter(|row| !row.resolved && !row.is_missing()) {
-            let cause = (tally::result_label(row), row.failed_tests.join(", "), &row.error_detail);
-            runs.entry(cause).or_default().push(row.run.to_string());
+            runs.entry((tally::result_label(row), cause(row)))
+                .or_default()
+                .push(row.run.to_string());
         }
-        runs.into_iter().map(|((kind, tests, detail), runs)| {
-            let detail = detail.as_deref().unwrap_or("");
-            [group.task, group.arm, &runs.join(", "), &kind, &tests, detail].map(excerpt).to_vec()
+        runs.into_iter().map(|((kind, cause), runs)| {
+            [group.task, group.arm, &runs.join(", "), &kind, &cause].map(excerpt).to_vec()
         })
     });
-    Table::new("Failed cells")
-        .words(["task", "arm", "runs", "kind", "tests that failed", "cause"])
-        .rows(lines)
+    Table::new("Failed cells").words(["task", "arm", "runs", "kind", "cause"]).rows(lines)
+}
+
+/// The names of the failed tests say more than their runner's exit status.
+fn cause(row: &Row) -> String {
+    match &row.failed_tests[..] {
+        [] => row.error_detail.clone().unwrap_or_default(),
+        tests => format!("tests that failed: {}", tests.join(", ")),
+    }
 }
 
 pub fn index_builds(report: &Report) -> Table {

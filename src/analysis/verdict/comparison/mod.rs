@@ -1,5 +1,6 @@
 //! The policies that test for noise. They weigh the evidence for each arm and reach a finding.
 
+mod bounds;
 mod reasons;
 mod summary;
 mod words;
@@ -89,7 +90,7 @@ impl<'a> Comparison<'a> {
 
     fn finding_at(&self, boundaries: &Boundaries) -> Finding {
         let finding = self.finding_at_any_price(boundaries);
-        match self.rule.max_cost_increase {
+        match self.rule.max_cost_increase.filter(|_| !self.pairing.has_no_bill()) {
             Some(limit) if finding.decision() == Decision::Promote => self.priced(finding, limit),
             _ => finding,
         }

@@ -6,8 +6,9 @@ use crate::analysis::verdict::estimates::Estimates;
 use crate::analysis::verdict::evidence::{Evidence, METRIC_MARGIN, MIN_SAVING};
 use crate::analysis::verdict::finding::Finding;
 use crate::analysis::verdict::look::Step;
+use crate::analysis::verdict::model::Interval;
 use crate::analysis::verdict::pairing::Pairing;
-use crate::model::rule::{Metric, Policy, Rule};
+use crate::model::rule::{Policy, Rule};
 use crate::model::text::counted;
 
 impl Explanation<'_> {
@@ -18,18 +19,19 @@ impl Explanation<'_> {
         if matches!(self.finding, Finding::Cheaper | Finding::Dearer | Finding::TooDear) {
             reasons.reverse();
         }
-        let margin = self.margin();
         let is_within_margin = for_candidate.is_within_margin(boundaries);
         if self.finding == Finding::Unknown && !is_within_margin {
-            reasons.push(format!("A loss of {margin} is not ruled out."));
+            let [margin, qualifier] = self.possible_loss();
+            reasons.push(format!("A loss of {margin} is not ruled out{qualifier}."));
         } else if self.finding == Finding::Unknown
             && for_candidate.is_cheaper(boundaries)
             && !for_candidate.is_near_per_solve(boundaries)
         {
             reasons.push(format!(
-                "A saving counts only if a rise of {:.0}% in {} for each solve is ruled out.",
+                "A saving counts only if a rise of {:.0}% in {} for each solve is ruled out{}.",
                 100.0 * METRIC_MARGIN,
-                rule.metric.label()
+                rule.metric.label(),
+                self.dear_solve_qualifier()
             ));
         }
         if self.quality[1] == 0.0 {
@@ -46,13 +48,13 @@ impl Explanation<'_> {
         let Comparison { rule, boundaries, for_candidate, for_incumbent, .. } = self.comparison;
         let [before, after] = self.quality;
         let finding = if for_candidate.solves_more(boundaries) {
-            "Noise does not explain that gain."
+            self.beyond_noise("gain", self.quality_interval())
         } else if for_incumbent.solves_more(boundaries) {
-            "Noise does not explain that loss."
+            self.beyond_noise("loss", self.quality_interval())
         } else if (after - before).abs() >= 0.05 {
-            self.why_not_shown(None, Evidence::solves_more)
+            self.why_not_shown(self.quality_interval(), Evidence::solves_more)
         } else {
-            "That is neither a gain nor a loss."
+            "That is neither a gain nor a loss.".into()
         };
         format!("The {} goes from {before:.1}% to {after:.1}%. {finding}", rule.quality.label())
     }
@@ -62,34 +64,38 @@ impl Explanation<'_> {
         let change = self.estimates.metric_change.filter(|_| for_candidate.knows_the_metric());
         let Some(change) = change else {
             let metric = &rule.metric;
-            return format!("An arm has no {metric} in its rows, so no saving can be shown.");
+            let lack = match self.comparison.pairing.unmeasured_arm(metric) {
+                Some(arm) => format!("No use of a model is recorded for {arm}"),
+                None => format!("An arm has no {metric} in its rows"),
+            };
+            return format!("{lack}, so no saving can be shown.");
         };
         let finding = if for_candidate.is_cheaper(boundaries) {
-            "Noise does not explain that saving.".into()
+            self.beyond_noise("saving", self.metric_interval())
         } else if for_incumbent.has_a_lower_total(boundaries) {
-            "Noise does not explain that rise.".into()
+            self.beyond_noise("rise", self.metric_interval())
         } else if change.abs() < 0.005 {
             "That is neither a saving nor a rise.".into()
         } else if change.abs() < MIN_SAVING {
             format!("A change of less than {:.0}% does not count.", 100.0 * MIN_SAVING)
         } else {
-            self.why_not_shown(Some(&rule.metric), Evidence::has_a_lower_total).to_owned()
+            self.why_not_shown(self.metric_interval(), Evidence::has_a_lower_total)
         };
         format!("The candidate {}. {finding}", self.metric_change())
     }
 
-    /// About a change in this metric, or in quality. The printed interval chooses the sentence.
-    fn why_not_shown(&self, metric: Option<&Metric>, claim: Claim) -> &'static str {
-        let mut differences = self.estimates.differences.iter();
-        let difference =
-            differences.find(|it| metric.is_none_or(|name| name.to_string() == it.name));
-        let interval = difference.and_then(|it| it.interval_under(self.comparison.rule.policy));
-        if interval.is_some_and(|interval| interval.low > 0.0 || interval.high < 0.0) {
-            "Its interval leaves out zero, but the gate's test is stricter, and is not met."
+    /// The printed interval chooses the sentence.
+    fn why_not_shown(&self, interval: Option<Interval>, claim: Claim) -> String {
+        if interval.is_some_and(|interval| !interval.holds(0.0)) {
+            let why = match self.gaps() {
+                Some(gaps) => format!("is not met {gaps}"),
+                None => "is stricter, and is not met".into(),
+            };
+            format!("Its interval leaves out zero, but the gate's test {why}.")
         } else if self.holds_only_on_these_tasks(claim) {
-            "Noise between runs does not explain that change, but the choice of tasks could."
+            "Noise between runs does not explain that change, but the choice of tasks could.".into()
         } else {
-            "Noise could explain that change."
+            "Noise could explain that change.".into()
         }
     }
 
@@ -121,7 +127,8 @@ pub fn missing_data(rule: &Rule, pairing: &Pairing, estimates: &Estimates) -> Ve
     for (arm, totals) in estimates.totals.iter().enumerate() {
         if totals.missing > 0 {
             reasons.push(format!(
-                "{} is missing {}. A missing cell never counts in favour of a decision.",
+                "{} is missing {}. A missing cell never counts in favour of a decision, and the \
+                 intervals leave it out.",
                 totals.arm,
                 counted(totals.missing, "cell")
             ));

@@ -32,35 +32,41 @@ impl Untestable<'_> {
 impl Explanation<'_> {
     pub(super) fn main_reason(&self) -> String {
         let Comparison { rule, pairing, boundaries, .. } = self.comparison;
-        let ([incumbent, candidate], margin) = (pairing.arms, self.margin());
+        let [incumbent, candidate] = pairing.arms;
         let at_any_price = self.comparison.finding_at_any_price(boundaries);
         let limit = rule.max_cost_increase.unwrap_or_default();
         match self.finding {
             Finding::Better => format!("it {}, and {}", self.quality_change(), self.cost_change()),
             Finding::Cheaper if rule.metric == Metric::Cost => {
-                format!("it {}, and is shown to lose less than {margin}", self.metric_change())
+                format!("it {}, and {}", self.metric_change(), self.small_loss())
             }
             Finding::Cheaper => format!(
-                "it {}, is shown to lose less than {margin}, and {}",
+                "it {}, {}, and {}",
                 self.metric_change(),
+                self.small_loss(),
                 self.cost_change()
             ),
             Finding::WithinMargin => {
-                format!("it is shown to lose less than {margin} ({})", self.brief_estimates())
+                format!("it {} ({})", self.small_loss(), self.brief_estimates())
             }
             Finding::Worse => format!("{candidate} {}", self.quality_change()),
-            Finding::Dearer => format!(
-                "{candidate} {}, and is shown to gain less than {margin}",
-                self.metric_change()
-            ),
+            Finding::Dearer => {
+                format!("{candidate} {}, and {}", self.metric_change(), self.small_gain())
+            }
             Finding::TooDear => format!(
                 "{candidate} {}, but {}, and the limit is {limit}%",
                 self.merit(at_any_price),
                 self.cost_change()
             ),
+            Finding::NoGain
+                if self.interval_allows_a_large_gain() || self.interval_allows_a_large_saving() =>
+            {
+                let (qualifier, brief) = (self.qualifier(true), self.brief_estimates());
+                format!("{candidate} shows no large gain or saving{qualifier} ({brief})")
+            }
             Finding::NoGain => format!(
-                "{candidate} is shown to gain less than {margin}, and to save less than {:.0}{} in \
-                 {} ({})",
+                "{candidate} {}, and to save less than {:.0}{} in {} ({})",
+                self.small_gain(),
                 100.0 * METRIC_MARGIN,
                 if matches!(rule.metric, Metric::Check(_)) { " points" } else { "%" },
                 rule.metric.label(),
@@ -83,7 +89,7 @@ impl Explanation<'_> {
         match finding {
             Finding::Better => self.quality_change(),
             Finding::Cheaper => self.metric_change(),
-            _ => format!("loses less than {}", self.margin()),
+            _ => self.small_loss(),
         }
     }
 
@@ -96,7 +102,8 @@ impl Explanation<'_> {
         } else if self.quality[1] == 0.0 {
             format!("{candidate} solved nothing ({})", self.brief_estimates())
         } else {
-            format!("{candidate} may lose more than {} ({})", self.margin(), self.brief_estimates())
+            let loss = self.possible_loss().concat();
+            format!("{candidate} may lose more than {loss} ({})", self.brief_estimates())
         }
     }
 
@@ -114,17 +121,24 @@ impl Explanation<'_> {
         if self.holds_only_on_these_tasks(Evidence::solves_more) {
             here_only(self.quality_change())
         } else if is_cheaper && !for_candidate.is_within_margin(boundaries) {
-            format!("{candidate} {change}, but it may lose more than {}", self.margin())
+            format!(
+                "{candidate} {change}, but it may lose more than {}",
+                self.possible_loss().concat()
+            )
         } else if is_cheaper {
-            format!("{candidate} {change}, but it may need more for each solve")
+            let qualifier = self.dear_solve_qualifier();
+            format!("{candidate} {change}, but it may need more for each solve{qualifier}")
         } else if for_incumbent.has_a_lower_total(boundaries) {
-            let brief = self.brief_estimates();
-            format!("{candidate} {change}, and a gain is neither shown nor ruled out ({brief})")
+            let (qualifier, brief) = (self.open_gain_qualifier(), self.brief_estimates());
+            format!(
+                "{candidate} {change}, and a gain is neither shown nor ruled out{qualifier} ({brief})"
+            )
         } else if self.holds_only_on_these_tasks(Evidence::has_a_lower_total) {
             here_only(change)
         } else {
-            let brief = self.brief_estimates();
-            format!("{candidate} is not shown to be better than {incumbent} ({brief})")
+            let seems_better = self.quality_interval().is_some_and(|it| it.low > 0.0);
+            let (qualifier, brief) = (self.qualifier(seems_better), self.brief_estimates());
+            format!("{candidate} is not shown to be better than {incumbent}{qualifier} ({brief})")
         }
     }
 }

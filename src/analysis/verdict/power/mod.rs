@@ -6,11 +6,15 @@
 mod design;
 mod detectable;
 
+use std::collections::BTreeSet;
+
 use super::estimates::Estimates;
 use super::evidence::MIN_SAVING;
 use super::model::SizeNeeded;
 use super::pairing::Pairing;
 use crate::analysis::averages::checked_mean;
+use crate::analysis::metering::is_metered;
+use crate::model::row::Row;
 use crate::model::rule::{Metric, Policy, Rule};
 use crate::model::text::counted;
 use design::{Aim, Design, EASY_VARIANCE, TYPICAL_VARIANCE};
@@ -25,6 +29,9 @@ const REGRESSIONS: [Aim; 3] = [Aim::Pass, Aim::Change(-0.1), Aim::Change(-0.05)]
 
 /// A size is worth suggesting only if it has this many times the present cells or tasks.
 const WORTH_A_NEW_SWEEP: f64 = 1.5;
+
+const ALL_FRESH: &str = "A larger sweep needs all fresh cells, because a verdict that reuses cells at \
+                         another size is exploratory.";
 
 /// A sweep's size, and what earlier cells say about its tasks and arms.
 pub struct Outlook<'a> {
@@ -41,18 +48,18 @@ pub struct Outlook<'a> {
 impl<'a> Outlook<'a> {
     /// For a sweep about which nothing is known yet.
     pub fn new(rule: &'a Rule, tasks: usize, runs: u32) -> Self {
-        let arms = rule.candidates.len() + 1;
-        Self { rule, tasks, runs, arms, cell_usd: None, solve_rate: None }
+        Self { rule, tasks, runs, arms: arms_of(rule).len(), cell_usd: None, solve_rate: None }
     }
 
     /// For a sweep that has run.
-    pub(super) fn after(rule: &'a Rule, pairing: &Pairing, estimates: &Estimates) -> Self {
-        let cost = |arm| {
-            checked_mean(&Vec::from_iter(pairing.observed(arm).filter_map(|row| row.cost_usd)))
-        };
+    pub(super) fn after(
+        rule: &'a Rule,
+        pairing: &Pairing,
+        estimates: &Estimates,
+        cell_usd: Option<f64>,
+    ) -> Self {
         Self {
-            arms: 2,
-            cell_usd: cost(0).zip(cost(1)).map(|(old, new)| old.midpoint(new)),
+            cell_usd,
             solve_rate: estimates.quality.map(|[incumbent, _]| incumbent),
             ..Self::new(rule, pairing.tasks.len(), pairing.planned_runs)
         }
@@ -67,8 +74,10 @@ impl<'a> Outlook<'a> {
             _ => &[&GAINS[..1], &GAINS[1..], &SAVINGS],
         };
         let larger = ladders.iter().filter_map(|aims| Some(self.next_size(aims)?.to_string()));
+        let larger = Vec::from_iter(larger);
+        let caveat = (!larger.is_empty()).then(|| ALL_FRESH.to_owned());
         let lines = [self.detectable()].into_iter().chain(self.ceiling());
-        lines.chain(self.fewer_runs()).chain(larger).collect()
+        lines.chain(self.fewer_runs()).chain(larger).chain(caveat).collect()
     }
 
     /// The size of a new sweep, after one that could not decide. What was observed only chooses
@@ -103,6 +112,14 @@ impl<'a> Outlook<'a> {
         self.solve_rate.is_some_and(|rate| rate > NEARLY_EVERYTHING)
     }
 
+    /// A rate cannot rise above 100%, or fall below 0.
+    fn has_room_for(&self, aim: Aim) -> bool {
+        match (aim, self.solve_rate) {
+            (Aim::Change(change), Some(rate)) => (-1e-9..=1.0 + 1e-9).contains(&(rate + change)),
+            _ => true,
+        }
+    }
+
     fn design(&self) -> Design<'a> {
         let variance = if self.is_too_easy() { EASY_VARIANCE } else { TYPICAL_VARIANCE };
         Design::new(self.rule, self.tasks, self.runs, variance)
@@ -111,7 +128,7 @@ impl<'a> Outlook<'a> {
     /// The size for the first of `aims` that is well out of this sweep's reach.
     fn next_size(&self, aims: &[Aim]) -> Option<SizeNeeded> {
         let (design, generalises) = (self.design(), self.rule.policy.generalises());
-        let (aim, tasks) = aims.iter().find_map(|&aim| {
+        let (aim, tasks) = aims.iter().filter(|&&aim| self.has_room_for(aim)).find_map(|&aim| {
             let tasks = design.tasks_for(aim)? as f64;
             let at_one_run = design.sized(0, 1).tasks_for(aim)?;
             (tasks >= WORTH_A_NEW_SWEEP * self.tasks as f64).then_some((aim, at_one_run))
@@ -131,7 +148,7 @@ impl<'a> Outlook<'a> {
         let (design, tasks) = (self.design(), self.tasks * self.runs as usize);
         let gain = design.sized(tasks, 1).smallest_change()?;
         let is_better = design.smallest_change().is_none_or(|present| gain < present);
-        (is_better && !self.is_too_easy()).then(|| {
+        (is_better && !self.is_too_easy() && self.has_room_for(Aim::Change(gain))).then(|| {
             let gain = self.describe(Aim::Change(gain));
             format!("The same cells as {tasks} tasks with 1 run each would detect {gain}.")
         })
@@ -155,6 +172,20 @@ impl<'a> Outlook<'a> {
             }
         }
     }
+}
+
+fn arms_of(rule: &Rule) -> BTreeSet<&str> {
+    rule.pairs().flat_map(<[&str; 2]>::from).collect()
+}
+
+/// The mean over all of the rule's arms, since a new sweep runs them all. `None` if one has no cost.
+pub(super) fn mean_cell_cost(rule: &Rule, rows: &[Row]) -> Option<f64> {
+    let of_arm = |arm: &str| {
+        let own = || rows.iter().filter(|row| row.arm == arm && !row.is_missing());
+        let mean = checked_mean(&Vec::from_iter(own().filter_map(|row| row.cost_usd)));
+        mean.filter(|_| own().any(is_metered))
+    };
+    checked_mean(&arms_of(rule).into_iter().map(of_arm).collect::<Option<Vec<_>>>()?)
 }
 
 /// The fewest tasks on which even a candidate that turns every failure into a solve is promoted.

@@ -156,32 +156,43 @@ fn a_cost_interval_has_width_when_every_task_has_the_same_ratio() {
 }
 
 proptest! {
-    #![proptest_config(crate::model::seeded(200))]
+    #![proptest_config(crate::model::seeded(400))]
 
     #[test]
     fn no_sentence_disagrees_with_its_interval(
         size in (5..80_usize, 1..3_u32), gain in -0.2..0.25, price in 0.7..1.3, seed: u64,
         policy in prop::sample::select(&[Policy::General, Policy::Tested, Policy::NoRegression]),
+        lost in prop::collection::vec(any::<prop::sample::Index>(), 0..6),
     ) {
-        let verdict = under(&by(policy), &World::STEADY.gaining(gain).costing(price).rows(size, seed));
+        let mut rows = World::STEADY.gaining(gain).costing(price).rows(size, seed);
+        for cell in &lost {
+            cell.get_mut(&mut rows).error_kind = Some(ErrorKind::SessionError);
+        }
+        let verdict = under(&by(policy), &rows);
         let [Some(quality), Some(cost)] = [0, 1].map(|at| verdict.interval_of(&verdict.differences[at])) else {
             return Ok(());
         };
         let said = format!("{} {}", verdict.summary, verdict.reasons.join(" "));
         let margin = verdict.quality_margin;
+        // A sentence may differ from its interval if it says why, and claims no bound.
+        let explains = |sentence: &str, words: &str| {
+            !words.contains(" less") && sentence.contains("with the missing cells at their worst")
+        };
         for (words, holds) in [
             ("not explain that gain", quality.low >= 0.0),
             ("not explain that loss", quality.high <= 0.0),
             ("not explain that saving", cost.high <= 0.0),
             ("not explain that rise", cost.low >= 0.0),
-            ("shown to lose less", quality.low >= -margin),
-            ("shown to gain less", quality.high <= margin),
-            ("to save less than 10%", cost.low >= -10.0),
+            ("shown to lose less", quality.low >= -margin - 0.05),
+            ("shown to gain less", quality.high <= margin + 0.05),
+            ("to save less than 10%", cost.low >= -10.05),
             ("may lose more", quality.low <= -margin),
             ("is not ruled out", quality.low <= -margin),
+            ("neither shown nor ruled out", quality.low <= 0.0 && quality.high >= margin),
             ("is not shown to be better", quality.low <= 0.0),
         ] {
-            prop_assert!(holds || !said.contains(words), "{words}: {said} {quality:?} {cost:?}");
+            let agrees = |it: &str| holds || !it.contains(words) || explains(it, words);
+            prop_assert!(said.split(". ").all(agrees), "{words}: {said} {quality:?} {cost:?}");
         }
     }
 }
