@@ -54,6 +54,20 @@ fn a_sweep_is_paid_in_instalments_and_ends_at_its_first_finding() {
 }
 
 #[test]
+fn a_paused_sweep_offers_only_resume_while_a_rival_is_not_settled() {
+    let (world, mock) = (world(20), Mock::script([]));
+    world.write("suite.yaml", world.read("suite.yaml").replace("old: {}, ", "old: {}, twin: {}, "));
+    super::run(&world, &mock, &format!("--workers 2 --max-total-usd {}", 39.5 * USUAL_USD))
+        .exits(1)
+        .says("new, for now.");
+    world.wfbench("gate out").exits(0).says("Winner: new. The winner may still change");
+    let next = world.wfbench("report out --format json").json()["answer"]["next"].take();
+    let [step] = &next.as_array().unwrap()[..] else { panic!("{next}") };
+    assert!(step["why"].as_str().unwrap().starts_with("The winner may still change"), "{step}");
+    assert!(step["command"].as_str().unwrap().starts_with("wfbench resume"), "{step}");
+}
+
+#[test]
 fn a_missing_cell_is_tried_again_before_the_look_that_it_would_spoil() {
     let requests = AtomicUsize::new(0);
     let mock = Mock::start(move |_| match requests.fetch_add(1, Ordering::SeqCst) {

@@ -78,7 +78,7 @@ fn an_arms_own_files_are_adopted_from_any_folder_and_nothing_is_lost() {
 fn a_winner_with_no_files_is_adopted_by_its_settings_and_has_no_estimate_without_a_model() {
     let world = world();
     let suite = arms(&[("old", "true"), ("new", FIX)]) + &tasks("'true'");
-    world.run(&suite, "--runs 1").exits(0);
+    world.run(&suite, "--runs 1 --max-budget-usd 1").exits(0);
     let why = "Give your agent the settings of new, which this report lists.";
     assert_eq!(steps(&world, "out"), [json!({"why": why, "command": null})]);
 
@@ -103,7 +103,7 @@ fn the_command_for_a_larger_sweep_has_a_cap_that_covers_its_quoted_cost() {
     let line = "run --tasks suite.yaml --max-total-usd 0.25 --out out";
     Outcome::of(mock.serve(&mut world.command(line))).exits(0);
     let json = report(&world, "out", "json").json();
-    let quoted = json["verdicts"][0]["needs"]["cost_usd"].as_f64().unwrap();
+    let quoted = json["verdicts"][0]["needs"]["cost_usd"].as_f64().expect(&json.to_string());
     let command = json["answer"]["next"][0]["command"].as_str().unwrap();
     let (_, cap) = command.split_once("suite.yaml --max-total-usd ").unwrap();
     assert!(quoted > 0.25 && cap.parse::<f64>().unwrap() >= quoted, "{quoted}: {command}");
