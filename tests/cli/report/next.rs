@@ -103,9 +103,9 @@ fn the_command_for_a_larger_sweep_has_a_cap_that_covers_its_quoted_cost() {
     let line = "run --tasks suite.yaml --max-total-usd 0.25 --out out";
     Outcome::of(mock.serve(&mut world.command(line))).exits(0);
     let json = report(&world, "out", "json").json();
-    let quoted = json["verdicts"][0]["needs"]["cost_usd"].as_f64().expect(&json.to_string());
+    let quoted = json["verdicts"][0]["needs"]["cost_usd"].as_f64().unwrap();
     let command = json["answer"]["next"][0]["command"].as_str().unwrap();
-    let (_, cap) = command.split_once("suite.yaml --max-total-usd ").unwrap();
+    let (_, cap) = command.split_once(" --max-total-usd ").unwrap();
     assert!(quoted > 0.25 && cap.parse::<f64>().unwrap() >= quoted, "{quoted}: {command}");
 }
 

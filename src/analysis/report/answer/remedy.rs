@@ -16,6 +16,7 @@ use crate::suite::Suite;
 const CAP_FLAG: &str = "--max-total-usd";
 /// The cells that remain may cost more than those that have run.
 const CAP_HEADROOM: f64 = 1.25;
+const FIRST_CAP_USD: f64 = 1.0;
 
 impl Adviser<'_> {
     /// Empty if the sweep lacks no result.
@@ -68,9 +69,11 @@ impl Adviser<'_> {
         let spent = spend.charged_usd.max(cap.usd().unwrap_or(0.0));
         let finished = rows.iter().filter(|row| !row.reused && !row.is_missing()).count();
         let mut why = "Go on with a higher cap. The cap counts what is already spent.".to_owned();
-        if finished == 0 {
-            why += " No cell has finished, so the cost of the rest is not known.";
-            return Step::new(why, format!("{resume} {CAP_FLAG} {}", round_up(2.0 * spent)));
+        if finished == 0 || spent == 0.0 {
+            why += " No cell has been paid for, so the cost of the rest is not known.";
+            // `regrade` may leave a sweep no spend and none of its cap.
+            let cap = if spent > 0.0 { 2.0 * spent } else { FIRST_CAP_USD };
+            return Step::new(why, format!("{resume} {CAP_FLAG} {}", round_up(cap)));
         }
         let rest = spend.charged_usd / finished as f64 * lacking as f64;
         why += &format!(" The other {} would cost about {}.", counted(lacking, "cell"), usd(rest));
