@@ -4,10 +4,10 @@
 use super::model::{
     ArmTotals, COST_PER_SOLVE, Difference, FlippedTask, Interval, SolveCount, Unit,
 };
-use super::pairing::{Pairing, PerArm};
+use super::pairing::{Pairing, PerArm, partial_cost};
 use super::prices::{PriceRatio, SpentAndBought};
 use super::task_rates::TaskRates;
-use crate::analysis::averages::mean;
+use crate::analysis::averages::{checked_mean, mean};
 use crate::model::row::Row;
 use crate::model::rule::{Metric, Quality, Rule};
 
@@ -25,6 +25,16 @@ pub struct Estimates {
 impl Estimates {
     /// The intervals reach `z` standard errors each way.
     pub fn new(rule: &Rule, pairing: &Pairing, z: f64) -> Self {
+        let usual_cost = [0, 1].map(|arm| {
+            checked_mean(&Vec::from_iter(pairing.observed(arm).filter_map(|row| row.cost_usd)))
+        });
+        // To leave out a cost that is known in part would hide what is known to be spent.
+        let amount = |metric: &Metric, row: &Row| {
+            metric.of(row).or_else(|| {
+                let cost = partial_cost(row).filter(|_| *metric == Metric::Cost)?;
+                Some(cost.nearest(usual_cost[usize::from(row.arm == pairing.arms[1])]?))
+            })
+        };
         let rate = |name: &str, label: &str, value: &dyn Fn(&Row) -> Option<f64>| {
             let rates = TaskRates::new(&pairing.samples(value))?;
             Some(of_rates(name, label, &rates, z, rule))
@@ -45,7 +55,7 @@ impl Estimates {
                     return rate(&metric.to_string(), &format!("Check {name}"), &passed);
                 }
             };
-            price(&metric.to_string(), label, unit, &|row| Some((metric.of(row)?, 1.0)))
+            price(&metric.to_string(), label, unit, &|row| Some((amount(metric, row)?, 1.0)))
         };
 
         let mut differences = Vec::new();
@@ -59,11 +69,11 @@ impl Estimates {
             differences.extend(of_metric(&rule.metric));
         }
         differences.extend(of_metric(&Metric::Cost));
-        let solves = |row: &Row| Some((row.cost_usd?, row.resolved.into()));
+        let solves = |row: &Row| Some((amount(&Metric::Cost, row)?, row.resolved.into()));
         differences.extend(price(COST_PER_SOLVE, "Cost per solve", Unit::Usd, &solves));
 
         let change = |metric: &Metric| {
-            let amounts = pairing.samples(|row| metric.of(row));
+            let amounts = pairing.samples(|row| amount(metric, row));
             let total = |arm: usize| amounts.iter().map(|task| mean(&task[arm])).sum();
             let [before, after]: PerArm<f64> = [0, 1].map(total);
             let is_known = !amounts.is_empty() && pairing.unmeasured_arm(metric).is_none();

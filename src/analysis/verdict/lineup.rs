@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::SweepInfo;
 use super::look::{Look, Step};
 use super::model::Interim;
-use super::pairing::{PairedTask, Pairing, PerArm};
+use super::pairing::{PairedTask, Pairing, PerArm, partial_cost};
 use crate::model::plan::SweepStatus;
 use crate::model::row::{ErrorKind, Row};
 use crate::model::rule::{Metric, Policy, Rule};
@@ -178,7 +178,10 @@ fn index<'a>(
         let cell = || format!("task {:?}, arm {:?}, run {}", row.task, row.arm, row.run);
         let score = row.review_score.as_ref().and_then(|score| score.weighted_f1);
         // The upper limit keeps sums of squares finite.
-        for (amount, name) in [(metric.of(row), metric), (row.cost_usd, &Metric::Cost)] {
+        let partial = partial_cost(row).map(|cost| [cost.known_usd, cost.cautious_usd]);
+        let costs = partial.into_iter().flatten().map(Some).chain([row.cost_usd]);
+        let costs = costs.map(|usd| (usd, &Metric::Cost));
+        for (amount, name) in [(metric.of(row), metric)].into_iter().chain(costs) {
             if let Some(amount) = amount.filter(|amount| !(0.0..=1e20).contains(amount)) {
                 let message = format!("{}: {name} cannot be {amount:?}", cell());
                 return Err(unfit(message).hint("write null for an unknown value"));

@@ -5,6 +5,7 @@ use super::model::Interim;
 use crate::analysis::metering::is_metered;
 use crate::model::row::Row;
 use crate::model::rule::Metric;
+use crate::model::usage::{Bill, PartialCost};
 
 /// The incumbent's value, then the candidate's.
 pub type PerArm<T> = [T; 2];
@@ -29,6 +30,13 @@ pub struct PairedTask<'a> {
     pub due: usize,
 }
 
+/// What a row's steps tell of its cost, if that is null.
+pub fn partial_cost(row: &Row) -> Option<PartialCost> {
+    let mut bill = Bill::default();
+    row.steps.iter().for_each(|step| bill += step.usage);
+    bill.partial_cost.filter(|_| row.cost_usd.is_none())
+}
+
 impl<'a> PairedTask<'a> {
     pub fn rows(&self, arm: usize) -> impl Iterator<Item = &'a Row> {
         self.runs.iter().filter_map(move |run| run[arm])
@@ -46,7 +54,7 @@ impl<'a> PairedTask<'a> {
 
 impl<'a> Pairing<'a> {
     /// For each task, the `value` of each run that the tests use. A missing cell gives `None`.
-    pub fn judged(&self, value: impl Fn(&Row) -> Option<f64>) -> Vec<Vec<PerArm<Option<f64>>>> {
+    pub fn judged<T>(&self, value: impl Fn(&Row) -> Option<T>) -> Vec<Vec<PerArm<Option<T>>>> {
         let cell = |row: Option<&Row>| row.filter(|row| !row.is_missing()).and_then(&value);
         let task = |task: &PairedTask| task.runs.iter().map(|run| run.map(cell)).collect();
         self.tasks.iter().map(task).collect()

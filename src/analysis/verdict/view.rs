@@ -1,9 +1,10 @@
 //! Reads the cells for one arm's side, and gives each unknown value its worst case.
 
-use super::pairing::{Pairing, PerArm};
+use super::pairing::{Pairing, PerArm, partial_cost};
 use super::prices::PriceRatio;
 use crate::model::row::Row;
 use crate::model::rule::{Metric, Rule};
+use crate::model::usage::PartialCost;
 
 /// For each task, each run's value in both arms.
 pub type Tasks<T> = Vec<Vec<PerArm<T>>>;
@@ -35,7 +36,7 @@ impl View<'_> {
         self.rates(self.values(|row| Some(self.rule.quality.of(row))), [1.0, 0.0])
     }
 
-    fn values(self, value: impl Fn(&Row) -> Option<f64>) -> Tasks<Option<f64>> {
+    fn values<T>(self, value: impl Fn(&Row) -> Option<T>) -> Tasks<Option<T>> {
         let mut tasks = self.pairing.judged(value);
         if self.side == Side::Incumbent {
             tasks.iter_mut().flatten().for_each(|run| run.reverse());
@@ -76,8 +77,41 @@ impl View<'_> {
         let bounds = |runs: &[PerArm<Option<f64>>]| {
             range(runs.iter()).filter(|_| !self.rule.policy.generalises() && has_both(runs))
         };
-        Some(tasks.iter().map(|runs| self.fill(runs, bounds(runs).unwrap_or(overall))).collect())
+        let partial = self.values(|row| partial_cost(row).filter(|_| *metric == Metric::Cost));
+        let overall = widened(overall, partial.iter().flatten());
+        let filled = tasks.iter().zip(&partial).map(|(runs, partial)| {
+            let worst = bounds(runs).map_or(overall, |own| widened(own, partial.iter()));
+            self.correct(self.fill(runs, worst), partial)
+        });
+        Some(filled.collect())
     }
+
+    /// Other cells' costs do not bound a cell whose own requests show more, or less.
+    fn correct(
+        self,
+        mut runs: Vec<PerArm<f64>>,
+        partial: &[PerArm<Option<PartialCost>>],
+    ) -> Vec<PerArm<f64>> {
+        let high = usize::from(self.gaps_against == self.side);
+        for (run, partial) in runs.iter_mut().zip(partial) {
+            if let Some(cost) = partial[high] {
+                run[high] = run[high].max(cost.cautious_usd);
+            }
+            if let Some(cost) = partial[1 - high] {
+                run[1 - high] = cost.nearest(run[1 - high]);
+            }
+        }
+        runs
+    }
+}
+
+/// Raises the top of a range to what cells are known to have spent. A cautious estimate says
+/// nothing of other cells, so it is left out.
+fn widened<'a>(
+    [least, most]: PerArm<f64>,
+    runs: impl Iterator<Item = &'a PerArm<Option<PartialCost>>>,
+) -> PerArm<f64> {
+    [least, runs.flatten().flatten().map(|cost| cost.known_usd).fold(most, f64::max)]
 }
 
 /// `bought` gives the units of the cell with this task, run and arm.

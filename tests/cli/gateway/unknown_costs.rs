@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{USUAL_USD, arm_for_each_dialect, assert_usd, run, run_command, world};
-use crate::support::Outcome;
 use crate::support::mock::{Mock, Reply, Usage, with_keys};
+use crate::support::{Outcome, World};
 
 #[test]
 fn zero_usage_and_a_cut_answer_are_unknown_in_every_dialect() {
@@ -106,4 +106,34 @@ fn a_null_cost_keeps_its_known_part_and_its_cautious_charge() {
     let estimate = (1000.0 * 10.0 + 2000.0 * 1.0 + 300.0 * 12.5 + 100.0 * 50.0) / 1e6;
     assert_usd(&partial["cautious_usd"], USUAL_USD + estimate);
     world.wfbench("audit out").exits(0);
+}
+
+#[test]
+fn a_verdict_counts_what_is_known_of_a_null_cost() {
+    let world = World::new();
+    // The arm `old` costs 1 and `new` costs 0.5, but for one cell in twenty of the arm `partly`.
+    let gate = |partly: &str, [known, cautious]: [f64; 2], flags: &str| {
+        let row = |cell: u32, arm: &str, usd: f64| {
+            let mut row = json!({"task": format!("t{}", cell % 2), "arm": arm, "run": cell / 2, "resolved": true});
+            if arm == partly && cell % 20 == 0 {
+                let partial = json!({"known_usd": known, "cautious_usd": cautious});
+                row["steps"] = json!([{"usage": {"requests": 2, "partial_cost": partial}}]);
+            } else {
+                row["cost_usd"] = json!(usd);
+            }
+            format!("{row}\n")
+        };
+        let rows = (0..100).flat_map(|cell| [row(cell, "old", 1.0), row(cell, "new", 0.5)]);
+        world.write("rows.jsonl", String::from_iter(rows));
+        world.wfbench(&format!("gate rows.jsonl --incumbent old --candidate new {flags}"))
+    };
+    let (tested, limited) = ("--policy tested", "--policy no-regression --max-cost-increase 0");
+    // A cut stream in an ordinary cell.
+    gate("new", [0.5, 1.5], tested).exits(0).says("cuts cost by 50%");
+    gate("old", [0.0, 1.5], tested).exits(0).says("cuts cost by 50%");
+    gate("new", [0.5, 1.5], limited).exits(0);
+    gate("new", [20.5, 21.0], tested).exits(3).says("raises cost by 50%");
+    gate("new", [20.5, 21.0], limited).exits(3);
+    gate("new", [0.5, 21.0], tested).exits(4);
+    gate("new", [0.5, 21.0], limited).exits(4);
 }

@@ -189,7 +189,7 @@ fn price(report: &Report, ranking: Option<&Ranking>) -> Option<Fact> {
     let mut detail =
         "That is what an arm spent, failures included, for each task that it solved.".to_owned();
     if arms.iter().any(|arm| arm.tally.is_metered && arm.tally.total_cost_usd.is_none()) {
-        detail += " Some costs are not known, and no figure includes those.";
+        detail += " Some costs are not known, so these figures are approximate.";
     }
     detail.extend(verdict.and_then(doubt_about_the_price));
     fact(prices.join(", "), &detail)
