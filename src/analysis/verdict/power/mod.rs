@@ -182,8 +182,10 @@ fn arms_of(rule: &Rule) -> BTreeSet<&str> {
 pub(super) fn mean_cell_cost(rule: &Rule, rows: &[Row]) -> Option<f64> {
     let of_arm = |arm: &str| {
         let own = || rows.iter().filter(|row| row.arm == arm && !row.is_missing());
-        let mean = checked_mean(&Vec::from_iter(own().filter_map(|row| row.cost_usd)));
-        mean.filter(|_| own().any(is_metered))
+        let mut costs = Vec::from_iter(own().filter_map(|row| row.cost_usd));
+        // The order of the rows must not change even the last digit.
+        costs.sort_by(f64::total_cmp);
+        checked_mean(&costs).filter(|_| own().any(is_metered))
     };
     checked_mean(&arms_of(rule).into_iter().map(of_arm).collect::<Option<Vec<_>>>()?)
 }
