@@ -115,7 +115,7 @@ fn a_verdict_counts_what_is_known_of_a_null_cost() {
     let gate = |partly: &str, [known, cautious]: [f64; 2], flags: &str| {
         let row = |cell: u32, arm: &str, usd: f64| {
             let mut row = json!({"task": format!("t{}", cell % 2), "arm": arm, "run": cell / 2, "resolved": true});
-            if arm == partly && cell % 20 == 0 {
+            if arm == partly && cell.is_multiple_of(20) {
                 let partial = json!({"known_usd": known, "cautious_usd": cautious});
                 row["steps"] = json!([{"usage": {"requests": 2, "partial_cost": partial}}]);
             } else {
