@@ -56,7 +56,7 @@ fn an_arms_own_files_are_adopted_from_any_folder_and_nothing_is_lost() {
     world.run(&format!("{AGENT}{arms}{}", tasks("'true'")), "").exits(0);
     let own = ["CLAUDE.md", "CLAUDE.md~", "AGENTS.md", "NOTES.md", "tools/kit/old.sh"];
     for file in own {
-        world.write(&format!("repo/{file}"), file);
+        world.write(format!("repo/{file}"), file);
     }
     world.write("my overlay/CLAUDE.md", "Not tested.\n");
 
@@ -71,7 +71,7 @@ fn an_arms_own_files_are_adopted_from_any_folder_and_nothing_is_lost() {
     assert_eq!(world.sh("cd repo/tools/kit && ./link && ls"), "link\nrun.sh");
     assert!(!world.path("repo/AGENTS.md").exists() && !world.path("repo/NOTES.md").exists());
     let kept = ["CLAUDE.md~", "CLAUDE.md~.~1~", "AGENTS.md~", "NOTES.md~", "kit~/old.sh"];
-    assert_eq!(kept.map(|file| world.read(&format!("repo/{file}"))), own);
+    assert_eq!(kept.map(|file| world.read(format!("repo/{file}"))), own);
 }
 
 #[test]
