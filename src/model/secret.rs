@@ -75,11 +75,13 @@ pub fn names_a_secret(name: &str) -> bool {
 /// `AUTH_HOST` and `PASSWORD_HASHER` only mention a secret. Under such a name, a value is a secret
 /// only if it looks like one.
 pub(super) fn sets_a_secret(name: &str, value: &str) -> bool {
-    let last = words(name).into_iter().rfind(|word| !QUALIFIERS.contains(&&**word));
+    let subject = words(name).into_iter().take_while(|word| word != "for");
+    let last = subject.filter(|word| !QUALIFIERS.contains(&&**word)).last();
     let is_the_subject = last.is_some_and(|word| {
         WEAK_WORDS.contains(&&*word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
     });
-    names_a_secret(name) && !is_plain_setting(value) && (is_the_subject || is_random(value))
+    let looks_like_one = is_random(value) || value.contains(['!', '#', '%', '^']);
+    names_a_secret(name) && !is_plain_setting(value) && (is_the_subject || looks_like_one)
 }
 
 fn words(name: &str) -> Vec<String> {

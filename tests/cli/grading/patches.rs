@@ -107,7 +107,8 @@ fn a_key_that_the_suite_spells_out_in_a_command_is_in_no_saved_file() {
     let world = World::with_task();
     let work = format!("{FIX}; env; printf '\\0%s' $PAY_TOKEN $HOOK_URL $CACHE > blob");
     let more = "provider: {key_command: echo hush-command-01}\nsandbox: {env: {PAY_TOKEN: hush-variable-02,
-        DB_PASSWORD_PROD: hush-variable, TOKEN_FOR_BOT: hush-a1b2c3d4, CACHE: 'redis://:hush-03-$@db.invalid',
+        DB_PASSWORD_PROD: hush-variable, TOKEN_OF_BOT: hush-a1b2c3d4,
+        PASSWORD_FOR_BOT: hush-chosen, PASSWORD_BOT: hush-again!, CACHE: 'redis://:hush-03-$@db.invalid',
         HOOK_URL: 'https://chat.invalid/T0/hush-Xk29fLq83Mzp17RtYw40', API: 'https://a.invalid/?key=hush-query-04'}}\n";
     let suite = more.to_owned() + &suite_of(&work, &["sandbox_copy: [late]"]);
     world.run(&suite, "").exits(1);
