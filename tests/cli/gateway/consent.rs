@@ -45,7 +45,7 @@ fn the_owner_is_not_asked_after_a_move_a_lost_cache_or_a_regrade_which_launders_
     as_user(&world, "other", "regrade moved --tasks suite.yaml --out theirs");
     as_user(&world, "other", "resume theirs").exits(2).says(&mock.url());
     as_user(&world, "home", "regrade moved --tasks suite.yaml --out mine");
-    as_user(&world, "home", "resume mine").exits(0);
+    as_user(&world, "home", "resume mine --max-total-usd 1").exits(0);
     as_user(&world, "home", "resume moved --max-total-usd 1").exits(0);
 }
 
