@@ -50,6 +50,7 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         // NUL marks where a reference stood, so that only the punctuation around it is tidied.
         (r"[ \t]*[(\[]\x00[^)\]\n]{0,12}[)\]]".to_owned(), ""),
         (r"(?m)^[ \t*-]*\x00[ \t.,:;\x00]*$\n?".to_owned(), ""),
+        (r"(?m)^\x00[:,]?[ \t]+(?:-[ \t]+)?".to_owned(), ""),
         (r"([.!?])\s*\x00[.,]?".to_owned(), "$1"),
         (r"[,;]?[ \t]*\x00".to_owned(), ""),
         (r"[ \t]+\n".to_owned(), "\n"),
@@ -179,6 +180,7 @@ mod tests {
                 "Keep it.",
             ),
             ("Broken since 0a1b2c3d, closes owner/repo#4", "Broken since an earlier commit"),
+            ("Fix #218: Keep the sign.\ngh-7 - Say so.", "Keep the sign.\nSay so."),
             ("Use [the spec](https://x.test/a) now", "Use the spec now"),
             ("{func}`~a.b` and ``c`` work. {issue}`1` :pr:`2`", "`a.b` and `c` work."),
             ("Fix\n\n```diff\n-a\n+b\n```\nChange-Id: I12", "Fix"),
