@@ -77,3 +77,11 @@ fn runs_that_start_together_each_get_a_folder() {
     }
     assert_eq!(world.sh("ls results/wfbench-*/report.md | wc -l"), "3");
 }
+
+#[test]
+fn a_limit_in_percent_may_carry_its_sign() {
+    let world = World::with_task();
+    let suite = arms(&[("a", FIX), ("b", "true")]) + "gate: {max_cost_increase: 50 %}" + TASK;
+    world.run(&suite, "").exits(0);
+    assert!(world.read("out/sweep.json").contains("\"max_cost_increase\": 50.0"));
+}

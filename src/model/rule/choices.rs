@@ -97,7 +97,12 @@ impl Range {
             Self::Chance => (1e-6..0.25_f64.next_up(), "a chance from 0.000001 to 0.25"),
             Self::Percent => (0.0..f64::INFINITY, "a percentage of 0 or more, such as 50"),
         };
-        let number = text.parse().ok().filter(|number| range.contains(number));
+        let percent = text.strip_suffix('%').filter(|_| matches!(self, Self::Percent));
+        let number = percent
+            .map_or(text, str::trim_end)
+            .parse()
+            .ok()
+            .filter(|number| range.contains(number));
         number.ok_or_else(|| format!("give {wanted}"))
     }
 }
