@@ -117,7 +117,7 @@ fn the_suite_gives_the_rule_and_flags_override_it() {
     let world = World::with_task();
     for (gate, why) in [
         ("alpha: 5", "a chance from"),
-        ("max_cost_increase: 50%", "a percentage"),
+        ("max_cost_increase: half", "a percentage"),
         ("policy: thresholds, stop_early: true", "makes none"),
     ] {
         let suite = format!("gate: {{{gate}}}\n{}", suite_of(FIX, &[]));
