@@ -80,6 +80,15 @@ struct CommandFlags {
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
 
+    /// The command that installs dependencies from the manifests alone, before --setup. Commits with
+    /// the same manifests share its result; '' for none
+    #[arg(long, value_name = "CMD")]
+    shared_setup: Option<String>,
+
+    /// The command that compiles the project, offline, before each run of the tests; '' for none
+    #[arg(long, value_name = "CMD")]
+    build: Option<String>,
+
     /// The JUnit file that --test writes, for a runner that wfbench does not know
     #[arg(long, value_name = "FILE", requires = "test")]
     junit: Option<RelPath>,
@@ -90,8 +99,8 @@ fn not_blank(command: &str) -> Result<String, &'static str> {
 }
 
 impl From<CommandFlags> for UserCommands {
-    fn from(CommandFlags { test, setup, junit }: CommandFlags) -> Self {
-        Self { test, setup, junit }
+    fn from(CommandFlags { test, setup, shared_setup, build, junit }: CommandFlags) -> Self {
+        Self { test, shared_setup, setup, build, junit }
     }
 }
 

@@ -167,6 +167,8 @@ fn task(request: &EvolutionRequest, repo: PathBuf) -> Task {
         setup: None,
         setup_network: false,
         shared_setup: None,
+        build: None,
+        env: Default::default(),
         verify: None,
         sandbox_copy: Vec::new(),
         sandbox_dependencies: Vec::new(),

@@ -100,7 +100,7 @@ impl Candidate {
         let had_tests = old.paths.iter().any(|path| source.roles.of(path) == Role::Test)
             || change.spliced().any(|file| !file.inline_tests.before.is_empty());
         let own_tests =
-            had_tests.then(|| source.commands.for_task(before, test, &test_sources).test_line());
+            had_tests.then(|| source.commands.for_task(before, test, &test_sources).test.command);
 
         let mut prelude = Vec::new();
         if !deleted.is_empty() {

@@ -1,7 +1,9 @@
 //! The commands that install and test one commit. They are detected, unless the user gave them.
 
+use std::collections::BTreeSet;
+
 use crate::model::RelPath;
-use crate::suite::SharedSetup;
+use crate::suite::{Env, SharedSetup};
 use crate::task::languages::LANGUAGES;
 use crate::task::languages::project::{self, CommitFiles, Project, quote};
 use crate::task::runners::TestCommand;
@@ -11,8 +13,10 @@ use crate::task::runners::TestCommand;
 pub struct UserCommands {
     /// `{{tests}}` stands for the test files that a commit changes.
     pub test: Option<String>,
-    /// An empty command means no setup.
+    /// An empty command leaves this step out. The same holds for the next two.
+    pub shared_setup: Option<String>,
     pub setup: Option<String>,
+    pub build: Option<String>,
     /// The JUnit file that `test` writes.
     pub junit: Option<RelPath>,
 }
@@ -21,17 +25,16 @@ pub struct UserCommands {
 pub struct TaskCommands {
     pub shared_setup: Option<SharedSetup>,
     pub setup: Option<String>,
-    /// The folder in which setup puts programs.
-    pub programs: Option<String>,
+    pub build: Option<String>,
+    pub env: Env,
     pub test: TestCommand,
 }
 
 impl TaskCommands {
-    /// The test command, with setup's programs on PATH.
-    pub fn test_line(&self) -> String {
-        let path =
-            self.programs.as_deref().map(|bin| format!("export PATH={}:$PATH; ", quote(bin)));
-        path.unwrap_or_default() + &self.test.command
+    pub fn new(project: Project, test: TestCommand) -> Self {
+        let env = project.task_env();
+        let Project { shared_setup, setup, build, .. } = project;
+        Self { shared_setup, setup, build, env, test }
     }
 }
 
@@ -47,13 +50,27 @@ impl UserCommands {
         let mut project =
             project::detect(commit_files, folder, changed).or_else(guess).unwrap_or_default();
         project.test = self.test.clone().or(project.test);
-        if let Some(setup) = self.setup.as_deref().map(str::trim) {
-            let mut folders = LANGUAGES
-                .iter()
-                .filter_map(|language| (language.programs_after_setup)(setup, &project));
-            project.programs = folders.next().filter(|_| !setup.is_empty());
-            project.shared_setup = None;
-            project.setup = Some(setup.to_owned()).filter(|setup| !setup.is_empty());
+        let installs = [&self.shared_setup, &self.setup].into_iter().flatten();
+        let installs = installs.map(|command| command.trim()).collect::<Vec<_>>().join("\n");
+        let found = LANGUAGES.iter().flat_map(|it| (it.programs_after_setup)(&installs, &project));
+        let found: Vec<String> = found.filter(|_| !installs.trim().is_empty()).collect();
+        let detected = project.shared_setup.take();
+        // Alone, `--setup` takes the place of the whole installation.
+        project.shared_setup = match &self.shared_setup {
+            Some(command) => unless_blank(command).map(|it| shared(it, detected, commit_files)),
+            None => detected.filter(|_| self.setup.is_none()),
+        };
+        if let Some(setup) = &self.setup {
+            project.setup = unless_blank(setup);
+            project.programs.clear();
+        }
+        for folder in found {
+            if !project.programs.contains(&folder) {
+                project.programs.push(folder);
+            }
+        }
+        if let Some(build) = &self.build {
+            project.build = unless_blank(build);
         }
         project
     }
@@ -62,11 +79,25 @@ impl UserCommands {
     pub fn for_task(&self, project: Project, test: &str, files: &[&RelPath]) -> TaskCommands {
         let files: Vec<String> = files.iter().map(|path| quote(&path.to_string())).collect();
         let test = test.replace("{{tests}}", &files.join(" "));
-        let Project { shared_setup, setup, programs, .. } = project;
         let test = match &self.junit {
             Some(junit) => TestCommand::with_junit(&test, &junit.to_string()),
             None => TestCommand::new(&test),
         };
-        TaskCommands { shared_setup, setup, programs, test }
+        TaskCommands::new(project, test)
     }
+}
+
+fn unless_blank(command: &str) -> Option<String> {
+    Some(command.trim().to_owned()).filter(|command| !command.is_empty())
+}
+
+/// The user's shared setup gets every known manifest, and the files that its command names.
+fn shared(command: String, detected: Option<SharedSetup>, commit: &CommitFiles) -> SharedSetup {
+    let is_source = |path: &&RelPath| LANGUAGES.iter().any(|language| language.is_source(path));
+    let manifests = commit.texts.keys().filter(|path| !is_source(path)).cloned();
+    let words = shlex::split(&command).unwrap_or_default();
+    let named = words.iter().filter_map(|word| word.rsplit('=').next()?.parse::<RelPath>().ok());
+    let named = named.filter(|path| commit.paths.contains(path));
+    let files = detected.into_iter().flat_map(|shared| shared.files).chain(manifests).chain(named);
+    SharedSetup { files: files.collect::<BTreeSet<_>>().into_iter().collect(), command }
 }

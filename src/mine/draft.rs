@@ -52,22 +52,27 @@ impl fmt::Display for PromptText {
 /// Writes one item of a YAML list, with no indentation.
 impl fmt::Display for DraftTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let TaskCommands { shared_setup, setup, test, .. } = &self.commands;
+        let TaskCommands { shared_setup, setup, build, env, test } = &self.commands;
         writeln!(f, "- id: {}  # {}", scalar(&self.id), self.origin)?;
         for (key, value) in [("class", self.class), ("repo", &self.repo), ("ref", &self.rev)] {
             key_value(f, 1, key, Some(value))?;
         }
         write!(f, "{}", self.prompt)?;
+        if !env.is_empty() {
+            writeln!(f, "  env:")?;
+        }
+        env.iter().try_for_each(|(name, value)| key_value(f, 2, name, Some(value)))?;
         if let Some(shared) = shared_setup {
             writeln!(f, "  shared_setup:")?;
             key_value(f, 2, "command", Some(&shared.command))?;
             flow_list(f, "files", &shared.files)?;
         }
         key_value(f, 1, "setup", setup.as_deref())?;
+        key_value(f, 1, "build", build.as_deref())?;
         key_value(f, 1, "solution", self.solution.as_deref())?;
 
         writeln!(f, "  oracle:")?;
-        let steps = [&self.prelude[..], &[self.commands.test_line()]].concat();
+        let steps = [&self.prelude[..], std::slice::from_ref(&test.command)].concat();
         key_value(f, 2, "command", Some(&steps.join("; ")))?;
         writeln!(f, "    into: workspace")?;
         let placed = self.files.iter().map(|target| {

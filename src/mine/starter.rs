@@ -143,10 +143,10 @@ limits: {{oracle_file: 4MiB, oracle_total: 64MiB}}
 
     /// An example task. It is valid, but `check` reports that it already passes.
     pub fn example(&self, repo: String) -> DraftTask {
-        let Project { shared_setup, setup, programs, test, .. } = self.project.clone();
+        let test = self.project.test.clone();
         // With no `must_pass`, the exit code has to decide.
         let test = TestCommand { command: test.unwrap_or_else(|| "make test".into()), junit: None };
-        let commands = TaskCommands { shared_setup, setup, programs, test };
+        let commands = TaskCommands::new(self.project.clone(), test);
         DraftTask {
             id: "example".into(),
             origin:

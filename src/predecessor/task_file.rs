@@ -89,6 +89,8 @@ fn task(table: &mut Table, start: &Path) -> Option<Task> {
         setup,
         setup_network: true,
         shared_setup: None,
+        build: None,
+        env: Default::default(),
         verify: Some(verify?),
         sandbox_copy,
         sandbox_dependencies,

@@ -50,6 +50,8 @@ pub enum Ending {
     TimedOut,
     /// The command never began. Names the service and how it failed.
     ServiceFailed(String),
+    /// The command never began. Holds the ending of the task's `build`.
+    BuildFailed(Box<Ending>),
     /// The caller's `StopCheck` ended the command. The caller knows the reason.
     Stopped,
 }
@@ -69,6 +71,7 @@ impl fmt::Display for Ending {
             Self::OverLimit(limit) => write!(f, "passed the {limit}"),
             Self::TimedOut => f.write_str("ran past the timeout"),
             Self::ServiceFailed(why) => write!(f, "could not begin, since {why}"),
+            Self::BuildFailed(how) => write!(f, "could not begin, since the build {how}"),
             Self::Stopped => f.write_str("was stopped"),
         }
     }

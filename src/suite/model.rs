@@ -222,6 +222,12 @@ pub struct Task {
     pub setup_network: bool,
     /// Installs dependencies before `setup`, once for all tasks whose `files` are the same.
     pub shared_setup: Option<SharedSetup>,
+    /// Runs offline: after `setup`, and again after the patch, before each grading command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    /// Set on top of `sandbox.env`, in all of the task's sandboxes.
+    #[serde(default, skip_serializing_if = "Env::is_empty")]
+    pub env: Env,
     pub verify: Option<String>,
     pub sandbox_copy: Vec<RelPath>,
     pub sandbox_dependencies: Vec<Dependency>,

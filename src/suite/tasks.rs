@@ -19,6 +19,7 @@ struct Settings {
     setup: Option<String>,
     setup_network: Option<bool>,
     shared_setup: Option<SharedSetup>,
+    build: Option<String>,
     verify: Option<String>,
     sandbox_copy: Vec<RelPath>,
     sandbox_dependencies: Vec<Dependency>,
@@ -34,6 +35,7 @@ impl Settings {
         table.replace("setup", &mut self.setup, Field::text_if_any);
         table.replace("setup_network", &mut self.setup_network, Field::flag);
         table.replace("shared_setup", &mut self.shared_setup, shared_setup);
+        table.replace("build", &mut self.build, Field::text_if_any);
         table.replace("verify", &mut self.verify, Field::text_if_any);
         self.sandbox_copy.extend(table.list("sandbox_copy", Field::inner_path));
         self.sandbox_dependencies
@@ -83,6 +85,7 @@ fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Tas
     if settings.repo.is_none() {
         table.lacks("repo", "give the path of the task's git repository");
     }
+    let env = table.get("env").iter().flat_map(Field::env).collect();
     let expensive = table.optional("expensive", Field::flag).unwrap_or(false);
     let solution = table.optional("solution", Field::existing_file);
     let grading = match (table.get("oracle"), table.get("review")) {
@@ -103,6 +106,8 @@ fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Tas
         setup: settings.setup,
         setup_network: settings.setup_network.unwrap_or(true),
         shared_setup: settings.shared_setup,
+        build: settings.build,
+        env,
         verify: settings.verify,
         sandbox_copy: settings.sandbox_copy,
         sandbox_dependencies: settings.sandbox_dependencies,

@@ -18,7 +18,7 @@ use crate::results::sweep_dir::{self, Sweep, Writer};
 use crate::sys::content::Content;
 
 /// The starts of the names of the fields that say how a task's tree is prepared.
-const PREPARATION: [&str; 3] = ["setup", "shared_setup", "sandbox_"];
+const PREPARATION: [&str; 5] = ["setup", "shared_setup", "build", "env", "sandbox_"];
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// Opens a sweep that is to be built on, which must be undamaged.

@@ -174,7 +174,14 @@ impl Grader<'_> {
         evidence: &Evidence,
         oracle_root: Option<String>,
     ) -> Result<Finished> {
-        let mut spec = workspace.shell(&workspace.home()?, command)?;
+        let home = workspace.home()?;
+        if let Some(build) = &self.task.definition.build {
+            let built = workspace.run(&workspace.shell(&home, build)?)?;
+            if !built.ending.is_success() {
+                return Ok(Finished { ending: Ending::BuildFailed(built.ending.into()), ..built });
+            }
+        }
+        let mut spec = workspace.shell(&home, command)?;
         spec.job.services = self.task.definition.services.clone();
         spec.job.env.extend(oracle_root.map(|root| ("WFBENCH_ORACLE_ROOT".to_owned(), root)));
         if !evidence.is_empty() {

@@ -46,8 +46,8 @@ pub struct Language {
     pub detect: fn(&Folder) -> Option<Project>,
     /// The project in a folder that has tests but no manifest.
     pub guess: fn(&Folder) -> Option<Project>,
-    /// The folder in which the user's own setup command puts programs, given what was detected.
-    pub programs_after_setup: fn(setup: &str, detected: &Project) -> Option<String>,
+    /// The folders in which the user's own setup command puts programs, given what was detected.
+    pub programs_after_setup: fn(setup: &str, detected: &Project) -> Vec<String>,
     pub syntax: Syntax,
 
     // How tests are run, and how their results are read.
@@ -145,7 +145,7 @@ impl Language {
         files_to_read: |_| Vec::new(),
         detect: |_| None,
         guess: |_| None,
-        programs_after_setup: |_, _| None,
+        programs_after_setup: |_, _| Vec::new(),
         syntax: Syntax::DEFAULT,
         runners: &[],
         launcher: |_| None,

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{LANGUAGES, file_name};
 use crate::model::{Entry, RelPath, Result};
-use crate::suite::SharedSetup;
+use crate::suite::{Env, SharedSetup};
 use crate::sys::git::Repo;
 
 /// What detection needs of a commit: all of its paths, and the text of a few files.
@@ -25,9 +25,21 @@ pub struct Project {
     pub test: Option<String>,
     pub shared_setup: Option<SharedSetup>,
     pub setup: Option<String>,
-    /// The folder in which setup puts programs.
-    pub programs: Option<String>,
+    /// Compiles the project, offline. It runs after setup, and again before each run of the tests.
+    pub build: Option<String>,
+    /// The folders in which setup puts programs, as the sandbox sees them.
+    pub programs: Vec<String>,
+    /// The variables, other than PATH, that a developer's shell would have.
+    pub env: Env,
     pub dependencies: Dependencies,
+}
+
+impl Project {
+    /// The `env` of the project's tasks.
+    pub fn task_env(&self) -> Env {
+        let path = (!self.programs.is_empty()).then(|| self.programs.join(":") + ":$PATH");
+        self.env.clone().into_iter().chain(path.map(|path| ("PATH".to_owned(), path))).collect()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -11,17 +11,31 @@ use crate::sandbox::{self, ForbiddenPaths, Mount};
 use crate::suite::{Env, Suite, Task};
 use crate::sys::git::Repo;
 
-/// The sandbox environment of each repository that a suite uses.
+/// The sandbox environment of each task of a suite.
 pub struct SandboxEnvs {
-    by_repo: BTreeMap<PathBuf, RepoEnv>,
+    /// By the task's repository, and then by its `env`.
+    by_repo: BTreeMap<PathBuf, BTreeMap<Env, RepoEnv>>,
     sealed: ForbiddenPaths,
 }
 
+#[derive(Clone)]
 pub struct RepoEnv {
     pub sandbox_env: SandboxEnv,
     /// Covers all of the environment that could change what `setup` builds.
     pub digest: Digest,
     pub version_fallbacks: Vec<VersionFallback>,
+}
+
+impl RepoEnv {
+    /// Adds a task's `env`.
+    fn with(&self, variables: &Env) -> Self {
+        let mut env = self.clone();
+        if !variables.is_empty() {
+            sandbox::set_variables(&mut env.sandbox_env.env, variables);
+            env.digest = Digest::of_json(&(self.digest, variables));
+        }
+        env
+    }
 }
 
 impl SandboxEnvs {
@@ -82,13 +96,18 @@ impl SandboxEnvs {
             let digest = Digest::of_json(&(toolchains.digest, &suite.settings.sandbox));
             let version_fallbacks = toolchains.version_fallbacks.clone();
             let sandbox_env = sandbox_env(suite, toolchains, &strict, timeout);
-            ((*path).clone(), RepoEnv { sandbox_env, digest, version_fallbacks })
+            let common = RepoEnv { sandbox_env, digest, version_fallbacks };
+            let tasks = suite.tasks.iter().filter(|task| task.repo == **path);
+            (
+                (*path).clone(),
+                tasks.map(|task| (task.env.clone(), common.with(&task.env))).collect(),
+            )
         });
         Ok(Self { by_repo: by_repo.collect(), sealed })
     }
 
     pub fn of(&self, task: &Task) -> &RepoEnv {
-        &self.by_repo[&task.repo]
+        &self.by_repo[&task.repo][&task.env]
     }
 
     /// Refuses an agent's install if it would expose something sealed.

@@ -100,6 +100,23 @@ impl SetupBuilder<'_> {
         })
     }
 
+    /// Runs the task's `build` on what setup left, so that later builds only do what a patch adds.
+    pub fn compile(
+        &self,
+        command: &str,
+        set_up: &CacheEntry<SetupFacts>,
+        assets: &Assets,
+    ) -> Result<CacheEntry<SetupFacts>> {
+        let env = self.preparer.envs.of(self.task).digest;
+        let key = Digest::of_json(&("built", set_up.key, command, env));
+        self.preparer.machine.cache.get_or_build("setup", key, &self.task.id, |folder| {
+            self.run("build", command, &set_up.facts.snapshot(&set_up.path), folder)?;
+            let base = self.base.path.join("root");
+            let facts = survey(folder, &base, &assets.targets().collect::<Vec<_>>())?;
+            set_up.seal.check().map(|()| facts)
+        })
+    }
+
     /// Installs the dependencies in a tree that holds only the manifests, so that tasks can share them.
     fn shared(&self, shared: &SharedSetup, files: &FileSet) -> Result<CacheEntry<SetupFacts>> {
         let key = Digest::of_json(&(
@@ -124,7 +141,7 @@ impl SetupBuilder<'_> {
         })
     }
 
-    /// Runs a command, with the network, and stores what it leaves as `root` and `home` in `folder`.
+    /// Runs a command, and stores what it leaves as `root` and `home` in `folder`.
     fn run(&self, field: &str, command: &str, snapshot: &Snapshot, folder: &Path) -> Result<()> {
         self.preparer.reporter.status(format!("Running {field} for {}", self.task.id));
         let workspace = Workspace::new(
@@ -134,9 +151,8 @@ impl SetupBuilder<'_> {
         )?;
         let home = workspace.home()?;
         let mut spec = workspace.shell(&home, command)?;
-        let network =
-            if self.task.setup_network { Network::discover() } else { Network::default() };
-        spec.network = self.task.setup_network;
+        spec.network = self.task.setup_network && field != "build";
+        let network = if spec.network { Network::discover() } else { Network::default() };
         spec.mounts.extend(
             network.mounts.into_iter().map(|(host, inside)| Mount::ReadOnly { host, inside }),
         );

@@ -86,9 +86,14 @@ impl Preparer<'_> {
         let base = source.cached(&self.machine.cache, &task.id)?;
         let is_base = task.setup.is_none()
             && task.shared_setup.is_none()
+            && task.build.is_none()
             && assets.targets().next().is_none();
         let builder = SetupBuilder { preparer: self, task, base: &base };
         let set_up = (!is_base).then(|| builder.build(&assets)).transpose()?;
+        let set_up = match (set_up, &task.build) {
+            (Some(set_up), Some(command)) => Some(builder.compile(command, &set_up, &assets)?),
+            (set_up, _) => set_up,
+        };
         let (snapshot, key) = match &set_up {
             Some(entry) => (entry.facts.snapshot(&entry.path), entry.key),
             None => (SetupFacts::default().snapshot(&base.path), base.key),

@@ -26,7 +26,7 @@ pub fn detect(folder: &Folder) -> Option<Project> {
             files: workspace.named(&["go.mod", "go.sum", "go.work", "go.work.sum"]),
         }),
         setup: Some(folder.command("go list -export -deps -test ./... >/dev/null")),
-        programs: None,
         dependencies,
+        ..Project::default()
     })
 }

@@ -16,7 +16,7 @@ pub const LANGUAGE: Language = Language {
     guess: project::guess,
     // Every package manager puts programs in the same folder.
     programs_after_setup: |_, detected| {
-        detected.programs.clone().filter(|_| detected.tool == "node")
+        if detected.tool == "node" { detected.programs.clone() } else { Vec::new() }
     },
     syntax: SYNTAX,
 

@@ -48,9 +48,9 @@ pub fn detect(folder: &Folder) -> Option<Project> {
         tool: "node",
         test: test_command(&package).map(|command| folder.command(&command)),
         shared_setup: installs.then_some(shared_setup),
-        setup: None,
-        programs: installs.then(|| owner.sandbox_path("node_modules/.bin")),
+        programs: Vec::from_iter(installs.then(|| owner.sandbox_path("node_modules/.bin"))),
         dependencies,
+        ..Project::default()
     })
 }
 
@@ -113,7 +113,7 @@ mod tests {
             "only": "nyc tape 'test/**/*.js'"}}"#;
         let project = project(&[("package.json", package), ("package-lock.json", "")]);
         assert_eq!(project.test.unwrap(), "tape 'test/**/*.js'");
-        assert_eq!(project.programs.unwrap(), "/workspace/node_modules/.bin");
+        assert_eq!(project.programs, ["/workspace/node_modules/.bin"]);
         assert!(project.shared_setup.unwrap().command.starts_with("npm ci "));
     }
 

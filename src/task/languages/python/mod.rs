@@ -15,7 +15,9 @@ pub const LANGUAGE: Language = Language {
     files_to_read: project::files_to_read,
     detect: project::detect,
     guess: project::guess,
-    programs_after_setup: |setup, _| setup.contains(".venv").then(|| "/workspace/.venv/bin".into()),
+    programs_after_setup: |setup, _| {
+        Vec::from_iter(setup.contains(".venv").then(|| "/workspace/.venv/bin".into()))
+    },
     syntax: SYNTAX,
 
     runners: &[runners::PYTEST, runners::UNITTEST],

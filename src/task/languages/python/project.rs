@@ -94,11 +94,12 @@ fn project(folder: &Folder) -> Project {
         }),
         setup: installable
             .then(|| folder.command(&format!(".venv/bin/pip install -q -e {editable}"))),
-        programs: needs_venv.then(|| folder.sandbox_path(".venv/bin")),
+        programs: Vec::from_iter(needs_venv.then(|| folder.sandbox_path(".venv/bin"))),
         dependencies: Dependencies {
             required: required.iter().map(|line| package(line)).collect(),
             declared: wanted.into_iter().chain(in_files).collect(),
         },
+        ..Project::default()
     }
 }
 

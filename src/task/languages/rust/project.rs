@@ -29,8 +29,8 @@ pub fn detect(folder: &Folder) -> Option<Project> {
             files,
         }),
         setup: Some(folder.command(&format!("{test} --tests --no-run"))),
-        programs: None,
         dependencies,
+        ..Project::default()
     })
 }
 
