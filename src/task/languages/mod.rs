@@ -2,12 +2,14 @@
 //!
 //! To add a language, write its [`Language`] in a module here, and list it in [`LANGUAGES`].
 
+pub mod ci;
 mod cmake;
 mod go;
 mod javascript;
 pub mod project;
-mod python;
+pub mod python;
 pub mod rust;
+mod search;
 pub mod syntax;
 
 use std::path::Path;
@@ -46,6 +48,8 @@ pub struct Language {
     pub detect: fn(&Folder) -> Option<Project>,
     /// The project in a folder that has tests but no manifest.
     pub guess: fn(&Folder) -> Option<Project>,
+    /// Whether a project inside another one is tested by itself, and not by the outer one's command.
+    pub is_tested_alone: bool,
     /// The folders in which the user's own setup command puts programs, given what was detected.
     pub programs_after_setup: fn(setup: &str, detected: &Project) -> Vec<String>,
     pub syntax: Syntax,
@@ -145,6 +149,7 @@ impl Language {
         files_to_read: |_| Vec::new(),
         detect: |_| None,
         guess: |_| None,
+        is_tested_alone: false,
         programs_after_setup: |_, _| Vec::new(),
         syntax: Syntax::DEFAULT,
         runners: &[],

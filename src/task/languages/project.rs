@@ -1,10 +1,10 @@
 //! Works out from a commit's manifests how to install its dependencies and run its tests.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{LANGUAGES, file_name};
+pub use super::search::{detect, guess};
+use super::{LANGUAGES, ci, file_name};
 use crate::model::{Entry, RelPath, Result};
 use crate::suite::{Env, SharedSetup};
 use crate::sys::git::Repo;
@@ -14,6 +14,10 @@ use crate::sys::git::Repo;
 pub struct CommitFiles {
     pub paths: BTreeSet<RelPath>,
     pub texts: BTreeMap<RelPath, String>,
+    /// The day of the commit, as `2024-12-31`.
+    pub day: Option<String>,
+    /// The nearest tag at or before the commit that holds a version number.
+    pub release: Option<String>,
 }
 
 /// How to test one commit.
@@ -68,10 +72,16 @@ impl CommitFiles {
         let paths: Vec<&RelPath> = entries.iter().map(|entry| &entry.path).collect();
         let wanted: BTreeSet<&RelPath> =
             LANGUAGES.iter().flat_map(|language| (language.files_to_read)(&paths)).collect();
-        let wanted = entries.iter().filter(|entry| wanted.contains(&entry.path));
+        let wanted =
+            entries.iter().filter(|it| wanted.contains(&it.path) || ci::is_workflow(&it.path));
         let files = repo.files(&wanted.cloned().collect::<Vec<_>>())?;
         let text = |entry: &Entry| String::from_utf8_lossy(entry.bytes()).replace('\u{feff}', "");
+        let ask = |args: &[&str]| {
+            Some(String::from_utf8_lossy(&repo.git(args, b"").ok()?).trim().to_owned())
+        };
         Ok(Self {
+            day: ask(&["log", "-1", "--no-show-signature", "--format=%cs", commit, "--"]),
+            release: ask(&["describe", "--tags", "--abbrev=0", "--match=*[0-9].[0-9]*", commit]),
             texts: files.iter().map(|(path, entry)| (path.clone(), text(entry))).collect(),
             paths: entries.into_iter().map(|entry| entry.path).collect(),
         })
@@ -80,42 +90,6 @@ impl CommitFiles {
 
 pub(super) fn files_named<'a>(paths: &[&'a RelPath], name: &str) -> Vec<&'a RelPath> {
     paths.iter().copied().filter(|path| file_name(path) == name).collect()
-}
-
-/// The project that `folder` belongs to.
-///
-/// One folder may have the manifests of several languages. The language with the most files in
-/// `changed` is then chosen, or else the language with the most files in the folder.
-pub fn detect(
-    commit: &CommitFiles,
-    folder: Option<&RelPath>,
-    changed: &[RelPath],
-) -> Option<Project> {
-    upwards(commit, folder).find_map(|folder| {
-        let found = LANGUAGES.iter().filter_map(|language| {
-            let project = (language.detect)(&folder)?;
-            let is_source = |path: &&RelPath| language.is_source(path);
-            let weight = (
-                changed.iter().filter(is_source).count(),
-                folder.files().filter(is_source).count(),
-            );
-            Some((weight, project))
-        });
-        found.min_by_key(|(weight, _)| Reverse(*weight)).map(|(_, project)| project)
-    })
-}
-
-/// A project that has tests but no manifest.
-pub fn guess(commit: &CommitFiles, folder: Option<&RelPath>) -> Option<Project> {
-    upwards(commit, folder)
-        .find_map(|folder| LANGUAGES.iter().find_map(|language| (language.guess)(&folder)))
-}
-
-fn upwards<'a>(
-    commit: &'a CommitFiles,
-    from: Option<&'a RelPath>,
-) -> impl Iterator<Item = Folder<'a>> {
-    from.map_or(Path::new(""), |folder| folder).ancestors().map(|path| Folder { commit, path })
 }
 
 /// One folder of a commit.
@@ -192,7 +166,7 @@ pub(super) mod tests {
     pub fn commit(files: &[(&'static str, &str)]) -> CommitFiles {
         let files = files.iter().map(|(path, text)| (RelPath::literal(path), (*text).to_owned()));
         let texts: BTreeMap<RelPath, String> = files.collect();
-        CommitFiles { paths: texts.keys().cloned().collect(), texts }
+        CommitFiles { paths: texts.keys().cloned().collect(), texts, ..CommitFiles::default() }
     }
 
     pub fn project(files: &[(&'static str, &str)]) -> Project {

@@ -13,6 +13,7 @@ pub const LANGUAGE: Language = Language {
 
     files_to_read: |paths| files_named(paths, "go.mod"),
     detect: project::detect,
+    is_tested_alone: true,
     syntax: SYNTAX,
 
     runners: &[runners::GO_TEST],

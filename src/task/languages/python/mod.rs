@@ -15,6 +15,7 @@ pub const LANGUAGE: Language = Language {
     files_to_read: project::files_to_read,
     detect: project::detect,
     guess: project::guess,
+    is_tested_alone: true,
     programs_after_setup: |setup, _| {
         Vec::from_iter(setup.contains(".venv").then(|| "/workspace/.venv/bin".into()))
     },
