@@ -4,6 +4,7 @@
 use super::Halt;
 use super::dialect::{AnswerSummary, Usage};
 use super::exchange::Exchange;
+use super::sources::RequestCost;
 use crate::model::usage::PaidRequest;
 
 /// Fewer than a token of code or prose takes, so that an estimate errs high.
@@ -23,23 +24,33 @@ impl Exchange {
         self.permit.iter().for_each(|permit| permit.waive());
     }
 
-    pub fn pay(&self, summary: &AnswerSummary) {
-        let Some(permit) = &self.permit else { return };
+    /// Returns the cost, if that is known.
+    pub fn pay(&self, summary: &AnswerSummary) -> Option<RequestCost> {
+        let permit = self.permit.as_ref()?;
         let (request, gap) = self.price(summary);
         if let Some(gap) = gap {
             let warning = format!("{gap}. Money caps count it at a cautious estimate");
             self.account.shared.warn_once(warning);
         }
+        let prices = &self.account.shared.prices;
+        let cost =
+            request.cost_usd.map(|usd| prices.itemise(&request.model, &self.usage(summary), usd));
         permit.pay(request);
+        cost
+    }
+
+    fn usage(&self, summary: &AnswerSummary) -> Usage {
+        let mut usage = summary.usage.clone().unwrap_or_default();
+        // Not every server repeats the tier in its answer.
+        usage.tier = usage.tier.or_else(|| self.tier.clone());
+        usage
     }
 
     /// The request's line on the bill, and why its cost is not known, if it is not.
     fn price(&self, summary: &AnswerSummary) -> (PaidRequest, Option<String>) {
         let prices = &self.account.shared.prices;
         let model = prices.billed_model(&self.model, summary.model.as_deref());
-        let mut usage = summary.usage.clone().unwrap_or_default();
-        // Not every server repeats the tier in its answer.
-        usage.tier = usage.tier.or_else(|| self.tier.clone());
+        let mut usage = self.usage(summary);
         let tokens = summary.whole_usage().map(|usage| usage.tokens);
         let cost = match tokens {
             Some(_) if summary.is_free => Ok(0.0),

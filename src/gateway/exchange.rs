@@ -32,6 +32,7 @@ const MAX_ERROR_BYTES: usize = 1 << 20;
 const MAX_WAIT: Duration = Duration::from_secs(3600);
 
 pub struct Exchange {
+    pub id: u64,
     pub account: Arc<Account>,
     pub endpoint: Endpoint,
     pub model: String,
@@ -73,14 +74,15 @@ impl Exchange {
             }
             UpstreamKind::Scripted(script) => self.ask_script(script, &outgoing),
         };
-        drop(outgoing);
         let (outcome, reply) = match answer {
-            Ok((head, answer)) => return self.relay(head, answer, agent, hang_up).await,
+            Ok((head, answer)) => return self.relay(outgoing, head, answer, agent, hang_up).await,
             Err(Unanswered::Ended(outcome, reply)) => (outcome, *reply),
             Err(Unanswered::Halted(halt)) => {
                 (RequestOutcome::Dropped, reply::halted(self.endpoint.dialect, &halt))
             }
         };
+        self.tap_request(&mut Some(outgoing));
+        self.tap_end(None);
         if let Some(permit) = self.permit.take() {
             let listener = if agent.is_closed() { Listener::Gone } else { Listener::Present };
             permit.end(outcome, None, listener);

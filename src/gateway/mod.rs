@@ -4,6 +4,7 @@
 //! A request passes through four modules. `server` checks that it is an allowed model request.
 //! `account` checks the budget. `exchange` sends it and waits out rate limits. `stream` relays the
 //! answer. On the way, `blame` decides whose fault an error is, and `billing` what was paid.
+//! `tap` passes each request on to `request_log`, which saves it and has `sources` split its cost.
 
 mod account;
 mod address;
@@ -23,13 +24,16 @@ mod price_table;
 mod prices;
 mod provider_client;
 mod reply;
+mod request_log;
 mod route;
 mod script;
 mod scrub;
 mod server;
 mod session;
 mod shared;
+pub mod sources;
 mod stream;
+pub mod tap;
 #[cfg(test)]
 mod tests;
 mod throttle;
@@ -44,6 +48,7 @@ pub use blame::AgentExit;
 use budget::SweepBudget;
 pub use credentials::key_in_environment;
 pub use prices::Prices;
+pub use request_log::{LoggedRequests, RequestLog, SavedRequests};
 pub use route::{is_switched_on, override_in_environment};
 pub use session::{Halt, Ledger, Probe, Session, SessionSpec, SessionUsage, at_socket};
 use shared::SharedState;

@@ -96,8 +96,8 @@ async fn answer(
 
     // A separate task meters the request even if the agent hangs up.
     let (agent, reply) = oneshot::channel();
-    let exchange =
-        Exchange { account: Arc::clone(account), endpoint, model, tier, asked_bytes, permit };
+    let (id, account) = (account.shared.next_ticket(), Arc::clone(account));
+    let exchange = Exchange { id, account, endpoint, model, tier, asked_bytes, permit };
     tokio::spawn(exchange.run(outgoing, agent));
     reply.await.map_err(|_| refuse(StatusCode::BAD_GATEWAY, "the request was dropped"))
 }

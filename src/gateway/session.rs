@@ -16,7 +16,8 @@ use tokio::runtime::Handle;
 use super::account::{Account, SessionPhase};
 use super::health::ProviderFault;
 use super::shared::SharedState;
-use super::{Upstream, server};
+use super::tap::Tap;
+use super::{Upstream, lock, server};
 use crate::model::context::Sighting;
 use crate::model::row::CellId;
 use crate::model::usage::{Bill, Charge, Models};
@@ -123,6 +124,11 @@ impl Session {
         &self.account.token
     }
 
+    /// Sends `tap` the requests that come from now on.
+    pub fn tap(&self, tap: Tap) {
+        *lock(&self.account.tap) = Some(tap);
+    }
+
     /// The time spent waiting for rate limits, including any wait in progress.
     pub fn waited(&self) -> Duration {
         self.account.waited()
@@ -152,6 +158,8 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.account.enter(SessionPhase::Abandoned);
+        // A request that hangs must not keep the listener waiting.
+        lock(&self.account.tap).take();
         // The socket's folder may be gone already.
         fs::remove_file(&self.account.spec.socket).ok();
     }

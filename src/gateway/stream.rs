@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::answer::{Answer, HangUp, StreamEnd};
 use super::dialect::AnswerSummary;
-use super::exchange::{Exchange, ReplySender};
+use super::exchange::{Exchange, Outgoing, ReplySender};
 use super::health::{Listener, RequestOutcome};
 use super::lock;
 use super::reply::{self, Relayed};
@@ -48,6 +48,7 @@ impl Exchange {
     /// Reads the whole answer even if the agent hangs up, because the usage comes last.
     pub async fn relay(
         mut self,
+        outgoing: Outgoing,
         head: Parts,
         mut answer: Answer,
         agent: ReplySender,
@@ -61,7 +62,7 @@ impl Exchange {
 
         let secrets = answer.secrets.clone();
         let mut scrubber = Scrubber::new(&secrets, MIN_IN_ANSWERS);
-        let mut is_cut = false;
+        let (mut is_cut, mut untapped) = (false, Some(outgoing));
         loop {
             let chunk = hang_up.during(to_agent.closed(), answer.next(&self.account)).await;
             // An error after the stream's closing event does not affect the agent.
@@ -72,12 +73,14 @@ impl Exchange {
                 } else {
                     answer.left_at(hang_up)
                 };
+                self.tap_request(&mut untapped);
                 self.settle(summary, &answer, agent);
             }
             let Some(chunk) = chunk else { break };
             let began = Instant::now();
             to_agent.send(Ok(scrubber.push(&chunk))).await;
             answer.excuse(began.elapsed());
+            self.tap_request(&mut untapped);
         }
         to_agent.send(Ok(scrubber.finish(&[]))).await;
         if is_cut {
@@ -95,9 +98,8 @@ impl Exchange {
 
         let was_taken = summary.failure.is_none()
             && answer.end.as_ref().is_some_and(|end| *end != StreamEnd::Whole || answer.has_events);
-        if summary.began || summary.usage.is_some() || was_taken {
-            self.pay(&summary);
-        }
+        let is_charged = summary.began || summary.usage.is_some() || was_taken;
+        self.tap_end(is_charged.then(|| self.pay(&summary)).flatten());
         let outcome = self.blame_answer(&summary, answer, agent);
         if let (RequestOutcome::Served, Some(client)) = (&outcome, &answer.client) {
             lock(&client.throttle).served();

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::redact::Redactor;
 use super::review::ReviewScore;
+use super::source::CostBySource;
 use super::usage::{Bill, Claim, Models};
 use super::{Digest, Name, RelPath};
 
@@ -92,6 +93,8 @@ pub struct Row {
     pub cache_creation_input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
+    /// An estimate of where `cost_usd` went. The parts add up to it.
+    pub cost_by_source: Option<CostBySource>,
     /// What the lost attempts at this cell spent. The bill includes it, and the gate does not.
     pub lost_cost_usd: Option<f64>,
     /// The agent's time, without grading and without waits for rate limits.
@@ -175,6 +178,10 @@ pub enum ArtifactKind {
     Plan,
     /// A review task's findings.
     Review,
+    /// What each check printed, under a line that names the check.
+    CheckOutput,
+    /// What the model was sent, for `gateway::SavedRequests`.
+    Requests,
 }
 
 impl ArtifactKind {
@@ -186,6 +193,8 @@ impl ArtifactKind {
             Self::OracleOutput => "oracle.txt",
             Self::Plan => "plan.txt",
             Self::Review => "review.json",
+            Self::CheckOutput => "checks.txt",
+            Self::Requests => "requests.jsonl",
         }
     }
 }

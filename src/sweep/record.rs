@@ -6,6 +6,7 @@ use crate::model::fault::{ArmFailure, Loss};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::Plan;
 use crate::model::row::{CellId, Row};
+use crate::model::source::adding_up_to;
 use crate::model::usage::Bill;
 use crate::results::sweep_dir::Writer;
 use crate::task::inputs::ArmInputs;
@@ -16,6 +17,7 @@ pub(super) fn measured_row(CellResult { failure, activity, diff, grade }: CellRe
         steps,
         turns,
         models,
+        cost_by_source,
         agent_reported,
         tool_use_counts,
         skill_invoked,
@@ -31,6 +33,7 @@ pub(super) fn measured_row(CellResult { failure, activity, diff, grade }: CellRe
         cache_creation_input_tokens: bill.tokens.map(|tokens| tokens.cache_creation_input_tokens),
         output_tokens: bill.tokens.map(|tokens| tokens.output_tokens),
         cost_usd: bill.cost_usd,
+        cost_by_source: bill.cost_usd.map(|usd| adding_up_to(usd, cost_by_source)),
         duration_s: Some(steps.iter().map(|step| step.duration_s).sum()),
         num_turns: Some(turns),
         models,

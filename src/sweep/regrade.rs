@@ -168,7 +168,10 @@ impl Regrader<'_> {
         }
         let ended_well = cell::ended_well(row);
         artifacts.retain(|kind, _| {
-            !matches!(kind, ArtifactKind::VerifyOutput | ArtifactKind::OracleOutput)
+            !matches!(
+                kind,
+                ArtifactKind::VerifyOutput | ArtifactKind::OracleOutput | ArtifactKind::CheckOutput
+            )
         });
         let result = match self.grade(task, ended_well, artifacts).map_err(CellFault::from) {
             Ok(result) if is_masked && ended_well && result.failure.is_some() => {

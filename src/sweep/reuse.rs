@@ -36,7 +36,9 @@ pub(super) fn open(dir: &Path) -> Result<Sweep> {
 
 pub(super) fn artifacts(sweep: &Sweep, row: &Row) -> Result<Artifacts> {
     let open = |kind, artifact| match kind {
-        ArtifactKind::Transcript => sweep_dir::open_artifact(&sweep.dir, artifact),
+        ArtifactKind::Transcript | ArtifactKind::Requests => {
+            sweep_dir::open_artifact(&sweep.dir, artifact)
+        }
         _ => sweep.artifact(artifact).map(Content::Held),
     };
     row.artifacts.iter().map(|(&kind, artifact)| Ok((kind, open(kind, artifact)?))).collect()

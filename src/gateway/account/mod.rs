@@ -12,6 +12,7 @@ use super::dialect::Request;
 use super::health::ProviderHealth;
 use super::models::ModelWatch;
 use super::shared::SharedState;
+use super::tap::Tap;
 use super::{Halt, SessionSpec, SessionUsage, lock};
 use crate::model::Error;
 use crate::model::cap::is_reached;
@@ -35,6 +36,7 @@ pub struct Account {
     pub spec: SessionSpec,
     pub shared: Arc<SharedState>,
     pub token: String,
+    pub tap: Mutex<Option<Tap>>,
     phase: watch::Sender<SessionPhase>,
     slots: Arc<Semaphore>,
     state: Mutex<AccountState>,
@@ -63,7 +65,8 @@ impl Account {
             health: ProviderHealth::new(spec.model.clone()),
             models: ModelWatch::default(),
         });
-        Self { spec, shared, token, phase, slots, state, settled: Condvar::new() }
+        let (tap, settled) = (Mutex::default(), Condvar::new());
+        Self { spec, shared, token, tap, phase, slots, state, settled }
     }
 
     pub fn enter(&self, phase: SessionPhase) {

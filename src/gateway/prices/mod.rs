@@ -8,6 +8,7 @@ use jiff::tz::Offset;
 use super::dialect::{Tier, Usage};
 use super::model_name::{normalised, same_model, split_date};
 use super::price_table;
+use super::sources::RequestCost;
 use crate::model::usage::{LongContext, Price};
 use crate::model::{Error, Result, codes};
 
@@ -118,6 +119,25 @@ impl Prices {
         };
         let sum = used.map(cost).try_fold(0.0, |sum, cost| cost.map(|cost| sum + cost))?;
         Ok(usage.price_factor.unwrap_or(1.0) * sum / 1e6)
+    }
+
+    /// Divides a request's cost by how its tokens were billed. A provider that states only the sum is
+    /// taken to have the usual ratios between its rates.
+    pub(super) fn itemise(&self, model: &str, usage: &Usage, usd: f64) -> RequestCost {
+        let price = self.at_tier(model, &tier_suffix(usage)).or_else(|| self.get(model));
+        let price = price.unwrap_or(FALLBACK_PRICE);
+        let items = items(applicable_rates(&price, usage), usage);
+        let weights =
+            items.map(|item| item.tokens as f64 * item.rate.unwrap_or(item.cautious_rate));
+        let sum: f64 = weights.iter().sum();
+        let [input, read, written, written_for_an_hour, output_usd] =
+            weights.map(|weight| if sum > 0.0 { usd * weight / sum } else { 0.0 });
+        let prompt = [
+            (usage.tokens.cache_read_input_tokens, read),
+            (usage.tokens.cache_creation_input_tokens, written + written_for_an_hour),
+            (usage.tokens.input_tokens, input),
+        ];
+        RequestCost { prompt, output_usd }
     }
 
     /// A high estimate that the caps use when the cost is unknown. It is never reported as a cost.

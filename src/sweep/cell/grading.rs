@@ -110,8 +110,10 @@ impl CellGrading<'_> {
         let mut given = evidence(self.artifacts, &[Patch, Transcript, Plan, Review]);
         given.entry("WFBENCH_PATCH").or_insert((RelPath::literal(Patch.file_name()), &nothing));
         given.insert("WFBENCH_REPLY", (RelPath::literal("reply.txt"), &reply));
+        let mut printed = Vec::new();
         for check in &self.grader.task.definition.checks {
             let finished = self.grader.command(&check.command, changes, &given)?;
+            printed.extend(check_output(&check.name, &finished));
             // A check that lacks its program says nothing about the patch, so it stays unknown.
             if let Some(missing) = MissingRunner::of(self.grader, &check.command, &finished)
                 && self.never_installed(&check.command, &missing)?.is_some()
@@ -119,6 +121,9 @@ impl CellGrading<'_> {
                 continue;
             }
             self.grade.checks.insert(check.name.to_string(), finished.ending.is_success());
+        }
+        if !printed.is_empty() {
+            self.artifacts.insert(ArtifactKind::CheckOutput, printed.into());
         }
         Ok(())
     }
@@ -213,6 +218,13 @@ impl CellGrading<'_> {
     }
 }
 
+/// A check's part of the checks' saved output.
+fn check_output(name: &str, finished: &Finished) -> Vec<u8> {
+    let output = sandbox::tail(&finished.stdout, KEPT_OUTPUT);
+    let end = if output.is_empty() || output.ends_with(b"\n") { "" } else { "\n" };
+    [format!("==> {name} {}\n", finished.ending).as_bytes(), output, end.as_bytes()].concat()
+}
+
 /// A cell's row keeps only an error's message, so the message holds the fix.
 fn broken_grader(why: &str) -> Error {
     let message = format!(
@@ -233,7 +245,10 @@ fn evidence<'a>(artifacts: &'a Artifacts, kinds: &[ArtifactKind]) -> Evidence<'a
             ArtifactKind::Transcript => "WFBENCH_TRANSCRIPT",
             ArtifactKind::Plan => "WFBENCH_PLAN",
             ArtifactKind::Review => "WFBENCH_REVIEW_OUTPUT",
-            ArtifactKind::VerifyOutput | ArtifactKind::OracleOutput => return None,
+            ArtifactKind::VerifyOutput
+            | ArtifactKind::OracleOutput
+            | ArtifactKind::CheckOutput
+            | ArtifactKind::Requests => return None,
         };
         Some((variable, (RelPath::literal(kind.file_name()), artifacts.get(kind)?)))
     });

@@ -3,6 +3,7 @@
 mod conversation;
 mod grading;
 mod harness;
+mod landmarks;
 mod plan;
 mod result;
 mod saved_patch;

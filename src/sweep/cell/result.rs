@@ -8,6 +8,7 @@ use crate::model::fault::{ArmFailure, Loss};
 use crate::model::redact::Redactor;
 use crate::model::review::ReviewScore;
 use crate::model::row::{ArtifactKind, StepRow};
+use crate::model::source::CostBySource;
 use crate::model::usage::{Claim, Models};
 use crate::sys::content::Content;
 
@@ -38,6 +39,8 @@ pub struct Activity {
     pub steps: Vec<StepRow>,
     pub turns: u64,
     pub models: Models,
+    /// The sweep fills this in, since only the gateway sees the requests.
+    pub cost_by_source: CostBySource,
     pub agent_reported: Option<Claim>,
     pub tool_use_counts: BTreeMap<String, u64>,
     pub skill_invoked: Option<bool>,

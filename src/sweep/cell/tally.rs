@@ -93,6 +93,7 @@ impl Tally {
             steps: self.steps.clone(),
             turns: self.turns,
             models: self.models.clone(),
+            cost_by_source: Default::default(),
             agent_reported: spec.arm.agent.claim(&self.outputs),
             tool_use_counts,
             skill_invoked,

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::gateway::{Session, SessionSpec, SessionUsage, Upstream};
+use crate::gateway::{RequestLog, Session, SessionSpec, SessionUsage, Upstream};
 use crate::model::{Error, Result};
 use crate::sweep::cell::{CellSpec, Harness, Meter, SessionLimits};
 use crate::sweep::workers::Workers;
@@ -12,6 +12,7 @@ pub(super) struct LocalHarness<'a> {
     pub workers: &'a Workers<'a>,
     pub upstream: &'a Upstream,
     pub spec: &'a CellSpec,
+    pub requests: &'a RequestLog,
 }
 
 impl Harness for LocalHarness<'_> {
@@ -29,6 +30,7 @@ impl Harness for LocalHarness<'_> {
             watch,
             ledger: self.workers.ledger(&self.spec.id),
         })?;
+        self.requests.follow(&session);
         Ok(Box::new(session))
     }
 

@@ -8,7 +8,8 @@ mod slurm;
 
 use super::cell::{self, Attempt, CellSpec, Runtime};
 use super::workers::Workers;
-use crate::gateway::Upstream;
+use crate::gateway::{LoggedRequests, RequestLog, Upstream};
+use crate::model::row::ArtifactKind;
 use crate::model::{Result, plan};
 use crate::task::inputs::Inputs;
 use crate::task::prepare::{PreparedArm, Preparer};
@@ -44,10 +45,20 @@ impl Executor {
         upstream: &Upstream,
         spec: &CellSpec,
     ) -> Result<Attempt> {
-        let harness = &LocalHarness { workers, upstream, spec };
-        match self {
+        let (file, secrets) =
+            (workers.machine.scratch().spool()?, [spec.secrets(), workers.suite_secrets.clone()]);
+        let requests =
+            RequestLog::start(&workers.gateway, file, spec.landmarks(), secrets.concat())?;
+        let harness = &LocalHarness { workers, upstream, spec, requests: &requests };
+        let mut attempt = match self {
             Self::Local => cell::run(&Runtime { machine: workers.machine, harness }, spec),
             Self::Slurm(cluster) => cluster.attempt(harness),
+        }?;
+        let LoggedRequests { saved, costs } = requests.finish()?;
+        attempt.artifacts.extend(saved.map(|saved| (ArtifactKind::Requests, saved)));
+        if let Ok(result) = &mut attempt.result {
+            result.activity.cost_by_source = costs;
         }
+        Ok(attempt)
     }
 }

@@ -12,6 +12,7 @@ use crate::analysis::report::table::excerpt;
 use crate::analysis::report::{Edition, Report, artifacts, glossary, tally};
 use crate::model::RelPath;
 use crate::model::row::{Artifact, ArtifactKind, Row};
+use crate::model::source::largest_first;
 use crate::model::text::counted;
 use crate::results::sweep_dir::{Sweep, open_artifact};
 use crate::suite::{Grading, Task};
@@ -60,7 +61,7 @@ enum FileContent {
 impl<'a> CellView<'a> {
     /// The files' content fills at most about `allowance` bytes.
     pub fn of(report: &Report, task: Option<&Task>, row: &'a Row, allowance: usize) -> Self {
-        let cap = fair_cap(row.artifacts.values().map(|file| file.bytes as usize), allowance);
+        let cap = fair_cap(shown_files(row).map(|(_, file)| file.bytes as usize), allowance);
         let file = |(&kind, file): (&ArtifactKind, &'a Artifact)| {
             let absent = |path, why| CellFile { path, content: FileContent::Absent(why) };
             let file = match report.sweep {
@@ -85,9 +86,14 @@ impl<'a> CellView<'a> {
             flags: lines(&row.flags),
             facts: facts(row),
             tests: TestRun::all(report, task, row),
-            files: row.artifacts.iter().map(file).collect(),
+            files: shown_files(row).map(file).collect(),
         }
     }
+}
+
+/// The requests repeat the transcript at far greater length. `wfbench show` prints them.
+pub fn shown_files(row: &Row) -> impl Iterator<Item = (&ArtifactKind, &Artifact)> {
+    row.artifacts.iter().filter(|(kind, _)| **kind != ArtifactKind::Requests)
 }
 
 impl TestRun {
@@ -120,7 +126,14 @@ impl TestRun {
             None => ("Hidden tests", None),
         };
         let hidden = run(title, oracle, row.oracle_passed, ArtifactKind::OracleOutput);
-        [hidden].into_iter().chain(visible).collect()
+        let checks = row.artifacts.contains_key(&ArtifactKind::CheckOutput).then_some(Self {
+            title: "Checks",
+            command: None,
+            passed: None,
+            result: "A check does not decide whether the cell is solved.",
+            output: ArtifactKind::CheckOutput,
+        });
+        [hidden].into_iter().chain(visible).chain(checks).collect()
     }
 }
 
@@ -154,8 +167,19 @@ fn facts(row: &Row) -> Vec<(&'static str, String)> {
     let review = row.review_score.as_ref();
     let cost = row.cost_usd.filter(|_| metering::used_a_model(row));
     let answered = row.models.iter().filter(|(_, used)| used.answered > 0);
+    let costs = row.cost_by_source.as_ref().map(largest_first).unwrap_or_default();
     let facts = [
         ("Cost", Some(cost.map_or_else(|| "not measured".into(), usd))),
+        (
+            "Largest costs",
+            list(
+                costs
+                    .into_iter()
+                    .take(3)
+                    .map(|(source, it)| format!("{source} {}", usd(it)))
+                    .collect(),
+            ),
+        ),
         ("Tokens in", metering::prompt_tokens(row).map(number)),
         ("Tokens out", row.output_tokens.map(number)),
         ("Turns", row.num_turns.map(number)),

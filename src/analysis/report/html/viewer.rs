@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 
-use super::cell::CellView;
+use super::cell::{CellView, shown_files};
 use super::clip::{fair_cap, readable};
 use super::grid::Grid;
 use crate::analysis::report::{Edition, Report};
@@ -65,7 +65,7 @@ fn pack(value: &impl Serialize) -> String {
 /// failures come next, because people open those cells most.
 fn allowances(cells: &[(&Row, bool)], mut room: usize) -> Vec<usize> {
     let size = |row: &Row| {
-        row.artifacts.values().fold(0, |sum: usize, file| sum.saturating_add(file.bytes as usize))
+        shown_files(row).fold(0, |sum: usize, (_, file)| sum.saturating_add(file.bytes as usize))
     };
     let cap = fair_cap(cells.iter().map(|(row, _)| size(row)), room);
     let cap = cap.clamp(CELL_BYTES.0, CELL_BYTES.1);
