@@ -29,7 +29,7 @@ pub struct Args {
     commands: CommandFlags,
 
     /// Stop at this many tasks, newest first
-    #[arg(long, value_name = "N", default_value = "20")]
+    #[arg(long, value_name = "N", default_value = "100")]
     limit: NonZero<usize>,
 
     /// Leave out commits from before this day, such as 2025-01-31

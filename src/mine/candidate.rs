@@ -69,11 +69,26 @@ impl Candidate {
         self.change.solution_patch(&source.repo, (&self.parent, &self.commit.id))
     }
 
+    /// The code and the tests that the commit changes.
+    pub fn changed_paths(&self) -> Vec<RelPath> {
+        let files = self.change.with(Role::Code).chain(self.change.with(Role::Test));
+        files.map(|file| file.path.clone()).collect()
+    }
+
+    /// What `{{tests}}` stands for: the changed test files, without their data.
+    pub fn test_sources(&self) -> Vec<&RelPath> {
+        let is_source_file = |path: &&RelPath| {
+            self.change.with(Role::Code).any(|code| extension(&code.path) == extension(path))
+        };
+        let kept = self.change.with(Role::Test).filter(|file| file.after.is_some());
+        kept.map(|file| &file.path).filter(is_source_file).collect()
+    }
+
     /// The task without `must_pass`, which only a run of the tests can fill in.
     pub fn draft(&self, source: &MiningSource) -> MineResult<(DraftTask, FailureClues)> {
         let Self { change, id, .. } = self;
         let paths = |role| change.with(role).map(|file| file.path.clone());
-        let changed: Vec<RelPath> = paths(Role::Code).chain(paths(Role::Test)).collect();
+        let changed = self.changed_paths();
         let old = CommitFiles::read(&source.repo, &self.parent)?;
         let new = CommitFiles::read(&source.repo, &self.commit.id)?;
         let [mut before, after] = [&old, &new].map(|commit_files| {
@@ -88,12 +103,8 @@ impl Candidate {
             before = after.clone();
         }
 
-        let (kept, deleted): (Vec<_>, Vec<_>) =
-            change.with(Role::Test).partition(|file| file.after.is_some());
-        let is_source_file =
-            |path: &&RelPath| paths(Role::Code).any(|code| extension(&code) == extension(path));
-        let mut test_sources: Vec<&RelPath> =
-            kept.iter().map(|file| &file.path).filter(is_source_file).collect();
+        let deleted: Vec<_> = change.with(Role::Test).filter(|file| file.after.is_none()).collect();
+        let mut test_sources = self.test_sources();
         let test = after.test.as_ref().ok_or(Reason::NoRunner)?;
         let commands = source.commands.for_task(before.clone(), test, &test_sources);
         test_sources.retain(|path| old.paths.contains(*path));

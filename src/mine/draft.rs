@@ -5,6 +5,7 @@ use std::fmt;
 use serde_saphyr::FlowSeq;
 
 use super::commands::TaskCommands;
+use super::own_files::HIDDEN_ENDING;
 use crate::model::RelPath;
 
 #[derive(Clone, Debug)]
@@ -21,7 +22,7 @@ pub struct DraftTask {
     /// Commands that the oracle runs before the tests.
     pub prelude: Vec<String>,
     /// The hidden tests' paths in the workspace. Each is copied from the same path below
-    /// `files_in`.
+    /// `files_in`, with `HIDDEN_ENDING` added.
     pub files: Vec<RelPath>,
     pub files_in: String,
     pub protect: Vec<String>,
@@ -76,7 +77,7 @@ impl fmt::Display for DraftTask {
         key_value(f, 2, "command", Some(&steps.join("; ")))?;
         writeln!(f, "    into: workspace")?;
         let placed = self.files.iter().map(|target| {
-            let source = format!("{}/{target}", self.files_in);
+            let source = format!("{}/{target}{HIDDEN_ENDING}", self.files_in);
             format!("{{source: {}, target: {}}}", scalar(&source), scalar(&target.to_string()))
         });
         block_list(f, "files", placed.collect())?;

@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use super::own_files::JOURNAL;
 use super::reason::Dropped;
 use crate::model::{Digest, Error, IoContext, Result, codes};
 
@@ -27,6 +28,8 @@ pub enum Record {
     Added(String),
     /// The suite was started afresh.
     Emptied(()),
+    /// The commands worked when they were tried. The digest covers them and their commit.
+    Working(Digest),
     /// A commit was dropped. `inputs` covers everything that the decision depended on.
     Dropped {
         #[serde(rename = "trial")]
@@ -40,12 +43,13 @@ pub struct Journal {
     /// Locked for as long as it is open.
     file: Mutex<File>,
     pub added: HashSet<String>,
+    pub working: HashSet<Digest>,
     pub dropped: HashMap<Digest, Dropped>,
 }
 
 impl Journal {
     pub fn open(folder: &Path) -> Result<Self> {
-        let path = folder.join("mining.jsonl");
+        let path = folder.join(JOURNAL);
         let mut file = OpenOptions::new()
             .read(true)
             .append(true)
@@ -62,7 +66,8 @@ impl Journal {
         if bytes.last().is_some_and(|last| *last != b'\n') {
             file.write_all(b"\n").cannot("write", &path)?;
         }
-        let (mut added, mut dropped) = (HashSet::new(), HashMap::new());
+        let (mut added, mut working, mut dropped) =
+            (HashSet::new(), HashSet::new(), HashMap::new());
         // A line that is cut short or from another version is skipped. Its commit is tried again.
         let lines = bytes
             .split(|byte| *byte == b'\n')
@@ -71,10 +76,11 @@ impl Journal {
             match line.record {
                 Record::Added(id) => drop(added.insert(id)),
                 Record::Emptied(()) => added.clear(),
+                Record::Working(inputs) => drop(working.insert(inputs)),
                 Record::Dropped { inputs, why } => drop(dropped.insert(inputs, why)),
             }
         }
-        Ok(Self { path, file: Mutex::new(file), added, dropped })
+        Ok(Self { path, file: Mutex::new(file), added, working, dropped })
     }
 
     pub fn forget_tasks(&mut self) -> Result<()> {

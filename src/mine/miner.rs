@@ -9,11 +9,13 @@ use super::commands::UserCommands;
 use super::describe::Describer;
 use super::history::History;
 use super::output::SuiteFolder;
+use super::own_files::LISTING;
 use super::paths::Roles;
 use super::queue::examine_history;
 use super::starter::{Starter, path_from};
 use super::summary::{Decisions, nothing_mined, summary};
 use super::tester::Tester;
+use super::trial::Trial;
 use super::validate::CommitValidator;
 use crate::agent;
 use crate::model::text::{counted, printable};
@@ -55,13 +57,9 @@ pub fn mine(
     std::fs::create_dir_all(&options.out).cannot("create", &options.out)?;
     let name = path_from(&options.out.canonicalize().cannot("find", &options.out)?, repo.root());
     let overrides = Overrides { base_url: options.base_url.clone(), ..Overrides::default() };
-    let output = SuiteFolder::open(
-        &options.out,
-        &starter.settings(),
-        &starter.example(name.clone()),
-        overrides,
-        reporter,
-    )?;
+    let example = starter.example(name.clone());
+    let output =
+        SuiteFolder::open(&options.out, &starter.settings(), &example, overrides, reporter)?;
     let describer = options
         .describe_with
         .as_ref()
@@ -70,15 +68,17 @@ pub fn mine(
     let source = MiningSource { repo, name, folder, roles, commands: options.commands.clone() };
 
     let tester = Tester::new(options.timeout, reporter)?;
+    let history = || History::new(&source.repo, &tip, options.since);
+    Trial { source: &source, output: &output, tester: &tester, example }.run(&tip, history()?)?;
     let validator = CommitValidator {
         source: &source,
         output: &output,
         tester: &tester,
         drop_thin: options.drop_thin,
     };
-    let history = History::new(&source.repo, &tip, options.since)?;
-    let (decisions, failure) = examine_history(history, validator, options.limit, options.workers);
-    let listing = options.out.join("dropped.txt");
+    let (decisions, failure) =
+        examine_history(history()?, validator, options.limit, options.workers);
+    let listing = options.out.join(LISTING);
     write_atomically(&listing, decisions.listing().as_bytes())?;
     failure.map_or(Ok(()), Err).map_err(|error| match error.hint {
         None if error.is(&codes::CANCELLED) => {

@@ -2,7 +2,8 @@
 //!
 //! `history` yields commits. `change` divides a commit into a solution and hidden tests, `commands`
 //! finds how to run those tests, and `prompt` writes the request. `validate` then proves the task
-//! in a sandbox, and `output` adds it to the suite. `miner` runs these steps.
+//! in a sandbox, and `output` adds it to the suite. `miner` runs these steps, once `trial` has
+//! shown that the commands work.
 
 mod candidate;
 mod change;
@@ -13,6 +14,7 @@ mod history;
 mod journal;
 mod miner;
 mod output;
+mod own_files;
 mod paths;
 mod prompt;
 mod queue;
@@ -22,9 +24,10 @@ mod suite_file;
 mod suite_text;
 mod summary;
 mod tester;
+mod trial;
 mod validate;
 
 pub use commands::UserCommands;
 pub use miner::{Options, mine};
-pub use output::SUITE_FILE;
+pub use own_files::SUITE_FILE;
 pub use starter::Starter;

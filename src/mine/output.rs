@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::draft::{DraftTask, PromptText};
+use super::history::Commit;
 use super::journal::{Journal, Record};
+use super::own_files::{GIT_RULES, HIDDEN_ENDING, SOLUTIONS, SUITE_FILE};
 use super::suite_file::SuiteFile;
 use crate::model::{Entry, FileSet, IoContext, Reporter, Result};
 use crate::suite::{self, Document, Overrides, Purpose, Suite};
 use crate::sys::disk;
-
-pub const SUITE_FILE: &str = "suite.yaml";
 
 pub struct SuiteFolder {
     /// The suite file, as the user would name it.
@@ -22,7 +22,7 @@ pub struct SuiteFolder {
     /// The suite's settings and arms, with the example as its only task.
     pub suite: Suite,
     /// The ids of the tasks that the suite had when it was opened.
-    pub present: BTreeSet<String>,
+    present: BTreeSet<String>,
     pub journal: Journal,
     overrides: Overrides,
     file: Mutex<SuiteFile>,
@@ -58,6 +58,21 @@ impl SuiteFolder {
         Ok(Self { name, folder, suite, present, journal, overrides, file: Mutex::new(file) })
     }
 
+    /// Whether the suite had a task from `commit` when it was opened.
+    pub fn had_task_from(&self, commit: &Commit) -> bool {
+        self.present.iter().any(|id| is_from(id, commit))
+    }
+
+    /// Whether an earlier run added a task from `commit`.
+    pub fn once_had_task_from(&self, commit: &Commit) -> bool {
+        self.journal.added.iter().any(|id| is_from(id, commit))
+    }
+
+    /// How many tasks the suite has now.
+    pub fn size(&self) -> usize {
+        self.file().size()
+    }
+
     /// The suite as it would be with `draft` for its only task, read as `run` will read it.
     pub fn load(&self, draft: &DraftTask) -> Result<Suite> {
         let source = self.file().text().with_only(&draft.to_string());
@@ -69,8 +84,10 @@ impl SuiteFolder {
     pub fn stage(&self, id: &str, oracle: &FileSet, solution: &[u8]) -> Result<()> {
         self.unstage(id)?;
         let [files, _, patch] = self.places(id);
+        start_folder(&self.suite.settings.oracle_root)?;
+        start_folder(&self.folder.join(SOLUTIONS))?;
         for (path, entry) in oracle {
-            put(&files.join(path), entry)?;
+            put(&files.join(format!("{path}{HIDDEN_ENDING}")), entry)?;
         }
         put(&patch, &Entry::file(solution))
     }
@@ -112,7 +129,24 @@ impl SuiteFolder {
 }
 
 pub fn solution_name(id: &str) -> String {
-    format!("solutions/{id}.patch")
+    format!("{SOLUTIONS}/{id}.patch")
+}
+
+/// An id ends in its commit. The words before that come from the prompt, and may change.
+fn is_from(id: &str, commit: &Commit) -> bool {
+    id.ends_with(commit.short_id())
+}
+
+/// A folder that exists is the user's, and gets no rules.
+fn start_folder(folder: &Path) -> Result<()> {
+    let write = |(name, rule): &(&str, &str)| {
+        fs::write(folder.join(name), rule).cannot("write", folder.join(name))
+    };
+    if folder.exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(folder).cannot("create", folder)?;
+    GIT_RULES.iter().try_for_each(write)
 }
 
 fn list_name(id: &str) -> String {

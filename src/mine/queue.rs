@@ -151,7 +151,11 @@ impl<'a> Workers<'a> {
             Ok(()) => {
                 queue.kept += 1;
                 queue.broken_in_a_row = 0;
-                ("task".to_owned(), Decision::Task(Box::new(candidate)))
+                let is_old = self.validator.output.had_task_from(&candidate.commit);
+                (
+                    if is_old { "in the suite" } else { "task" }.to_owned(),
+                    Decision::Task(Box::new(candidate)),
+                )
             }
             Err(Stop::Dropped(why)) => {
                 queue.broken_in_a_row += usize::from(why.reason.is_environmental());
@@ -161,10 +165,9 @@ impl<'a> Workers<'a> {
                 (why.reason.to_string(), Decision::Dropped(candidate.commit, why))
             }
         };
-        self.validator
-            .tester
-            .reporter
-            .status(format!("[{:>2}/{}] {word:<16} {label}", queue.kept, self.limit));
+        let (kept, limit, width) = (queue.kept, self.limit, self.limit.to_string().len());
+        let status = format!("[{kept:>width$}/{limit}] {word:<16} {label}");
+        self.validator.tester.reporter.status(status);
         queue.decisions.0.insert(place, decision);
     }
 }

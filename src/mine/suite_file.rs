@@ -44,6 +44,10 @@ impl SuiteFile {
         &self.text
     }
 
+    pub fn size(&self) -> usize {
+        self.text.len() + self.new.len()
+    }
+
     pub fn add(&mut self, place: usize, task: &str) -> Result<()> {
         self.update(|file| drop(file.new.insert(place, task.to_owned())))
     }

@@ -70,6 +70,10 @@ impl SuiteText {
         Some(suite)
     }
 
+    pub fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.tasks.is_empty()
     }

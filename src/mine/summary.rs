@@ -66,16 +66,19 @@ pub fn summary(
     listing: &Path,
     took: Duration,
 ) -> String {
-    let (tasks, commits) = (decisions.tasks().count(), decisions.0.len());
-    let mut summary = format!(
-        "Mined {} from {} in {} s",
-        counted(tasks, "task"),
-        counted(commits, "commit"),
-        took.as_secs()
-    );
-    summary +=
-        &if tasks == 0 { ".\n".to_owned() } else { format!(": {}\n", output.name.display()) };
-    if commits > tasks {
+    let added = decisions.tasks().filter(|task| !output.had_task_from(&task.commit)).count();
+    let (total, suite) = (output.size(), output.name.display());
+    let work = format!("from {} in {} s", counted(decisions.0.len(), "commit"), took.as_secs());
+    let mut summary = match total {
+        0 => format!("Mined 0 tasks {work}.\n"),
+        _ if total == added => format!("Mined {} {work}: {suite}\n", counted(added, "task")),
+        _ => format!(
+            "Mined {} {work}. {suite} now has {}.\n",
+            counted(added, "new task"),
+            counted(total, "task")
+        ),
+    };
+    if decisions.dropped().next().is_some() {
         summary +=
             &format!("\nDropped, as listed in {}:\n{}", listing.display(), decisions.table());
     }

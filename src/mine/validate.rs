@@ -25,10 +25,10 @@ impl CommitValidator<'_> {
     /// On success, the task is in the suite.
     pub fn validate(&self, place: usize, candidate: &Candidate) -> MineResult<()> {
         let (output, id) = (self.output, &candidate.id);
-        if output.present.contains(id) {
+        if output.had_task_from(&candidate.commit) {
             return Ok(());
         }
-        if output.journal.added.contains(id) {
+        if output.once_had_task_from(&candidate.commit) {
             return Err(Reason::Removed.into());
         }
         if self.drop_thin && candidate.prompt.is_thin() {

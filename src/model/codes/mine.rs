@@ -16,6 +16,11 @@ codes! {
         when: "There is no Python, Node, Go or Cargo project at the top of the repository or at `--path`. Or the project's toolchain is not on PATH.",
         fix: "Give the test command with `--test`, and any install command with `--setup`. Or point `--path` at the project. Or install the toolchain.",
     }
+    COMMANDS_FAIL = "commands-fail", Failed {
+        meaning: "The commands that install and test the project do not work in the sandbox.",
+        when: "`mine` tries the commands on the newest commit before it walks the history. A step failed, or no test passed. The newest commits that change tests did no better.",
+        fix: "Read the output in the message. Then replace the step that failed with `--shared-setup`, `--setup`, `--build` or `--test`. If only the newest commits are broken, start from an older one with `--ref`.",
+    }
     NOTHING_MINED = "nothing-mined", Failed {
         meaning: "No commit could be made into a task.",
         when: "Every commit was dropped. The table above the error counts the reasons. `dropped.txt` has the output of each failed command.",

@@ -123,15 +123,35 @@ fn path_since_and_test_paths_narrow_the_history() {
 }
 
 #[test]
-fn commands_that_never_work_stop_mining_early_and_show_their_output() {
+fn commands_that_fail_on_the_newest_commit_stop_mining_and_name_their_flag() {
     let history = History::shell();
-    for number in 0..12 {
+    let workflow = "jobs: {test: {steps: [{run: make test}]}}\n";
+    history.commit("Add CI", &[(".github/workflows/ci.yml", workflow)]);
+    history.add_setting("sound", "Add sound");
+    for flag in ["--shared-setup", "--setup", "--build"] {
+        let outcome = history.mine(&format!("{SHELL_TESTS} {flag} 'echo no such thing; false'"));
+        let outcome = outcome.exits(1).says("error[commands-fail]").says("no such thing");
+        outcome.says(&format!("{flag} 'echo no")).says(&format!("right command with {flag}."));
+    }
+    let outcome = history.mine("--test 'echo lost; false'").exits(1).says("no test passes:");
+    outcome.says("lost").says("with --test").says("own CI runs:").says("make test");
+    assert!(!history.0.path("bench/suite.yaml").exists());
+    assert!(!history.0.path("bench/dropped.txt").exists());
+}
+
+#[test]
+fn mining_outlasts_a_broken_newest_commit_and_ends_where_setup_keeps_failing() {
+    let history = History::shell();
+    for number in 0..9 {
         history.add_setting(&format!("s{number}"), "Add a setting");
     }
-    let outcome =
-        history.mine(&format!("{SHELL_TESTS} --setup 'echo no such registry; false' --workers 1"));
-    outcome.exits(1).says("     8  setup-fails").says("no such registry").says("--setup");
-    assert!(!history.0.path("bench/suite.yaml").exists());
+    history.commit("Repair the setup", &[("install.sh", "true\n")]);
+    history.add_setting("sound", "Add sound");
+    history.commit("Break a test", &[("tests/one.sh", "echo broken today; false\n")]);
+    let outcome = history.mine(&format!("{SHELL_TESTS} --setup 'sh install.sh' --workers 1"));
+    let outcome = outcome.exits(0).says("at the newest commit no test passes").says("broken today");
+    outcome.says("     8  setup-fails").says("stopped here");
+    assert_eq!(history.tasks(), ["add-sound"]);
 }
 
 #[test]
