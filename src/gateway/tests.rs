@@ -58,10 +58,14 @@ impl Fixture {
 
     /// The status and the body.
     fn post(&self, session: &Session, body: &Value) -> (u16, String) {
+        self.post_to("/v1/messages", session, body)
+    }
+
+    fn post_to(&self, path: &str, session: &Session, body: &Value) -> (u16, String) {
         let (token, body) = (session.token(), body.to_string());
         let mut stream = UnixStream::connect(self.socket()).unwrap();
         let head = format!("x-api-key: {token}\r\ncontent-length: {}", body.len());
-        write!(stream, "POST /v1/messages HTTP/1.0\r\n{head}\r\n\r\n{body}").unwrap();
+        write!(stream, "POST {path} HTTP/1.0\r\n{head}\r\n\r\n{body}").unwrap();
         let mut answer = String::new();
         stream.read_to_string(&mut answer).unwrap();
         (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.to_owned())
@@ -122,6 +126,25 @@ fn a_scripted_stream_is_billed_like_the_plain_answer() {
     assert!(meter.so_far().closed);
     assert_eq!(*lock(&paid), [None, Some(plain)]);
     assert_eq!(session.close().bill.tokens, Some(plain));
+}
+
+#[test]
+fn the_script_keeps_its_place_and_is_billed_in_every_dialect() {
+    let ask = json!({"role": "user", "content": "Be \"brief\""});
+    let (said, result) = (json!({"role": "assistant"}), json!({"role": "tool"}));
+    let (call, output) =
+        (json!({"type": "function_call"}), json!({"type": "function_call_output"}));
+    for (path, body) in [
+        ("/v1/responses", json!({"stream": true, "input": [ask, said, call, output]})),
+        ("/v1/chat/completions", json!({"stream": true, "messages": [ask, said, result]})),
+        ("/v1beta/models/m:generateContent", json!({"contents": [ask, {"role": "model"}, ask]})),
+    ] {
+        let fixture = Fixture::new(None);
+        let session = fixture.gateway.open(fixture.spec(0)).unwrap();
+        assert!(fixture.post_to(path, &session, &body).1.contains("Fixed."), "{path}");
+        let tokens = session.close().bill.tokens.unwrap();
+        assert!(tokens.cache_read_input_tokens > 0 && tokens.output_tokens >= 800, "{path}");
+    }
 }
 
 #[test]

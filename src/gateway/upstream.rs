@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::address::BaseUrl;
 use super::credentials::Credentials;
-use super::dialect::{Dialect, Provider};
+use super::dialect::{Dialect, Provider, Request};
 use super::provider_client::ProviderClient;
 use super::route;
-use super::script::Script;
+use super::script::{Script, ScriptedTurn};
 use crate::model::Result;
 
 /// Each arm has one upstream.
@@ -53,6 +53,11 @@ impl Upstream {
         Ok(Self(UpstreamKind::Scripted(Arc::new(Script::parse(script)?))))
     }
 
+    /// The scripted model, with each of its turns chosen by `choose`.
+    pub fn improvised(choose: impl Fn(&Request) -> ScriptedTurn + Send + Sync + 'static) -> Self {
+        Self(UpstreamKind::Scripted(Arc::new(Script::new(choose))))
+    }
+
     /// The address for requests in `dialect`. The address never holds a credential.
     pub fn address(provider: &Provider, dialect: Dialect) -> Result<String> {
         route::base(provider, dialect.vendor()).map(|base| base.to_string())
@@ -71,7 +76,7 @@ impl Upstream {
             UpstreamKind::Remote(remote) => {
                 remote.needs.is_none_or(|it| it.vendor() == dialect.vendor())
             }
-            UpstreamKind::Scripted(_) => dialect == Dialect::Anthropic,
+            UpstreamKind::Scripted(_) => true,
         }
     }
 }

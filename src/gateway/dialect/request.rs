@@ -12,8 +12,9 @@ const UNMETERED: [&str; 3] = ["background", "models", "fallbacks"];
 /// With these options, LiteLLM would send the request elsewhere or add to it.
 const REROUTING: [&str; 3] = ["api_base", "base_url", "extra_body"];
 
+#[derive(Clone)]
 pub struct Request {
-    dialect: Dialect,
+    pub dialect: Dialect,
     pub model: String,
     pub streams: bool,
     pub body: Value,

@@ -1,4 +1,5 @@
-//! A model provider on loopback, in all four dialects. It shares no code with the gateway.
+//! A model provider on loopback, in all four dialects. It writes its answers as the scripted model
+//! does, and shares no code with the parts of the gateway that read requests and answers.
 //!
 //! ```ignore
 //! let mock = Mock::start(|request| match request.turn() {
@@ -9,6 +10,8 @@
 //! assert_eq!(Usage::of_row(&world.row("baseline")), mock.served());
 //! ```
 
+#[path = "../../../../src/gateway/script/wire.rs"]
+mod forms;
 mod reply;
 mod request;
 mod wire;
