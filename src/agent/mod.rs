@@ -6,6 +6,8 @@ mod claude;
 mod codex;
 mod command;
 mod conventions;
+pub mod declared;
+pub mod drill;
 mod driver;
 mod front_matter;
 mod gemini;
@@ -160,10 +162,6 @@ impl Agent {
         let lacking = Feature::used_by(arm).filter(|feature| !driver.features.contains(feature));
         let mut refusals: Vec<Error> = lacking.map(|feature| feature.refusal(driver)).collect();
         refusals.extend((driver.check)(arm).err());
-        if arm.script.is_some() && self.dialect(arm).is_some_and(|api| api != Dialect::Anthropic) {
-            let message = format!("{} does not speak the scripted model's API here", driver.name);
-            refusals.push(unsupported(message).hint("a `script` answers as Anthropic's API does"));
-        }
         let place = format!("arm {}", arm.name);
         Error::all(refusals.into_iter().map(|error| error.within(&place)).collect())
     }

@@ -7,7 +7,7 @@ use super::field::Field;
 use super::table::Table;
 use super::{
     AgentSpec, Arm, Cli, ConfigFrom, ConfigSource, Index, Overrides, Provider, mcp, model_name,
-    provider, steps,
+    part, provider, steps,
 };
 use crate::model::{Error, Name, codes};
 
@@ -47,6 +47,7 @@ pub fn read(top: &mut Table, flags: &Overrides, purpose: Purpose) -> Vec<Arm> {
     }
     arms.sort_by_key(|(arm, _)| flags.arms.iter().position(|name| *name == *arm.name));
     let (mut arms, fields): (Vec<Arm>, Vec<Field>) = arms.into_iter().unzip();
+    part::leave_out_own(&mut arms);
     flags.apply_unless_arms_differ(&mut arms, &fields);
     for (arm, field) in arms.iter_mut().zip(&fields) {
         resolve_model(arm, field, purpose);
@@ -75,6 +76,7 @@ fn default_arm() -> Arm {
         skills: Vec::new(),
         plugins: Vec::new(),
         mcp: BTreeMap::new(),
+        leave_out: Default::default(),
         index: None,
         steps: vec![steps::default_step(Vec::new())],
     }
@@ -123,6 +125,7 @@ fn settings(table: &mut Table, arm: &mut Arm) {
     }
     arm.plugins.extend(table.list("plugins", Field::existing_folder));
     arm.mcp.extend(table.get("mcp").iter().flat_map(mcp::read));
+    arm.leave_out.extend(table.list("leave_out", part::read));
     table.replace("index", &mut arm.index, index);
     table.set("replies", &mut arm.steps[0].replies, |replies| Some(replies.list(Field::prose)));
 }

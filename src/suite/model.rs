@@ -4,12 +4,12 @@
 //! field needs `#[serde(default, skip_serializing_if = …)]`. The tests of version 1's files check
 //! that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::HidePattern;
+use super::{HidePattern, Part};
 pub use crate::gateway::dialect::{Auth, KeySource, Provider};
 use crate::model::rule::RuleChoices;
 use crate::model::usage::Price;
@@ -112,6 +112,9 @@ pub struct Arm {
     pub skills: Vec<PathBuf>,
     pub plugins: Vec<PathBuf>,
     pub mcp: BTreeMap<Name, McpServer>,
+    /// What to remove from the repository's configuration and from the plugins.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub leave_out: BTreeSet<Part>,
     pub index: Option<Index>,
     /// Never empty: an arm without `steps` has one, whose prompt is `{{prompt}}`.
     pub steps: Vec<Step>,

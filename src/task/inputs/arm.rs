@@ -151,6 +151,7 @@ impl ArmInputs {
             provider,
             allow_provider_tools,
             mcp,
+            leave_out,
             index,
             steps,
             // Two arms that differ only in name are the same arm.
@@ -171,12 +172,13 @@ impl ArmInputs {
             AgentSpec::Cli { name, path: _ } => &AgentSpec::Cli { name: *name, path: None },
             AgentSpec::Builtin | AgentSpec::Command(_) => agent,
         };
-        Digest::of_json(&(
+        let digest = Digest::of_json(&(
             (agent, agent_version, model, effort, args, env),
             (provider.addresses(), api, allow_provider_tools),
             (mcp, index, steps),
             self.store(&mut Blobs::default()),
-        ))
+        ));
+        if leave_out.is_empty() { digest } else { Digest::of_json(&(digest, leave_out)) }
     }
 
     /// The same without the files that the arm puts into the task's tree.
