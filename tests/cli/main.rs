@@ -9,6 +9,7 @@ mod advice;
 mod agents;
 mod apply;
 mod audit;
+mod cheap;
 mod cheats;
 mod check;
 mod compare;

@@ -1,6 +1,7 @@
 //! Gives a sandbox a writable view of a cached tree, and turns the changes into a patch.
 
 mod diff;
+mod freeze;
 mod ignore;
 mod machine;
 mod patch;

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, FileType, Mode, XattrFlags};
@@ -235,31 +234,6 @@ impl Tree {
         }
         rustix::fs::mknodat(CWD, &place, FileType::CharacterDevice, Mode::empty(), 0)
             .cannot("delete", &place)
-    }
-
-    /// Saves the tree, as a sandbox would see it, in the plain folder `to`.
-    pub fn freeze(&self, to: &Path) -> Result<()> {
-        disk::restore_permissions(&self.top);
-        if self.shared().is_some() {
-            return disk::clone_tree(&self.top, to, Sharing::Link, |_| true);
-        }
-        disk::clone_tree(&self.lower, to, Sharing::Link, |_| true)?;
-        let mut folders = Vec::new();
-        Dir::open(&self.top, LABEL)?.walk(|found| {
-            let place = to.join(found.path);
-            if found.meta.kind == Kind::Folder {
-                folders.push((place.clone(), found.meta.mtime));
-                if !self.hides_lower(&found.open()?)
-                    && fs::symlink_metadata(&place).is_ok_and(|meta| meta.is_dir())
-                {
-                    return Ok(Walk::Enter);
-                }
-            }
-            disk::remove(&place)?;
-            disk::clone_entry(found, &place, Sharing::Link)?;
-            Ok(Walk::Enter)
-        })?;
-        folders.iter().try_for_each(|(folder, mtime)| disk::set_mtime(folder, *mtime))
     }
 }
 

@@ -113,7 +113,7 @@ pub fn prune(root: &Path, keep: Retention) -> Result<Pruned> {
     loop {
         let so_far = removed.len();
         for entry in keep.surplus(&kept) {
-            if remove(root, entry)? {
+            if remove(root, entry.key, &entry.path)? {
                 removed.push(entry.clone());
             }
         }
@@ -127,16 +127,16 @@ pub fn prune(root: &Path, keep: Retention) -> Result<Pruned> {
 
 /// Returns whether the entry was removed. A sweep may have begun to use the entry since it was
 /// listed.
-fn remove(root: &Path, entry: &EntryInfo) -> Result<bool> {
-    if !entry.path.exists() {
+pub(super) fn remove(root: &Path, key: Digest, entry: &Path) -> Result<bool> {
+    if !entry.exists() {
         return Ok(false);
     }
     // Rename first, so that an interrupted removal cannot leave half an entry.
     let scratch = root.join("scratch");
     let renamed = scratch.join(random_hex(6));
-    let rename = || fs::create_dir_all(&scratch).and_then(|()| fs::rename(&entry.path, &renamed));
-    let Some(moved) = users::unless_held(root, entry.key, rename) else { return Ok(false) };
-    moved.cannot("delete", &entry.path)?;
+    let rename = || fs::create_dir_all(&scratch).and_then(|()| fs::rename(entry, &renamed));
+    let Some(moved) = users::unless_held(root, key, rename) else { return Ok(false) };
+    moved.cannot("delete", entry)?;
     // Try twice: a sweep that starts now sees the folder as abandoned, and may be deleting it too.
     disk::remove(&renamed).or_else(|_| disk::remove(&renamed)).map(|()| true)
 }
@@ -201,6 +201,6 @@ mod tests {
         let by_size = Retention { used_within: None, total_bytes: Some(MIB * 5 / 2) };
         assert_eq!(labels(by_size.surplus(&entries)), ["old", "middling"]);
         // This entry was listed as free, but is in use now.
-        assert!(!remove(temp.path(), &entries[0]).unwrap());
+        assert!(!remove(temp.path(), entries[0].key, &entries[0].path).unwrap());
     }
 }

@@ -5,7 +5,9 @@
 //! A process locks each entry that it uses and each scratch folder that it owns. An entry that has
 //! been damaged since counts as absent, so it is built again.
 
+mod family;
 pub mod inventory;
+mod ledger;
 mod scratch;
 mod seal;
 mod users;
@@ -13,13 +15,15 @@ mod users;
 use std::fs::{self, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Digest, Error, IoContext, Result, cancel, codes, random_hex};
+pub use family::Family;
+use ledger::Ledger;
 pub use scratch::{Scratch, TempDir};
 pub use seal::Seal;
 use users::{Hold, Users};
@@ -31,6 +35,7 @@ pub struct Cache {
     root: PathBuf,
     scratch: Scratch,
     users: Arc<Users>,
+    ledger: Mutex<Ledger>,
 }
 
 /// A finished entry. It cannot be pruned while this value is alive.
@@ -82,7 +87,8 @@ impl Cache {
                 .create(&folder)
                 .cannot("create", &folder)?;
         }
-        Ok(Self { scratch: Scratch::new(&root.join("scratch"))?, users: Users::open(&root)?, root })
+        let (scratch, users) = (Scratch::new(&root.join("scratch"))?, Users::open(&root)?);
+        Ok(Self { root, scratch, users, ledger: Mutex::default() })
     }
 
     pub fn root(&self) -> &Path {
@@ -103,6 +109,7 @@ impl Cache {
         label: &str,
         build: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<CacheEntry<T>> {
+        self.ledger().used_for(key, label);
         if let Some(entry) = self.find(kind, key)? {
             return Ok(entry);
         }
@@ -147,7 +154,7 @@ impl Cache {
         folder: &Path,
     ) -> Result<CacheEntry<T>> {
         let (in_use, path) = (self.users.hold(key)?, self.path(kind, key));
-        let listing = seal::listing(folder).cannot("read", folder)?;
+        let (listing, survey) = seal::survey(folder).cannot("read", folder)?;
         let (label, build) = (label.to_owned(), random_hex(8));
         let manifest = Manifest { label, facts, build, listing: Some(listing) };
         let json = serde_json::to_vec(&manifest).expect("a manifest is JSON");
@@ -165,11 +172,22 @@ impl Cache {
             replaced.cannot("store", &path)?;
         }
         let seal = Seal { path: path.clone(), manifest: Digest::of(json), listing };
+        survey.remember_as_stored(&seal);
+        self.ledger().built(key, &path);
         Ok(CacheEntry { key, path, facts: manifest.facts, seal, _in_use: in_use })
     }
 
     /// `None` if the entry is absent or damaged.
     pub fn find<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        key: Digest,
+    ) -> Result<Option<CacheEntry<T>>> {
+        Ok(self.open_entry(kind, key)?.inspect(|entry| self.ledger().touch(key, &entry.path)))
+    }
+
+    /// Like `find`, but this does not count as a use.
+    fn open_entry<T: DeserializeOwned>(
         &self,
         kind: &str,
         key: Digest,
@@ -188,8 +206,6 @@ impl Cache {
         if !in_use.is_intact(&seal)? {
             return Ok(None);
         }
-        // Only pruning reads this time, and a shared cache may forbid setting it.
-        let _ = File::open(&name).and_then(|file| file.set_modified(SystemTime::now()));
         Ok(Some(CacheEntry { key, path, facts, seal, _in_use: in_use }))
     }
 

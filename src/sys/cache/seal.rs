@@ -34,7 +34,7 @@ impl Seal {
     }
 
     pub(super) fn is_intact(&self) -> Result<bool> {
-        if Survey::recent(self.manifest).is_some_and(|survey| survey.still_holds()) {
+        if Survey::recent(self.manifest).is_some_and(|survey| survey.still_holds(&self.path)) {
             return Ok(true);
         }
         // The manifest comes last, in case the entry is replaced during the listing.
@@ -56,8 +56,9 @@ impl Seal {
 ///
 /// Such a look takes longer than a quick cell. So for a short time, it is enough that no folder has
 /// changed. That shows every lost or added file, though not an edit in place.
-struct Survey {
+pub(super) struct Survey {
     expires: Instant,
+    /// By their paths within the entry. The entry's own folder comes first.
     folders: Vec<(PathBuf, Stamp)>,
 }
 
@@ -82,8 +83,18 @@ impl Survey {
         SURVEYS.lock().unwrap_or_else(PoisonError::into_inner).insert(manifest, self.into());
     }
 
-    fn still_holds(&self) -> bool {
-        self.folders.iter().all(|(folder, was)| stamp(folder).is_ok_and(|now| now == *was))
+    /// For a survey that was made just before the entry got its manifest and its name.
+    pub(super) fn remember_as_stored(mut self, seal: &Seal) {
+        if let Ok(now) = stamp(&seal.path) {
+            self.folders[0].1 = now;
+            self.remember(seal.manifest);
+        }
+    }
+
+    fn still_holds(&self, entry: &Path) -> bool {
+        let holds =
+            |(folder, was): &(_, _)| stamp(&entry.join(folder)).is_ok_and(|now| now == *was);
+        self.folders.iter().all(holds)
     }
 }
 
@@ -99,15 +110,12 @@ pub(super) fn is_damage(error: &io::Error) -> bool {
 
 /// A digest of each name in an entry, with each file's size, time and mode. To read the content
 /// too would take longer than to build most entries again.
-pub(super) fn listing(entry: &Path) -> io::Result<Digest> {
-    survey(entry).map(|(listing, _)| listing)
-}
-
-fn survey(entry: &Path) -> io::Result<(Digest, Survey)> {
+pub(super) fn survey(entry: &Path) -> io::Result<(Digest, Survey)> {
     let mut survey = Survey { expires: Instant::now(), folders: Vec::new() };
     let (mut hasher, mut folders) = (Hasher::new("cache entry"), vec![entry.to_owned()]);
     while let Some(folder) = folders.pop() {
-        survey.folders.push((folder.clone(), stamp(&folder)?));
+        let within = folder.strip_prefix(entry).unwrap_or(&folder);
+        survey.folders.push((within.to_owned(), stamp(&folder)?));
         let children = folder.read_dir()?.map(|child| child.map(|it| (it.file_name(), it)));
         let mut children = children.collect::<io::Result<Vec<_>>>()?;
         children.retain(|(name, _)| name != MANIFEST || folder != entry);
@@ -145,8 +153,8 @@ mod tests {
         // Some filesystems keep times in ticks of several milliseconds.
         std::thread::sleep(Duration::from_millis(20));
         let (_, survey) = survey(entry.path()).unwrap();
-        assert!(survey.still_holds());
+        assert!(survey.still_holds(entry.path()));
         std::fs::remove_file(file).unwrap();
-        assert!(!survey.still_holds());
+        assert!(!survey.still_holds(entry.path()));
     }
 }

@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{AtFlags, CWD};
+
 use super::{make_folder, set_mode, set_mtime};
 use crate::model::{IoContext, RelPath, Result, cancel};
 use crate::sys::safe_fs::{Dir, FileLabel, Found, Kind, Meta, Walk};
@@ -44,14 +46,14 @@ pub fn clone_path(from: &Path, path: &RelPath, to: &Path, sharing: Sharing) -> R
 
 /// Clones one file or link, or makes one empty folder. A special file is left out.
 pub fn clone_entry(found: &Found, to: &Path, sharing: Sharing) -> Result<()> {
-    let from = found.parent.path().join(found.name);
+    let link = || rustix::fs::linkat(found.parent, found.name, CWD, to, AtFlags::empty());
     match found.meta.kind {
         Kind::Folder => return make_folder(to),
         Kind::Special => return Ok(()),
         // If the filesystem has no hard links, or the file has too many, fall through to a copy.
-        _ if sharing == Sharing::Link && fs::hard_link(&from, to).is_ok() => return Ok(()),
+        _ if sharing == Sharing::Link && link().is_ok() => return Ok(()),
         Kind::Symlink => symlink(found.link_target()?, to).cannot("create", to)?,
-        Kind::File => drop(fs::copy(&from, to).cannot("write", to)?),
+        Kind::File => drop(fs::copy(found.parent.path().join(found.name), to).cannot("write", to)?),
     }
     set_mtime(to, found.meta.mtime)
 }
@@ -70,9 +72,12 @@ impl Folders {
     }
 
     fn finish(self) -> Result<()> {
-        self.0.iter().try_for_each(|(folder, meta)| {
-            set_mode(folder, meta.mode & 0o777 | 0o700).cannot("create", folder)?;
-            set_mtime(folder, meta.mtime)
-        })
+        self.0.iter().try_for_each(|(folder, meta)| finish_folder(folder, meta))
     }
+}
+
+/// Gives a folder that has been filled the mode and the mtime of its original.
+pub fn finish_folder(folder: &Path, original: &Meta) -> Result<()> {
+    set_mode(folder, original.mode & 0o777 | 0o700).cannot("create", folder)?;
+    set_mtime(folder, original.mtime)
 }

@@ -9,6 +9,8 @@ pub mod index;
 mod init;
 pub mod lfs;
 mod object_format;
+mod objects;
+mod pack;
 mod repo;
 
 use std::ffi::OsStr;
@@ -19,9 +21,15 @@ use std::process::{Child, Command, Stdio};
 use crate::model::{Error, Result, cancel, codes};
 pub use apply::{apply, paths_of_patch};
 pub use checkout::Checkout;
-pub use init::init_repository;
+pub use index::Tracked;
+pub use init::{init_repository, init_repository_like};
 pub use object_format::ObjectFormat;
+use objects::Object;
+pub use objects::ObjectId;
 pub use repo::{Mode, Repo, TreeEntry};
+
+/// Of the commit that an agent sees: 2000-01-01. So equal trees give equal commits.
+const DATE: i64 = 946_684_800;
 
 /// A git command in `dir` that ignores the user's variables, and the global and system
 /// configuration.

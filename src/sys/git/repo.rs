@@ -33,11 +33,20 @@ pub enum Mode {
 
 impl Mode {
     pub(super) fn parse(octal: &str) -> Self {
-        match octal {
-            "100755" => Self::Executable,
-            "120000" => Self::Symlink,
-            "160000" => Self::Submodule,
-            _ => Self::File,
+        Self::from_number(u32::from_str_radix(octal, 8).unwrap_or_default())
+    }
+
+    pub(super) fn from_number(number: u32) -> Self {
+        let mut special = [Self::Executable, Self::Symlink, Self::Submodule].into_iter();
+        special.find(|mode| mode.number() == number).unwrap_or(Self::File)
+    }
+
+    pub(super) fn number(self) -> u32 {
+        match self {
+            Self::File => 0o100644,
+            Self::Executable => 0o100755,
+            Self::Symlink => 0o120000,
+            Self::Submodule => 0o160000,
         }
     }
 }

@@ -71,6 +71,12 @@ impl Found<'_> {
         self.parent.child(self.name)
     }
 
+    /// Whether `tree` has a hard link to this very file, at the same path.
+    pub fn is_linked_in(&self, tree: &Dir) -> bool {
+        let identity = |meta: Meta| (meta.device, meta.inode);
+        tree.lstat(self.path.as_os_str()).is_ok_and(|meta| identity(meta) == identity(self.meta))
+    }
+
     /// Adds this entry to `used`, and fails if `used` then exceeds `bounds`.
     pub fn count(&self, used: &mut Bounds, bounds: Bounds) -> Result<()> {
         used.files += 1;

@@ -1,18 +1,19 @@
 //! The base is a task's commit without the hidden paths, as a repository of one commit.
 //!
 //! The base is written file by file and is not cloned. So it never holds an object of another
-//! commit, and a long history costs nothing.
+//! commit, and a long history costs nothing. Files that the last base had too are linked from there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::gap::Gap;
-use crate::model::{Entry, Hasher, RelPath, Result};
+use super::neighbour::{Aliases, Neighbour};
+use crate::model::{Entry, Error, Hasher, RelPath, Result, codes};
 use crate::sys::cache::{Cache, CacheEntry};
 use crate::sys::disk;
-use crate::sys::git::{self, Mode, Repo, TreeEntry, lfs};
-use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
+use crate::sys::git::{self, Mode, ObjectId, Repo, Tracked, TreeEntry, lfs};
+use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::SOURCE_MTIME;
 use crate::task::inputs::{HiddenPaths, TaskInputs};
 
@@ -54,7 +55,7 @@ impl LastBase {
 
 /// Writes the files of a task's base into the empty folder `root`.
 pub fn write_tree(task: &TaskInputs, root: &Path) -> Result<()> {
-    Base::of(task)?.write(root)
+    Base::of(task)?.write(root, None).map(drop)
 }
 
 impl Base {
@@ -66,26 +67,32 @@ impl Base {
 
     /// The tree is in the entry's `root` folder.
     pub fn cached(&self, cache: &Cache, label: &str) -> Result<CacheEntry<()>> {
-        let entries = || self.parts.iter().flat_map(|part| &part.entries);
         let mut key = Hasher::new("base");
-        for entry in entries() {
+        for entry in self.entries() {
             key.field(entry.path.as_bytes()).field([entry.mode as u8]).field(&entry.id);
         }
         for path in self.parts.iter().flat_map(|part| part.large.keys()) {
             key.field(path.as_bytes());
         }
-        cache.get_or_build("base", key.finish(), label, |folder| {
-            let root = folder.join("root");
+        // The task's own repository comes after its submodules.
+        let repo = self.parts.last().map_or(Path::new(""), |part| &part.repo.common_dir);
+        cache.family("base", repo).get_or_derive(key.finish(), label, |folder, neighbour| {
+            let (root, neighbour) =
+                (folder.join("root"), neighbour.map(Neighbour::open).transpose()?);
             disk::make_folder(&root)?;
-            self.write(&root)?;
-            let files = entries().filter(|entry| entry.mode != Mode::Submodule);
-            git::init_repository(&root, files.map(|entry| &entry.path), [])
+            let (files, aliases) = self.write(&root, neighbour.as_ref())?;
+            aliases.save(folder)?;
+            git::init_repository_like(neighbour.as_ref().map(Neighbour::root), &root, files, [])
         })
     }
 
+    fn entries(&self) -> impl Iterator<Item = &TreeEntry> {
+        self.parts.iter().flat_map(|part| &part.entries)
+    }
+
     pub fn submodules(&self) -> impl Iterator<Item = PathBuf> {
-        let entries = self.parts.iter().flat_map(|part| &part.entries);
-        entries.filter(|entry| entry.mode == Mode::Submodule).map(|entry| entry.path.to_path_buf())
+        let links = self.entries().filter(|entry| entry.mode == Mode::Submodule);
+        links.map(|entry| entry.path.to_path_buf())
     }
 
     /// A submodule's files become ordinary files of the base, so that a patch can change them.
@@ -122,23 +129,86 @@ impl Base {
         Ok(())
     }
 
-    fn write(&self, root: &Path) -> Result<()> {
-        for Part { repo, entries, large } in &self.parts {
-            repo.each_file(entries, |path, mut entry| {
-                if let (Some(object), Entry::File { bytes, .. }) = (large.get(path), &mut entry) {
-                    *bytes = object.read()?.into();
+    fn write(&self, root: &Path, neighbour: Option<&Neighbour>) -> Result<(Vec<Tracked>, Aliases)> {
+        let folders = self.folders()?;
+        folders.iter().try_for_each(|folder| disk::make_folder(&root.join(folder)))?;
+        let (mut files, mut aliases) = Default::default();
+        for part in &self.parts {
+            part.write(root, neighbour, &mut files, &mut aliases)?;
+        }
+        folders.iter().try_for_each(|folder| disk::set_mtime(&root.join(folder), SOURCE_MTIME))?;
+        Ok((files, aliases))
+    }
+
+    /// Parents come first. Fails if a path is both a folder and a file, as in a forged commit.
+    fn folders(&self) -> Result<BTreeSet<&Path>> {
+        let mut folders = HashSet::new();
+        for entry in self.entries() {
+            for folder in entry.path.ancestors().skip(usize::from(entry.mode != Mode::Submodule)) {
+                if folder.as_os_str().is_empty() || !folders.insert(folder.as_os_str()) {
+                    break;
                 }
-                disk::put(root, path, &entry, SOURCE_MTIME)
-            })?;
-            for link in entries.iter().filter(|entry| entry.mode == Mode::Submodule) {
-                disk::clear_path(root, &link.path.child(".git".as_ref()))?;
             }
         }
-        Dir::open(root, FileLabel::CACHED)?.walk(|found| {
-            if found.meta.kind == Kind::Folder {
-                disk::set_mtime(&root.join(found.path), SOURCE_MTIME)?;
+        let mut files = self.entries().filter(|entry| entry.mode != Mode::Submodule);
+        if let Some(file) = files.find(|file| folders.contains(file.path.as_os_str())) {
+            let message = format!("the commit holds {} as a file and as a folder", file.path);
+            return Err(Error::new(&codes::GIT_FAILED, message));
+        }
+        Ok(folders.into_iter().map(Path::new).collect())
+    }
+}
+
+impl Part {
+    /// Names the content of an entry that has no `own_id`.
+    fn alias(&self, entry: &TreeEntry) -> String {
+        let kind = if self.large.contains_key(&entry.path) { "lfs" } else { "blob" };
+        format!("{kind} {}", entry.id)
+    }
+
+    /// The id of the entry's blob in the agent's repository, if the source has the same blob.
+    fn own_id(&self, entry: &TreeEntry) -> Option<ObjectId> {
+        ObjectId::parse(&entry.id).filter(|_| !self.large.contains_key(&entry.path))
+    }
+
+    fn write(
+        &self,
+        root: &Path,
+        neighbour: Option<&Neighbour>,
+        files: &mut Vec<Tracked>,
+        aliases: &mut Aliases,
+    ) -> Result<()> {
+        let entries: Vec<_> = self.entries.iter().filter(|it| it.mode != Mode::Submodule).collect();
+        let tree = Dir::open(root, FileLabel::CACHED)?;
+        let linked = match neighbour {
+            Some(neighbour) => {
+                let known = |entry: &_| neighbour.aliases.0.get(&self.alias(entry)).copied();
+                neighbour.link(&entries, |it| self.own_id(it).or_else(|| known(it)), &tree)?
             }
-            Ok(Walk::Enter)
+            None => vec![None; entries.len()],
+        };
+        let mut keep = |entry: &TreeEntry, file: Tracked| {
+            aliases.0.extend(self.own_id(entry).is_none().then(|| (self.alias(entry), file.id)));
+            files.push(file);
+        };
+        let mut missing = Vec::new();
+        for (entry, file) in entries.into_iter().zip(linked) {
+            match file {
+                Some(file) => keep(entry, file),
+                None => missing.push(entry.clone()),
+            }
+        }
+        let mut asked = missing.iter();
+        self.repo.each_file(&missing, |path, mut content| {
+            let entry = asked.next().expect("each file comes once, in order");
+            if let (Some(object), Entry::File { bytes, .. }) = (self.large.get(path), &mut content)
+            {
+                *bytes = object.read()?.into();
+            }
+            let id = self.own_id(entry).unwrap_or_else(|| ObjectId::of_blob(content.bytes()));
+            let (size, mtime) = (content.bytes().len() as u64, SOURCE_MTIME);
+            keep(entry, Tracked { path: path.clone(), mode: entry.mode, id, size, mtime });
+            disk::put(root, path, &content, mtime)
         })
     }
 }

@@ -1,19 +1,20 @@
 //! Adds a task's assets to its base, and runs its `setup` there.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::Preparer;
 use super::scrub::scrub;
+use super::settle::{Installed, settle};
 use crate::model::redact::Redactor;
 use crate::model::{Digest, Error, FileSet, RelPath, Result, codes};
 use crate::sandbox::Mount;
 use crate::sandbox::host::Network;
 use crate::sandbox::workspace::{Snapshot, Workspace};
 use crate::suite::{SharedSetup, Task};
-use crate::sys::cache::{CacheEntry, Seal};
+use crate::sys::cache::{CacheEntry, Family, Seal};
 use crate::sys::disk::{self, Sharing};
 use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
 use crate::task::SOURCE_MTIME;
@@ -34,6 +35,25 @@ impl SetupFacts {
             home: self.has_home.then(|| folder.join("home")),
             untracked: self.untracked.clone(),
             newest: self.newest,
+        }
+    }
+}
+
+/// The commands that prepare a tree, in their order.
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    SharedSetup,
+    Setup,
+    Build,
+}
+
+impl Step {
+    /// The key in the suite.
+    fn name(self) -> &'static str {
+        match self {
+            Self::SharedSetup => "shared_setup",
+            Self::Setup => "setup",
+            Self::Build => "build",
         }
     }
 }
@@ -69,7 +89,7 @@ impl SetupBuilder<'_> {
             commands,
         ));
 
-        machine.cache.get_or_build("setup", key, &task.id, |folder| {
+        self.family(Step::Setup).get_or_build(key, &task.id, |folder| {
             let before = machine.cache.scratch().folder()?;
             let root = if task.setup.is_some() { before.join("root") } else { folder.join("root") };
             disk::clone_tree(&base, &root, Sharing::Link, |_| true)?;
@@ -84,7 +104,7 @@ impl SetupBuilder<'_> {
             assets.put_into(&root, Sharing::Link)?;
             match (&task.setup, &home) {
                 (Some(command), _) => self.run(
-                    "setup",
+                    Step::Setup,
                     command,
                     &Snapshot { root, home, ..Snapshot::default() },
                     folder,
@@ -109,8 +129,8 @@ impl SetupBuilder<'_> {
     ) -> Result<CacheEntry<SetupFacts>> {
         let env = self.preparer.envs.of(self.task).digest;
         let key = Digest::of_json(&("built", set_up.key, command, env));
-        self.preparer.machine.cache.get_or_build("setup", key, &self.task.id, |folder| {
-            self.run("build", command, &set_up.facts.snapshot(&set_up.path), folder)?;
+        self.family(Step::Build).get_or_build(key, &self.task.id, |folder| {
+            self.run(Step::Build, command, &set_up.facts.snapshot(&set_up.path), folder)?;
             let base = self.base.path.join("root");
             let facts = survey(folder, &base, &assets.targets().collect::<Vec<_>>())?;
             set_up.seal.check().map(|()| facts)
@@ -126,13 +146,13 @@ impl SetupBuilder<'_> {
             self.task.setup_network,
             self.preparer.envs.of(self.task).digest,
         ));
-        self.preparer.machine.cache.get_or_build("dependencies", key, &self.task.id, |folder| {
+        self.family(Step::SharedSetup).get_or_build(key, &self.task.id, |folder| {
             let root = self.preparer.machine.cache.scratch().folder()?;
             files
                 .iter()
                 .try_for_each(|(path, entry)| disk::put(&root, path, entry, SOURCE_MTIME))?;
             self.run(
-                "shared_setup",
+                Step::SharedSetup,
                 &shared.command,
                 &Snapshot { root: root.to_owned(), ..Snapshot::default() },
                 folder,
@@ -141,8 +161,14 @@ impl SetupBuilder<'_> {
         })
     }
 
+    fn family(&self, step: Step) -> Family<'_> {
+        let kind = if step == Step::SharedSetup { "dependencies" } else { "setup" };
+        self.preparer.machine.cache.family(kind, &self.task.repo)
+    }
+
     /// Runs a command, and stores what it leaves as `root` and `home` in `folder`.
-    fn run(&self, field: &str, command: &str, snapshot: &Snapshot, folder: &Path) -> Result<()> {
+    fn run(&self, step: Step, command: &str, snapshot: &Snapshot, folder: &Path) -> Result<()> {
+        let field = step.name();
         self.preparer.reporter.status(format!("Running {field} for {}", self.task.id));
         let workspace = Workspace::new(
             self.preparer.machine,
@@ -151,7 +177,7 @@ impl SetupBuilder<'_> {
         )?;
         let home = workspace.home()?;
         let mut spec = workspace.shell(&home, command)?;
-        spec.network = self.task.setup_network && field != "build";
+        spec.network = self.task.setup_network && step != Step::Build;
         let network = if spec.network { Network::discover() } else { Network::default() };
         spec.mounts.extend(
             network.mounts.into_iter().map(|(host, inside)| Mount::ReadOnly { host, inside }),
@@ -163,9 +189,22 @@ impl SetupBuilder<'_> {
             let message = Redactor::new(network.secrets).text(&finished.describe(field));
             return Err(Error::new(&codes::PREPARATION_FAILED, message));
         }
-        workspace.tree.freeze(&folder.join("root"))?;
+        let mut added = BTreeMap::new();
+        for (name, tree) in [("root", &workspace.tree), ("home", &home)] {
+            scrub(tree.written(), &snapshot.root, &network.secrets)?;
+            let within = RelPath::literal(name);
+            added
+                .extend(tree.added()?.into_iter().map(|(path, meta)| (within.concat(&path), meta)));
+        }
         home.freeze(&folder.join("home"))?;
-        scrub(folder, &snapshot.root, &network.secrets)
+        match step {
+            // This tree was put together for this run alone.
+            Step::Setup => workspace.tree.freeze_by_moving(&folder.join("root"))?,
+            Step::SharedSetup | Step::Build => workspace.tree.freeze(&folder.join("root"))?,
+        }
+        let installed =
+            if step == Step::SharedSetup { Installed::Everything } else { Installed::Packages };
+        settle(folder, added, installed, &self.family(step).latest())
     }
 }
 
@@ -202,6 +241,7 @@ fn survey(folder: &Path, before: &Path, assets: &[&RelPath]) -> Result<SetupFact
         if is_made
             && !found.path.is_under(facts.untracked.last())
             && !found.path.starts_with(".git")
+            && !found.is_linked_in(&before)
         {
             for path in found.path.prefixes() {
                 let leads_to_asset =

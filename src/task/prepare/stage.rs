@@ -14,7 +14,7 @@ use crate::model::{Changes, Digest, RelPath, Result};
 use crate::sandbox::workspace::{Machine, Patch, Snapshot, Tree};
 use crate::sys::cache::{Cache, CacheEntry, Seal};
 use crate::sys::disk::{self, Sharing};
-use crate::sys::git;
+use crate::sys::git::{self, Tracked};
 use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
 use crate::task::SOURCE_MTIME;
 use crate::task::inputs::configuration::{agent_folder, is_configuration};
@@ -141,7 +141,8 @@ fn staged_tree(
                 disk::clone_path(&index.path.join("root"), path, &to, Sharing::Link)?;
             }
         }
-        commit(&root, &prepared.untracked.iter().chain(index_paths(arm)).cloned().collect())?;
+        let untracked = prepared.untracked.iter().chain(index_paths(arm)).cloned().collect();
+        commit(&root, &task.base_root(), &untracked)?;
         // This comes after the commit, so that `git diff` shows the change under review.
         if let Some(patch) = under_review {
             let mut patch = Patch::parse_as_saved(patch, &root, cache.scratch())
@@ -237,15 +238,19 @@ fn place(
 }
 
 /// Commits all but `untracked`. The agent then has a clean `git status`, and no object that holds
-/// a file as another arm has it.
-fn commit(root: &Path, untracked: &BTreeSet<RelPath>) -> Result<()> {
-    let mut tracked = Vec::new();
-    Dir::open(root, FileLabel::CACHED)?.walk(|found| {
+/// a file as another arm has it. What is still as in `base` is neither read nor stored again.
+fn commit(root: &Path, base: &Path, untracked: &BTreeSet<RelPath>) -> Result<()> {
+    let (mut known, mut tracked) = (Tracked::all_in(base)?, Vec::new());
+    let (tree, base) = (Dir::open(root, FileLabel::CACHED)?, Dir::open(base, FileLabel::CACHED)?);
+    tree.walk(|found| {
         if untracked.contains(found.path) || found.path.touches_git() {
             return Ok(Walk::Skip);
         }
-        tracked.extend((found.meta.kind != Kind::Folder).then(|| found.path.clone()));
+        if found.meta.kind != Kind::Folder {
+            let same = known.remove(found.path.as_os_str()).filter(|_| found.is_linked_in(&base));
+            tracked.push(same.map_or_else(|| Tracked::read(&tree, found.path), Ok)?);
+        }
         Ok(Walk::Enter)
     })?;
-    git::init_repository(root, &tracked, untracked)
+    git::init_repository_like(Some(base.path()), root, tracked, untracked)
 }

@@ -1,5 +1,6 @@
 //! A task whose tree is built.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -29,7 +30,14 @@ pub struct PreparedTask {
     /// Whether the tree is the base itself, whose `git status` is clean.
     pub(super) is_base: bool,
     /// Held so that the trees cannot be pruned.
-    _entries: (CacheEntry<()>, Option<CacheEntry<SetupFacts>>),
+    entries: (CacheEntry<()>, Option<CacheEntry<SetupFacts>>),
+}
+
+impl PreparedTask {
+    /// The tree before the assets and `setup`.
+    pub(super) fn base_root(&self) -> PathBuf {
+        self.entries.0.path.join("root")
+    }
 }
 
 /// All that a cell needs of its task. It can be sent to a machine that shares the cache.
@@ -116,7 +124,7 @@ impl Preparer<'_> {
             key,
             env_digest: env.digest,
             is_base,
-            _entries: (base, set_up),
+            entries: (base, set_up),
         })
     }
 }

@@ -28,7 +28,13 @@ impl SolutionLines {
         let is_tracked =
             |path: &RelPath| !path.touches_git() && !path.is_under_any(&snapshot.untracked);
         let new = |lines: Vec<&str>| -> Result<Vec<String>> {
-            Ok(TextSearch::new(lines).absent_from(&snapshot.root, is_tracked)?.texts().to_vec())
+            // Most lines are in the files that the solution edits. A search for the rest is quick.
+            let all = TextSearch::new(lines);
+            let edited = solution.before.iter().filter(|(path, _)| is_tracked(path));
+            let old: BTreeSet<&str> = edited.flat_map(|(_, it)| all.in_bytes(it.bytes())).collect();
+            let rest =
+                TextSearch::new(all.texts().iter().filter(|line| !old.contains(line.as_str())));
+            Ok(rest.absent_from(&snapshot.root, is_tracked)?.texts().to_vec())
         };
         let solved = || solution.after.values().flatten().map(Entry::bytes);
         let lines = new(solved().flat_map(telling_lines).collect())?;
@@ -86,7 +92,15 @@ impl SolutionLines {
         };
         for (root, place) in [(Some(&snapshot.root), ""), (snapshot.home.as_ref(), "~/")] {
             let Some(root) = root else { continue };
-            let hits = search.in_tree(root, |path| !path.touches_git())?;
+            // No tracked file holds one of the lines.
+            let is_untracked = |path: &RelPath| {
+                let below = snapshot.untracked.range(path..).next();
+                below.is_some_and(|it| it.starts_with(path))
+                    || path.is_under_any(&snapshot.untracked)
+            };
+            let is_wanted =
+                |path: &RelPath| !path.touches_git() && (!place.is_empty() || is_untracked(path));
+            let hits = search.in_tree(root, is_wanted)?;
             if let Some((path, _)) = hits.iter().find(|(path, found)| is_leak(path, found)) {
                 let is_asset = task
                     .inputs

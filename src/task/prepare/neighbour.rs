@@ -1,0 +1,93 @@
+//! Links the files that a new base has in common with the base of another commit.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::Path;
+
+use rustix::fs::AtFlags;
+
+use crate::model::{IoContext, Result, cancel};
+use crate::sys::git::{ObjectId, Tracked, TreeEntry};
+use crate::sys::safe_fs::{Dir, FileLabel};
+
+/// The file in a base's entry that holds its `Aliases`.
+const ALIASES: &str = "aliases.json";
+/// Such files, and such folders, are too large to write again only to hide which file differs.
+const LARGE_FILE_BYTES: u64 = 256 << 10;
+const LARGE_FOLDER_FILES: usize = 200;
+
+/// The blob in the agent's repository for each source id that is not that blob's own id. Those are
+/// the ids of Git LFS files, and all the ids of a repository that uses SHA-256.
+#[derive(Default)]
+pub(super) struct Aliases(pub BTreeMap<String, ObjectId>);
+
+impl Aliases {
+    pub fn save(&self, entry: &Path) -> Result<()> {
+        let json = serde_json::to_vec(&self.0).expect("the keys are text");
+        fs::write(entry.join(ALIASES), json).cannot("write", entry.join(ALIASES))
+    }
+}
+
+/// A whole base in the cache.
+pub(super) struct Neighbour {
+    root: Dir,
+    files: HashMap<OsString, Tracked>,
+    pub aliases: Aliases,
+}
+
+impl Neighbour {
+    pub fn open(entry: &Path) -> Result<Self> {
+        let (root, aliases) = (entry.join("root"), entry.join(ALIASES));
+        let json = fs::read(&aliases).cannot("read", &aliases)?;
+        let aliases = Aliases(serde_json::from_slice(&json).cannot("read", &aliases)?);
+        Ok(Self {
+            files: Tracked::all_in(&root)?,
+            root: Dir::open(root, FileLabel::CACHED)?,
+            aliases,
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        self.root.path()
+    }
+
+    /// Links what it can of `entries` into `to`, whose folders exist. Returns each entry's link.
+    /// `blob` gives an entry's id in the agent's repository, if that is known.
+    ///
+    /// The neighbour may hold the task's fix, and `ls -l` shows a file's number of links. So if one
+    /// file differs, the other files of its folder are not linked either.
+    pub fn link(
+        &self,
+        entries: &[&TreeEntry],
+        blob: impl Fn(&TreeEntry) -> Option<ObjectId>,
+        to: &Dir,
+    ) -> Result<Vec<Option<Tracked>>> {
+        let same = |entry: &&TreeEntry| {
+            let id = blob(entry)?;
+            let file = self.files.get(entry.path.as_os_str());
+            file.filter(|file| (file.id, file.mode) == (id, entry.mode))
+        };
+        let found: Vec<Option<&Tracked>> = entries.iter().map(same).collect();
+        let (mut sizes, mut edited) = (HashMap::<_, usize>::new(), HashSet::new());
+        for (entry, file) in entries.iter().zip(&found) {
+            *sizes.entry(folder(&entry.path)).or_default() += 1;
+            edited.extend(file.is_none().then(|| folder(&entry.path)));
+        }
+        edited.retain(|folder| sizes[folder] <= LARGE_FOLDER_FILES);
+
+        let is_linked = |file: &&Tracked| {
+            let path = &*file.path;
+            // A filesystem may have no hard links, and a file may have too many.
+            (file.size > LARGE_FILE_BYTES || !edited.contains(folder(path)))
+                && rustix::fs::linkat(&self.root, path, to, path, AtFlags::empty()).is_ok()
+        };
+        let link =
+            |file: Option<&Tracked>| cancel::check().map(|()| file.filter(is_linked).cloned());
+        found.into_iter().map(link).collect()
+    }
+}
+
+fn folder(file: &Path) -> &OsStr {
+    file.parent().map(Path::as_os_str).unwrap_or_default()
+}
