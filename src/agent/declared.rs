@@ -110,6 +110,8 @@ pub struct Declarations {
 
 pub struct DeclaredHook<'a> {
     pub event: &'a str,
+    /// Narrows the event. Empty for all of its kinds.
+    pub matcher: &'a str,
     pub command: &'a str,
     /// With any, the command is a program and no shell reads it.
     pub args: &'a [Value],
@@ -159,10 +161,13 @@ impl Declarations {
 
     pub fn hooks(&self) -> impl Iterator<Item = DeclaredHook<'_>> {
         self.entries(self.layout.hooks).flat_map(|(event, groups)| {
-            let hooks = list(groups).iter().flat_map(|group| list(&group["hooks"]));
-            hooks.filter_map(move |hook| {
+            let hooks = list(groups).iter();
+            let hooks =
+                hooks.flat_map(|group| list(&group["hooks"]).iter().map(move |it| (group, it)));
+            hooks.filter_map(move |(group, hook)| {
+                let matcher = group["matcher"].as_str().unwrap_or_default();
                 let command = hook["command"].as_str()?;
-                Some(DeclaredHook { event, command, args: list(&hook["args"]) })
+                Some(DeclaredHook { event, matcher, command, args: list(&hook["args"]) })
             })
         })
     }

@@ -167,8 +167,7 @@ fn read_claude(line: &str, report: &mut SelfReport) -> Option<()> {
             "disabled" => return None,
             _ => ServerState::Failed,
         };
-        // A plugin's server is named `plugin:PLUGIN:SERVER`.
-        Some((server["name"].as_str()?.rsplit(':').next()?.to_owned(), state))
+        Some((server["name"].as_str()?.to_owned(), state))
     });
     report.servers = Some(servers.collect());
 

@@ -16,4 +16,9 @@ codes! {
         when: "The arm sets `plugins`, `effort`, `mcp`, `replies`, `args` or `provider.api`, and this agent would ignore or reject that setting.",
         fix: "Remove the setting, or choose another agent. docs/agents.md has a table of what each agent supports.",
     }
+    PREFLIGHT_FAILED = "preflight-failed", BadInput {
+        meaning: "Part of an arm is dead, so the sweep would not test what the suite describes.",
+        when: "Preflight started the arm's agent against the scripted model. An MCP server, a hook or a plugin did not start, or an instruction file or a skill did not reach the model whole. Or the agent asked for another model, could not use its own tools, or did not start.",
+        fix: "Mend the part that the message names, and try again with `wfbench preflight`, which is free. If the part is dead in every arm, the message gives the `leave_out` line that removes it. `run --no-delivery-check` skips preflight.",
+    }
 }

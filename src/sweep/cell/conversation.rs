@@ -79,6 +79,7 @@ impl Conversation<'_> {
                 return Ok(AgentEnd::Faulted(LossCause::Machine.because(why).into()));
             }
             self.elapsed += finished.elapsed;
+            self.runtime.harness.overhear(&printed);
 
             let output = self.record(prompt, &printed, &finished, tally)?;
             let ended = self.ended(&finished, output.failure.as_deref());

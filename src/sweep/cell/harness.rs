@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::gateway::{Probe, SessionUsage};
 use crate::model::{Error, Result};
+use crate::sys::content::Content;
 
 pub trait Harness {
     /// Serves the gateway on `socket`, for one step.
@@ -18,6 +19,9 @@ pub trait Harness {
     /// The providers' keys, for redaction. A cluster's node is told only the keys that `files`
     /// hold.
     fn secrets(&self, files: &[&[u8]]) -> Vec<String>;
+
+    /// Is shown the agent's standard output and standard error, as they were printed.
+    fn overhear(&self, _printed: &[Content; 2]) {}
 }
 
 /// The part of a `gateway::SessionSpec` that the cell decides.

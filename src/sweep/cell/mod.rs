@@ -5,6 +5,7 @@ mod grading;
 mod harness;
 mod landmarks;
 mod plan;
+pub mod rehearsal;
 mod result;
 mod saved_patch;
 pub mod servers;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::excerpts::{lines, longest, uncommented};
 use super::survey::{ArmOnTask, Survey, read_text, real_folder};
-use super::{ContextItem, ContextKind};
+use super::{ContextItem, ContextKind, Due};
 use crate::agent::{Conventions, FrontMatter};
 use crate::model::context::ContextLabel;
 use crate::model::{Digest, RelPath, Result};
@@ -84,10 +84,17 @@ pub fn items(survey: &Survey, all: &[Survey]) -> Vec<(ContextLabel, ContextItem)
     let worded = survey.instructions.iter().filter(|(_, file)| lines(&file.text).next().is_some());
     let items = worded.map(|(path, file)| {
         let needles = needles(path, survey, all);
-        (
-            ContextLabel::Instructions(path.to_string()),
-            ContextItem::new(ContextKind::Instructions, Digest::of(&file.text), needles),
-        )
+        // An agent may drop a comment, and may replace an import.
+        let is_text = |line: &str| !line.starts_with('@');
+        let is_passed_on = needles.iter().any(|it| is_text(it))
+            && lines(&uncommented(FrontMatter::split(&file.text).1)).any(is_text);
+        let due = match file.is_read {
+            true if is_passed_on => Due::AtTheStart,
+            false if !survey.points_to(&path.to_string()) => Due::Never,
+            _ => Due::Later,
+        };
+        let item = ContextItem::new(ContextKind::Instructions, Digest::of(&file.text), needles);
+        (ContextLabel::Instructions(path.to_string()), ContextItem { due, ..item })
     });
     items.collect()
 }

@@ -42,6 +42,18 @@ pub struct ContextItem {
     pub misplaced: Option<RelPath>,
     /// Whether it is known without a request that it cannot arrive.
     pub is_out_of_reach: bool,
+    pub due: Due,
+}
+
+/// When an item should reach the model. Only a real model's choices show what comes later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Due {
+    AtTheStart,
+    /// The agent may come to it in the course of its work.
+    Later,
+    /// The agent is not known to load it, and nothing leads the agent there.
+    Never,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,6 +84,7 @@ impl ContextItem {
             is_unchanged: false,
             misplaced: None,
             is_out_of_reach: false,
+            due: Due::Later,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::excerpts::{TELLING, lines, longest, phrases};
 use super::survey::{ArmOnTask, Survey, read_text, real_folder};
-use super::{ContextItem, ContextKind};
+use super::{ContextItem, ContextKind, Due};
 use crate::agent::{Conventions, FrontMatter, SkillListing};
 use crate::model::context::ContextLabel;
 use crate::model::{Digest, Hasher, RelPath, Result};
@@ -242,7 +242,7 @@ fn item(name: &str, survey: &Survey, all: &[Survey]) -> ContextItem {
         if needles.is_empty() {
             needles = changed.iter().flat_map(|copy| copy.entry()).collect();
         }
-        return offered(ContextKind::Needed, needles);
+        return ContextItem { due: Due::AtTheStart, ..offered(ContextKind::Needed, needles) };
     }
     if changed.iter().any(is_awaited) {
         return offered(ContextKind::OnDemand, needles);
@@ -251,16 +251,21 @@ fn item(name: &str, survey: &Survey, all: &[Survey]) -> ContextItem {
         Some(twin) => changed.iter().any(|copy| !copy.has_the_content_of(twin)),
         None => is_called,
     };
+    let is_foreign = |copy: &Skill| {
+        !copy.is_loaded && FOLDERS.iter().any(|it| copy.path.with_file_name("").as_path() == *it)
+    };
     let is_sealed_off = |copy: &&Skill| {
-        let is_foreign = FOLDERS.iter().any(|it| copy.path.with_file_name("").as_path() == *it);
-        !copy.is_loaded
-            && is_foreign
-            && agent_folder(&copy.path).is_some_and(|it| !survey.points_to(it))
+        is_foreign(copy) && agent_folder(&copy.path).is_some_and(|it| !survey.points_to(it))
+    };
+    let may_be_found = |copy: &&Skill| {
+        let place = copy.path.with_file_name("").display().to_string();
+        is_foreign(copy) && !is_sealed_off(copy) || survey.spoken().any(|it| it.contains(&place))
     };
     let kind = if is_meant { ContextKind::Needed } else { ContextKind::Stray };
     ContextItem {
         misplaced: changed.iter().find(|copy| !copy.is_loaded).map(|copy| copy.path.clone()),
         is_out_of_reach: changed.iter().all(is_sealed_off),
+        due: if changed.iter().any(may_be_found) { Due::Later } else { Due::Never },
         ..offered(kind, needles)
     }
 }
