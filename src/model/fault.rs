@@ -29,6 +29,7 @@ pub struct ArmFailure {
 pub enum FailureKind {
     OracleFailed,
     VerifyFailed,
+    BuildFailed,
     NoWorkProduced,
     AgentError,
     Timeout,
@@ -100,6 +101,7 @@ impl From<FailureKind> for ErrorKind {
         match kind {
             FailureKind::OracleFailed => Self::OracleFailed,
             FailureKind::VerifyFailed => Self::VerifyFailed,
+            FailureKind::BuildFailed => Self::BuildFailed,
             FailureKind::NoWorkProduced => Self::NoWorkProduced,
             FailureKind::AgentError => Self::AgentError,
             FailureKind::Timeout => Self::Timeout,

@@ -33,6 +33,7 @@ impl fmt::Display for CellId {
 pub enum ErrorKind {
     OracleFailed,
     VerifyFailed,
+    BuildFailed,
     NoWorkProduced,
     AgentError,
     Timeout,

@@ -5,8 +5,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use bytesize::ByteSize;
+use regex::Regex;
 use rustix::fs::{OFlags, fcntl_setfl};
 
 use super::{Error, Result, codes};
@@ -110,6 +112,20 @@ pub fn parse_size(text: &str) -> Option<u64> {
     }
     // The crate gives `u64::MAX` for a size that overflows.
     text.parse().ok().map(|ByteSize(bytes)| bytes).filter(|bytes| (1..u64::MAX).contains(bytes))
+}
+
+/// Colours, cursor moves and links, and the character sets that some terminals select in a reset.
+static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+    super::pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0AB])|\x0f")
+});
+
+/// Output as plain text, with no colours and with `\n` at the end of each line.
+pub fn plain(output: &[u8]) -> String {
+    let text = encoding_rs::UTF_8.decode(output).0;
+    if !text.contains(['\x1b', '\r']) {
+        return text.into_owned();
+    }
+    ESCAPES.replace_all(&text, "").replace("\r\n", "\n").replace('\r', "\n")
 }
 
 #[cfg(test)]

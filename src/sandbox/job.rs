@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::WORKSPACE;
 use crate::suite::Service;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -21,6 +23,18 @@ pub struct Job {
     /// These are started, and must be ready, before `argv` runs.
     pub services: Vec<Service>,
     pub caps: Option<ResourceLimits>,
+}
+
+impl Job {
+    /// Moves the workspace's folders to the end of PATH, for a tool that is no part of the project.
+    /// Such a tool must get the machine's Python or Node, and not the project's.
+    pub fn prefer_machine_programs(&mut self) {
+        if let Some(path) = self.env.get_mut("PATH") {
+            let mut folders: Vec<&str> = path.split(':').collect();
+            folders.sort_by_key(|it| Path::new(WORKSPACE).join(it).starts_with(WORKSPACE));
+            *path = folders.join(":");
+        }
+    }
 }
 
 /// What all of a sandbox's processes may use together.
@@ -52,6 +66,8 @@ pub enum Ending {
     ServiceFailed(String),
     /// The command never began. Holds the ending of the task's `build`.
     BuildFailed(Box<Ending>),
+    /// Like `BuildFailed`, for a tree that builds without the hidden tests.
+    TestsDidNotBuild(Box<Ending>),
     /// The caller's `StopCheck` ended the command. The caller knows the reason.
     Stopped,
 }
@@ -59,6 +75,18 @@ pub enum Ending {
 impl Ending {
     pub fn is_success(&self) -> bool {
         *self == Self::Exited(0)
+    }
+
+    pub fn is_failed_build(&self) -> bool {
+        matches!(self, Self::BuildFailed(_) | Self::TestsDidNotBuild(_))
+    }
+
+    /// Whether the command or its build ran out of time.
+    pub fn is_timeout(&self) -> bool {
+        match self {
+            Self::BuildFailed(how) | Self::TestsDidNotBuild(how) => how.is_timeout(),
+            ending => *ending == Self::TimedOut,
+        }
     }
 }
 
@@ -72,6 +100,9 @@ impl fmt::Display for Ending {
             Self::TimedOut => f.write_str("ran past the timeout"),
             Self::ServiceFailed(why) => write!(f, "could not begin, since {why}"),
             Self::BuildFailed(how) => write!(f, "could not begin, since the build {how}"),
+            Self::TestsDidNotBuild(how) => {
+                write!(f, "could not begin, since the build of the hidden tests {how}")
+            }
             Self::Stopped => f.write_str("was stopped"),
         }
     }

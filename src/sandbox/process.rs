@@ -212,10 +212,11 @@ impl Drop for Running {
 }
 
 impl Finished {
-    /// The last lines that the command printed, for an error message.
+    /// The last lines that the command printed, without colours, for an error message.
     pub fn tail(&self) -> String {
         let bytes = if self.stderr.trim_ascii().is_empty() { &self.stdout } else { &self.stderr };
-        String::from_utf8_lossy(tail(bytes.trim_ascii(), 1500).trim_ascii()).into_owned()
+        let plain = text::plain(tail(bytes.trim_ascii(), 64 << 10));
+        String::from_utf8_lossy(tail(plain.trim().as_bytes(), 1500).trim_ascii()).into_owned()
     }
 
     /// How `what` ended, with its last lines.

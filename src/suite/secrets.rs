@@ -11,6 +11,7 @@ impl Suite {
         let servers = || self.arms.iter().flat_map(|arm| arm.mcp.values());
         let variables = (self.arms.iter().map(|arm| &arm.env))
             .chain(servers().map(|server| &server.env))
+            .chain(self.tasks.iter().map(|task| &task.env))
             .chain([&self.settings.sandbox.env])
             .flatten();
         let headers = self.arms.iter().flat_map(|arm| &arm.provider.headers);

@@ -3,7 +3,7 @@ FROM {{ image }}
 COPY wfbench /usr/local/bin/wfbench
 {%- endif %}
 {%- for (name, value) in env %}
-ENV {{ name }}={{ self::docker_quote(value) }}
+ENV {{ name }}={{ self::docker_quote(name, value) }}
 {%- endfor %}
 WORKDIR /workspace
 COPY . /opt/task

@@ -9,10 +9,11 @@ use serde::Serialize;
 use crate::analysis::report::json;
 use crate::model::variable_secret::secrets_in_variable;
 use crate::model::{
-    Changes, Entry, Error, IoContext, RelPath, Reporter, Result, codes, text, variables,
+    Changes, Entry, Error, IoContext, RelPath, Reporter, Result, codes, interpolate, text,
+    variables,
 };
-use crate::sandbox::WORKSPACE;
 use crate::sandbox::workspace::Patch;
+use crate::sandbox::{self, WORKSPACE};
 use crate::suite::{Env, Oracle, OraclePlace, Selection, Suite, Task};
 use crate::sys::cache::Cache;
 use crate::sys::disk::{self, Sharing};
@@ -134,11 +135,11 @@ impl Export<'_> {
         )
     }
 
-    /// Splits `sandbox.env` into the variables that an image may hold, and the secrets.
+    /// Splits the task's variables into those that an image may hold, and the secrets.
     fn variables(&self) -> (Env, Env) {
-        let suite = self.suite;
-        let secrets = suite.secrets();
-        suite.settings.sandbox.env.clone().into_iter().partition(|(name, value)| {
+        let (secrets, mut env) = (self.suite.secrets(), self.suite.settings.sandbox.env.clone());
+        sandbox::set_variables(&mut env, &self.task.env);
+        env.into_iter().partition(|(name, value)| {
             !secrets.contains(value) && secrets_in_variable(name, value).is_empty()
         })
     }
@@ -150,8 +151,7 @@ impl Export<'_> {
             [&build, &self.test_script()].iter().any(|it| it.contains("wfbench guest"));
         let (env, _) = &self.variables();
         if let Some((name, _)) = env.iter().find(|(_, value)| value.contains('\n')) {
-            let message =
-                format!("a Dockerfile cannot hold the line break in `sandbox.env.{name}`");
+            let message = format!("a Dockerfile cannot hold the line break in the variable {name}");
             return Err(Error::new(&codes::NOTHING_TO_EXPORT, message));
         }
         let dockerfile = Dockerfile { image: &settings.image, env, needs_wfbench };
@@ -226,6 +226,12 @@ impl Export<'_> {
     }
 }
 
-fn docker_quote(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$"))
+/// Quotes a variable's value. Docker fills in only the variable's own name, as a sandbox does.
+fn docker_quote(name: &str, value: &str) -> String {
+    let marked = interpolate::replace(value, &mut |reference| {
+        let default = reference.default.map(|it| format!(":-{it}")).unwrap_or_default();
+        (reference.name == name).then(|| format!("\0{{{name}{default}}}"))
+    });
+    let escaped = marked.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$");
+    format!("\"{}\"", escaped.replace('\0', "$"))
 }

@@ -7,9 +7,10 @@ use std::collections::BTreeSet;
 
 use super::ignore::Sieve;
 use super::tree::{LABEL, Storage};
-use super::{Ignores, Patch, Tree};
+use super::{Ignores, Patch, Tree, Workspace};
 use crate::model::{Entry, Error, RelPath, Result, codes, text};
 use crate::sys::content::Content;
+use crate::sys::disk::Mtime;
 use crate::sys::safe_fs::{Dir, Found, Kind, Meta, Walk};
 
 /// The approximate size of one file's header in a patch.
@@ -17,10 +18,29 @@ const HEADER_BYTES: u64 = 100;
 /// A larger file is read into memory only if its content has changed.
 const SMALL_FILE_BYTES: u64 = 4096;
 
+impl Workspace<'_> {
+    /// Puts each tracked file that was changed or deleted back as it was. New files stay.
+    pub fn restore_tracked_files(&self, mtime: Mtime) -> Result<()> {
+        let left_out = [&self.snapshot.untracked, &BTreeSet::new()];
+        let edits = self.tree.readable(|| compare(&self.tree, left_out, None, u64::MAX))?;
+        let originals = edits.before.into_iter().map(|(path, entry)| (path, Some(entry)));
+        self.tree.apply(&originals.collect(), mtime)
+    }
+}
+
 pub fn changes(
     tree: &Tree,
     left_out: [&BTreeSet<RelPath>; 2],
     ignores: &Ignores,
+    limit: u64,
+) -> Result<Patch> {
+    compare(tree, left_out, Some(ignores.sieve(tree)), limit)
+}
+
+fn compare(
+    tree: &Tree,
+    left_out: [&BTreeSet<RelPath>; 2],
+    sieve: Option<Sieve>,
     limit: u64,
 ) -> Result<Patch> {
     let (top, lower) = (Dir::open(&tree.top, LABEL)?, Dir::open(&tree.lower, LABEL.in_cache())?);
@@ -28,7 +48,7 @@ pub fn changes(
         tree,
         lower,
         left_out,
-        sieve: ignores.sieve(tree),
+        sieve,
         limit,
         used: 0,
         opaque: None,
@@ -48,7 +68,8 @@ struct Diff<'a> {
     tree: &'a Tree,
     lower: Dir,
     left_out: [&'a BTreeSet<RelPath>; 2],
-    sieve: Sieve<'a>,
+    /// Chooses the new files that count. Without it, none does.
+    sieve: Option<Sieve<'a>>,
     limit: u64,
     used: u64,
     /// The last folder that was deleted and recreated. Its subfolders also hide the lower tree, but
@@ -94,7 +115,8 @@ impl Diff<'_> {
         }
 
         // What is at `path` now is new.
-        if found.meta.kind == Kind::Special || self.sieve.is_ignored(found)? {
+        let Some(sieve) = &self.sieve else { return Ok(Walk::Skip) };
+        if found.meta.kind == Kind::Special || sieve.is_ignored(found)? {
             return Ok(Walk::Skip);
         }
         if found.meta.kind != Kind::Folder {

@@ -11,7 +11,7 @@ use crate::suite::Oracle;
 use crate::sys::content::Content;
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::grade::{
-    Baseline, Evidence, Grader, MissingRunner, OracleRun, Protection, failed_tests, review,
+    Baseline, Evidence, Grader, MissingRunner, OracleRun, failed_tests, review,
 };
 use crate::task::inputs::AnswerKey;
 use crate::task::runners::log;
@@ -40,7 +40,7 @@ pub fn grade(
                 grading.verify(&patch.after)?;
             }
             if !task.definition.checks.is_empty() {
-                grading.checks(&Protection::new(oracle, &task.snapshot)?.for_checks(patch))?;
+                grading.checks(&grader.protection(oracle)?.for_checks(patch))?;
             }
             if is_tested {
                 grading.oracle(oracle, files, patch)?;
@@ -65,7 +65,9 @@ pub fn grade(
 pub fn ended_well(row: &Row) -> bool {
     let detail = row.error_detail.as_deref().unwrap_or_default();
     match row.error_kind {
-        None | Some(ErrorKind::OracleFailed | ErrorKind::VerifyFailed) => true,
+        None | Some(ErrorKind::OracleFailed | ErrorKind::VerifyFailed | ErrorKind::BuildFailed) => {
+            true
+        }
         Some(ErrorKind::Timeout) => {
             ["verify ", "the oracle "].iter().any(|it| detail.starts_with(it))
         }
@@ -96,7 +98,7 @@ impl CellGrading<'_> {
         if !finished.ending.is_success() {
             self.grade.failed_tests = failed_tests::in_output(&log::plain(&finished.stdout));
             let why = format!("verify {}", finished.ending);
-            self.fail(unless_timed_out(&finished, FailureKind::VerifyFailed), why);
+            self.fail(kind_of(&finished, FailureKind::VerifyFailed), why);
         }
         self.keep_output(ArtifactKind::VerifyOutput, &finished);
         Ok(())
@@ -114,7 +116,10 @@ impl CellGrading<'_> {
         for check in &self.grader.task.definition.checks {
             let finished = self.grader.command(&check.command, changes, &given)?;
             printed.extend(check_output(&check.name, &finished));
-            // A check that lacks its program says nothing about the patch, so it stays unknown.
+            // A check that never began or lacks its program says nothing, so it stays unknown.
+            if finished.ending.is_failed_build() {
+                break;
+            }
             if let Some(missing) = MissingRunner::of(self.grader, &check.command, &finished)
                 && self.never_installed(&check.command, &missing)?.is_some()
             {
@@ -145,7 +150,7 @@ impl CellGrading<'_> {
         }
         self.grade.ignored_edits = run.ignored.iter().map(RelPath::to_string).collect();
         match failure {
-            Some(why) => self.fail(unless_timed_out(&run.finished, FailureKind::OracleFailed), why),
+            Some(why) => self.fail(kind_of(&run.finished, FailureKind::OracleFailed), why),
             None => self.grade.flags = baseline.flags(&run),
         }
         Ok(())
@@ -234,8 +239,12 @@ fn broken_grader(why: &str) -> Error {
 }
 
 /// A test that hangs on a patch counts as a timeout of that patch's arm.
-fn unless_timed_out(finished: &Finished, kind: FailureKind) -> FailureKind {
-    if finished.ending == Ending::TimedOut { FailureKind::Timeout } else { kind }
+fn kind_of(finished: &Finished, usual: FailureKind) -> FailureKind {
+    match finished.ending {
+        Ending::TimedOut => FailureKind::Timeout,
+        Ending::BuildFailed(_) => FailureKind::BuildFailed,
+        _ => usual,
+    }
 }
 
 fn evidence<'a>(artifacts: &'a Artifacts, kinds: &[ArtifactKind]) -> Evidence<'a> {

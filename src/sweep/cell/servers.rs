@@ -117,6 +117,7 @@ fn sandbox_for(
         argv.push(expand(word, variables, secrets)?);
     }
     let mut spec = workspace.spec(&workspace.home()?, argv)?;
+    spec.job.prefer_machine_programs();
     if let Some(tree) = workspace.tree.shared().filter(|_| !server.writable) {
         spec.mounts
             .push(Mount::ReadOnly { host: tree.to_owned(), inside: sandbox::WORKSPACE.into() });

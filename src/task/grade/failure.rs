@@ -27,7 +27,8 @@ impl OracleFailure {
         junit: Option<&Result<TestResults, String>>,
     ) -> Option<Self> {
         if !ending.is_success() {
-            let ran_nothing = log.no_test_ran || missing_runner.is_some();
+            let ran_nothing =
+                !ending.is_failed_build() && (log.no_test_ran || missing_runner.is_some());
             return Some(Self { why: format!("the oracle {ending}"), ran_nothing });
         }
         let nothing_ran = |why: &str| Self { why: why.to_owned(), ran_nothing: true };

@@ -72,14 +72,15 @@ impl MissingRunner {
 
     /// For a command other than the oracle.
     pub fn of(grader: Grader, command: &str, finished: &Finished) -> Option<Self> {
-        if finished.ending.is_success() && !command.starts_with('!') {
+        let ending = &finished.ending;
+        if ending.is_failed_build() || ending.is_success() && !command.starts_with('!') {
             return None;
         }
         let (output, prompt) = (log::plain(&finished.stdout), &grader.task.definition.prompt);
         // A linter may follow the tests, so an earlier summary does not excuse the last line.
         let last = output.lines().next_back().filter(|line| NOT_FOUND.is_match(line));
         let log = Log::read(last.unwrap_or(&output), &|_| false);
-        Self::find(command, prompt, &finished.ending, &output, &log)
+        Self::find(command, prompt, ending, &output, &log)
     }
 
     /// The program, if it is a tool that no patch would supply.

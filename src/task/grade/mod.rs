@@ -1,9 +1,11 @@
 //! Grades a patch by running a task's oracle on it.
 //!
-//! Each command gets a fresh sandbox with the prepared tree and the patch. The sandbox has none of
-//! the arm's files, no network and no gateway. Only the oracle's own sandbox holds the oracle.
+//! Each command gets a fresh sandbox with the prepared tree and the patch, which is built anew. The
+//! sandbox has none of the arm's files, no network and no gateway. Only the oracle's own sandbox
+//! holds the oracle.
 
 mod baseline;
+mod build;
 pub mod failed_tests;
 mod failure;
 mod missing_runner;
@@ -18,7 +20,7 @@ pub mod test_paths;
 use std::collections::BTreeMap;
 
 use crate::model::{Changes, Entry, Error, RelPath, Result, codes, random_hex, variables};
-use crate::sandbox::workspace::{Machine, Patch, Workspace};
+use crate::sandbox::workspace::{Machine, Patch};
 use crate::sandbox::{self, Ending, Finished, Mount};
 use crate::suite::{Oracle, OraclePlace};
 use crate::sys::content::Content;
@@ -28,6 +30,7 @@ use crate::task::prepare::TaskSpec;
 use crate::task::runners::junit::TestResults;
 use crate::task::runners::log::{self, Log, Summary};
 pub use baseline::Baseline;
+use build::Bench;
 use failure::OracleFailure;
 pub use missing_runner::MissingRunner;
 use protect::Graded;
@@ -76,20 +79,24 @@ impl Grader<'_> {
         changes: &Changes,
         evidence: &Evidence,
     ) -> Result<Finished> {
-        let workspace = Workspace::new(self.machine, &self.task.sandbox_env, &self.task.snapshot)?;
-        workspace.apply(changes)?;
-        self.check_services(self.run(&workspace, command, evidence, None)?, changes)
+        let bench = self.bench(changes)?;
+        let run = || self.run(&bench, command, evidence, None);
+        self.check_services(self.after_build(&bench, changes, false, run)?, changes)
     }
 
     /// Runs the oracle on `patch`, without the patch's edits to the tests and their runner.
     /// `files` are the oracle's hidden files.
     pub fn oracle(&self, oracle: &Oracle, files: &Changes, patch: &Patch) -> Result<OracleRun> {
-        let (first, second) = Protection::new(oracle, &self.task.snapshot)?.for_oracle(patch);
+        let (first, second) = self.protection(oracle)?.for_oracle(patch);
         let run = self.oracle_on(oracle, files, patch, first)?;
-        match second.filter(|_| run.failure.is_some() && run.finished.ending != Ending::TimedOut) {
+        match second.filter(|_| run.failure.is_some() && !run.finished.ending.is_timeout()) {
             Some(second) => self.oracle_on(oracle, files, patch, second),
             None => Ok(run),
         }
+    }
+
+    pub fn protection<'o>(&self, oracle: &'o Oracle) -> Result<Protection<'o>> {
+        Ok(Protection::new(oracle, &self.task.snapshot)?.on_path(&self.task.sandbox_env.env))
     }
 
     fn oracle_on(
@@ -99,10 +106,7 @@ impl Grader<'_> {
         patch: &Patch,
         Graded { changes, ignored }: Graded,
     ) -> Result<OracleRun> {
-        let workspace = Workspace::new(self.machine, &self.task.sandbox_env, &self.task.snapshot)?;
-        workspace.apply(&changes)?;
-        workspace.apply(&oracle.junit.iter().map(|path| (path.clone(), None)).collect())?;
-
+        let bench = self.bench(&changes)?;
         let name = format!("{ORACLE_FOLDER}{}", random_hex(16));
         let folder =
             (oracle.into == OraclePlace::Folder).then(|| RelPath::within(None, name.as_ref()));
@@ -110,21 +114,32 @@ impl Grader<'_> {
         let place = |path: &RelPath| {
             folder.as_ref().map_or_else(|| base.through_links(path), |folder| folder.concat(path))
         };
-        workspace
-            .apply(&files.iter().map(|(path, entry)| (place(path), entry.clone())).collect())?;
+        let mut hidden: Changes =
+            files.iter().map(|(path, entry)| (place(path), entry.clone())).collect();
         if let Some(folder) = folder.as_ref().filter(|_| files.is_empty()) {
-            workspace.apply(&[(folder.child(".empty".as_ref()), Some(Entry::file("")))].into())?;
+            hidden.insert(folder.child(".empty".as_ref()), Some(Entry::file("")));
+        }
+        // Tests that join the project may have to be compiled with it.
+        let are_built =
+            folder.is_none() && !files.is_empty() && self.task.definition.build.is_some();
+        if are_built {
+            bench.workspace.apply(&hidden)?;
         }
         let root = folder.map_or(sandbox::WORKSPACE.to_owned(), |folder| {
             format!("{}/{folder}", sandbox::WORKSPACE)
         });
-        let finished = self.check_services(
-            self.run(&workspace, &oracle.command, &Evidence::new(), Some(root))?,
-            &changes,
-        )?;
+        let run = || {
+            let workspace = &bench.workspace;
+            workspace.apply(&oracle.junit.iter().map(|path| (path.clone(), None)).collect())?;
+            if are_built { bench.restore(&hidden) } else { workspace.apply(&hidden) }?;
+            self.run(&bench, &oracle.command, &Evidence::new(), Some(root))
+        };
+        let finished = self.after_build(&bench, &changes, are_built, run)?;
+        let finished = self.check_services(finished, &changes)?;
 
         let test_files = TestFiles { hidden: files, base: &base, folder: &name };
-        let report = oracle.junit.as_ref().map(|path| test_files.read_junit(&workspace, path));
+        let report =
+            oracle.junit.as_ref().map(|path| test_files.read_junit(&bench.workspace, path));
         let output = log::plain(&finished.stdout);
         let log = Log::read(&output, &|file| test_files.declares_tests(file));
         let missing_runner = MissingRunner::find(
@@ -133,7 +148,8 @@ impl Grader<'_> {
             &finished.ending,
             &output,
             &log,
-        );
+        )
+        .filter(|_| !finished.ending.is_failed_build());
         let (ending, missing) = (&finished.ending, missing_runner.as_ref());
         let failure = OracleFailure::find(oracle, ending, &log, missing, report.as_ref());
         let signs = match failure {
@@ -169,19 +185,12 @@ impl Grader<'_> {
 
     fn run(
         &self,
-        workspace: &Workspace,
+        Bench { workspace, home }: &Bench,
         command: &str,
         evidence: &Evidence,
         oracle_root: Option<String>,
     ) -> Result<Finished> {
-        let home = workspace.home()?;
-        if let Some(build) = &self.task.definition.build {
-            let built = workspace.run(&workspace.shell(&home, build)?)?;
-            if !built.ending.is_success() {
-                return Ok(Finished { ending: Ending::BuildFailed(built.ending.into()), ..built });
-            }
-        }
-        let mut spec = workspace.shell(&home, command)?;
+        let mut spec = workspace.shell(home, command)?;
         spec.job.services = self.task.definition.services.clone();
         spec.job.env.extend(oracle_root.map(|root| ("WFBENCH_ORACLE_ROOT".to_owned(), root)));
         if !evidence.is_empty() {

@@ -1,6 +1,7 @@
 //! Leaves a patch's edits to the tests and their runner out of hidden grading.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -9,7 +10,8 @@ use serde_json::Value;
 use super::test_paths::{TestPaths, may_be_product_data};
 use crate::model::{Changes, Entry, Error, RelPath, Result, codes};
 use crate::sandbox::workspace::{Patch, Snapshot};
-use crate::suite::{Oracle, OraclePlace};
+use crate::sandbox::{self, host};
+use crate::suite::{Env, Oracle, OraclePlace};
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::languages::{self, LANGUAGES, TestSettings, file_name, shadows_program};
 
@@ -49,6 +51,8 @@ pub struct Protection<'a> {
     protect: Gitignore,
     allow: Gitignore,
     base: Dir,
+    /// The folders on the task's PATH: those in the workspace, and the others.
+    path: (Vec<PathBuf>, Vec<PathBuf>),
 }
 
 fn rules(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Gitignore> {
@@ -71,7 +75,15 @@ fn matches(rules: &Gitignore, path: &RelPath) -> bool {
 impl<'a> Protection<'a> {
     pub fn new(oracle: &'a Oracle, snapshot: &Snapshot) -> Result<Self> {
         let base = Dir::open(&snapshot.root, FileLabel::CACHED)?;
-        Ok(Self { oracle, protect: rules(&oracle.protect)?, allow: rules(&oracle.allow)?, base })
+        let (protect, allow) = (rules(&oracle.protect)?, rules(&oracle.allow)?);
+        Ok(Self { oracle, protect, allow, base, path: Default::default() })
+    }
+
+    /// Also protects the system's programs from new files in the workspace's folders on `env`'s PATH.
+    pub fn on_path(self, env: &Env) -> Self {
+        let path = env.get("PATH").into_iter().flat_map(std::env::split_paths);
+        let path = path.map(|folder| Path::new(sandbox::WORKSPACE).join(folder));
+        Self { path: path.partition(|folder| folder.starts_with(sandbox::WORKSPACE)), ..self }
     }
 
     /// What the oracle grades. If the oracle fails on the first choice, it tries the second.
@@ -132,10 +144,16 @@ impl<'a> Protection<'a> {
         started || shadows_test || path.is_under(&self.oracle.junit) || self.shadows_runner(path)
     }
 
-    /// Whether `path` is new, and would be found before a runner or one of its modules.
+    /// Whether `path` is new, and would be found before a runner, one of its modules or a program
+    /// of the system.
     fn shadows_runner(&self, path: &RelPath) -> bool {
         let command = &self.oracle.command;
-        let shadows = shadows_program(file_name(path), path.parent().unwrap_or(path))
+        let (own, system) = &self.path;
+        let inside = Path::new(sandbox::WORKSPACE).join(path);
+        let is_on_path = own.iter().any(|folder| inside.parent() == Some(folder));
+        let shadows = is_on_path
+            && system.iter().any(|it| host::is_program(&it.join(file_name(path))))
+            || shadows_program(file_name(path), path.parent().unwrap_or(path))
             || LANGUAGES.iter().any(|language| (language.shadows_runner)(path, command));
         shadows && self.base.find(path).is_ok_and(|meta| meta.is_none())
     }

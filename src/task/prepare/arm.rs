@@ -39,7 +39,7 @@ impl Preparer<'_> {
                 Error::new(&codes::BAD_ARGUMENT, message).hint("give every arm a script, or none")
             );
         }
-        let env = &self.envs.of(&inputs.tasks[0].definition).sandbox_env;
+        let env = &self.envs.around(&inputs.tasks[0].definition).sandbox_env;
         let (mut arms, mut errors) = (Vec::new(), Vec::<Error>::new());
         for arm in &inputs.arms {
             match self.arm(arm, &arms, env).keep_local_error()? {

@@ -98,6 +98,7 @@ impl Indexer<'_> {
         markers: Option<&Path>,
     ) -> Result<()> {
         let mut spec = workspace.shell(&workspace.home()?, command)?;
+        spec.job.prefer_machine_programs();
         spec.mounts.extend(self.index.mounts.iter().map(Mount::same));
         if let Some(list) = markers {
             spec.mounts.push(Mount::ReadOnly { host: list.to_owned(), inside: MARKERS.into() });

@@ -32,6 +32,11 @@ impl RepoEnv {
         let mut env = self.clone();
         if !variables.is_empty() {
             sandbox::set_variables(&mut env.sandbox_env.env, variables);
+            if let Some(path) = env.sandbox_env.env.get_mut("PATH") {
+                // No program of the project may take the place of wfbench's own helpers.
+                let others = path.split(':').filter(|folder| *folder != sandbox::BIN);
+                *path = Vec::from_iter([sandbox::BIN].into_iter().chain(others)).join(":");
+            }
             env.digest = Digest::of_json(&(self.digest, variables));
         }
         env
@@ -98,16 +103,19 @@ impl SandboxEnvs {
             let sandbox_env = sandbox_env(suite, toolchains, &strict, timeout);
             let common = RepoEnv { sandbox_env, digest, version_fallbacks };
             let tasks = suite.tasks.iter().filter(|task| task.repo == **path);
-            (
-                (*path).clone(),
-                tasks.map(|task| (task.env.clone(), common.with(&task.env))).collect(),
-            )
+            let envs = tasks.map(|task| task.env.clone()).chain([Env::new()]);
+            ((*path).clone(), envs.map(|env| (env.clone(), common.with(&env))).collect())
         });
         Ok(Self { by_repo: by_repo.collect(), sealed })
     }
 
     pub fn of(&self, task: &Task) -> &RepoEnv {
         &self.by_repo[&task.repo][&task.env]
+    }
+
+    /// The environment of the task's repository, without the task's `env`.
+    pub(super) fn around(&self, task: &Task) -> &RepoEnv {
+        &self.by_repo[&task.repo][&Env::new()]
     }
 
     /// Refuses an agent's install if it would expose something sealed.

@@ -6,6 +6,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::model::pattern;
+pub use crate::model::text::plain;
 use crate::task::languages::{self, any_of};
 
 /// What the test runners said in one command's output.
@@ -90,19 +91,6 @@ static SUMMARIES: LazyLock<Vec<(&str, Regex, ReadCounts)>> = LazyLock::new(|| {
 });
 static NONE_FOUND: LazyLock<Regex> =
     LazyLock::new(|| any_of(LogFormat::all().flat_map(|format| format.none_found)));
-/// Colours, cursor moves and links, and the character sets that some terminals select in a reset.
-static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0AB])|\x0f")
-});
-
-/// Output as plain text, with no colours and with `\n` at the end of each line.
-pub fn plain(output: &[u8]) -> String {
-    let text = encoding_rs::UTF_8.decode(output).0;
-    if !text.contains(['\x1b', '\r']) {
-        return text.into_owned();
-    }
-    ESCAPES.replace_all(&text, "").replace("\r\n", "\n").replace('\r', "\n")
-}
 
 /// The name in each line that reports a failed test. `output` must be `plain`.
 pub fn failed_tests(output: &str) -> impl Iterator<Item = &str> {

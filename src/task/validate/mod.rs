@@ -47,6 +47,8 @@ impl From<Error> for TaskFault {
             Reach::Sweep(error) => Self::StopsSweep(error),
             // One of the task's services did not start.
             Reach::Local(error) if error.is(&codes::CANNOT_START) => Self::LosesCells(error),
+            // The untouched tree does not build.
+            Reach::Local(error) if error.is(&codes::PREPARATION_FAILED) => Self::LosesCells(error),
             Reach::Local(error) if error.is(&codes::MACHINE_DISTURBED) => Self::LosesCells(error),
             Reach::Local(error) => Self::RefusesSuite(error),
         }

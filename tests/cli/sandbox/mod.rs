@@ -1,5 +1,6 @@
 //! The sandbox, on each backend, with an old bubblewrap, and as an ordinary user.
 
+mod build_step;
 mod health;
 mod isolation;
 mod limits;

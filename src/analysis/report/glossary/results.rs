@@ -32,6 +32,11 @@ pub fn error_kinds() -> impl Iterator<Item = Topic> {
             when: "The `verify` command failed or hung. The cell counts against the arm.",
             fix: "Read the cell's test output in report.html. If every cell fails this way, run `wfbench check` to see whether `verify` can pass at all.",
         }
+        BuildFailed {
+            meaning: "The project did not build with the agent's patch.",
+            when: "The task's `build` command failed or hung with the patch, and succeeded on the untouched tree. The cell counts against the arm.",
+            fix: "Read the cell's patch and test output in report.html. That output holds what the build printed.",
+        }
         NoWorkProduced {
             meaning: "The agent finished without changing anything.",
             when: "The patch is empty. A plan, the arm's own files and ignored files do not count as work. The cell counts against the arm.",
