@@ -9,7 +9,7 @@ use clap::Parser;
 use crate::agent::builtin::tool_loop;
 use crate::model::{Exit, Result};
 use crate::sandbox::inside::{init, mcp, renames};
-use crate::task::languages::rust;
+use crate::task::languages::{project as javascript, rust};
 use crate::task::runners::Adapter;
 
 /// Plays the role that the arguments name, or returns `None` for an ordinary command line.
@@ -58,6 +58,9 @@ enum TestHelper {
         /// The file to write.
         #[arg(long, value_name = "FILE")]
         junit: PathBuf,
+        /// Add to the file, and start each test's name with this one.
+        #[arg(long, value_name = "NAME")]
+        part: Option<String>,
         /// The runner's usual command line.
         #[arg(last = true, required = true)]
         command: Vec<String>,
@@ -66,12 +69,19 @@ enum TestHelper {
     SpliceRust { dir: PathBuf },
     /// Download and compile a Cargo project's dependencies, given only its manifests.
     BuildCargoDeps,
+    /// Install a JavaScript project's dependencies, given only its manifests.
+    InstallNodeModules {
+        /// npm, pnpm@VERSION or yarn@VERSION.
+        manager: javascript::Manager,
+    },
 }
 
 impl TestHelper {
     fn run(self) -> Result<u8> {
         match self {
-            Self::Run { runner, junit, command } => runner.run(&command, &junit),
+            Self::Run { runner, junit, part, command } => {
+                runner.run(&command, &junit, part.as_deref())
+            }
             Self::SpliceRust { dir } => {
                 for file in rust::splice_inline_tests(&dir)? {
                     eprintln!("{} is missing or is not valid Rust", file.display());
@@ -79,6 +89,7 @@ impl TestHelper {
                 Ok(0)
             }
             Self::BuildCargoDeps => rust::build_dependencies(),
+            Self::InstallNodeModules { manager } => javascript::install(&manager),
         }
     }
 }

@@ -30,6 +30,13 @@ pub struct Adapter {
 pub enum ReadResults {
     FromOutput(fn(&str) -> Report),
     FromReportFile(fn(&str) -> Report),
+    /// The runner loads a plugin of ours, which writes the report file. The plugin has that file's path,
+    /// with `extension` added.
+    FromPlugin {
+        extension: &'static str,
+        source: &'static str,
+        read: fn(&str) -> Report,
+    },
 }
 
 /// The command lacks this word, so it does not start the expected runner.
@@ -52,10 +59,16 @@ impl Adapter {
     }
 
     /// Returns the exit code, which is 1 if a test failed or no test passed.
-    pub fn run(&self, command: &[String], junit: &Path) -> Result<u8> {
+    ///
+    /// With a `part`, the tests' names start with that name, and are added to those that `junit` has.
+    pub fn run(&self, command: &[String], junit: &Path, part: Option<&str>) -> Result<u8> {
         let scratch = tempfile::tempdir().cannot("create", "a temporary folder")?;
         let report_file = scratch.path().join("results");
         let argv = self.command_line(command, &report_file.to_string_lossy())?;
+        if let ReadResults::FromPlugin { extension, source, .. } = self.read {
+            let plugin = report_file.with_extension(extension);
+            fs::write(&plugin, source).cannot("write", &plugin)?;
+        }
         let (status, output) = match self.run_and_echo(&argv) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let _ = writeln!(io::stderr(), "{}: not found", argv[0]);
@@ -65,7 +78,7 @@ impl Adapter {
         };
         let mut results = match self.read {
             ReadResults::FromOutput(read) => read(&log::plain(output.as_bytes())),
-            ReadResults::FromReportFile(read) => {
+            ReadResults::FromReportFile(read) | ReadResults::FromPlugin { read, .. } => {
                 read(&String::from_utf8_lossy(&fs::read(&report_file).unwrap_or_default()))
             }
         };
@@ -73,13 +86,16 @@ impl Adapter {
         if !status.success() && results.count(TestStatus::Failed) == 0 {
             results.record("runner", "finished", TestStatus::Failed);
         }
+        let has_failed =
+            results.count(TestStatus::Failed) > 0 || results.count(TestStatus::Passed) == 0;
+        if let Some(part) = part {
+            results = results.added_to(&fs::read_to_string(junit).unwrap_or_default(), part);
+        }
         if let Some(folder) = junit.parent() {
             fs::create_dir_all(folder).cannot("create", folder)?;
         }
         fs::write(junit, results.to_junit()).cannot("write", junit)?;
-        Ok(u8::from(
-            results.count(TestStatus::Failed) > 0 || results.count(TestStatus::Passed) == 0,
-        ))
+        Ok(u8::from(has_failed))
     }
 
     fn command_line(&self, command: &[String], report_file: &str) -> Result<Vec<String>> {
@@ -170,8 +186,9 @@ mod tests {
     fn a_report_that_is_missing_or_cut_short_holds_no_result() {
         for report in ["", "{\"testResults\": [", "[\"a.b\", \"pas"] {
             for adapter in Adapter::all() {
-                let (ReadResults::FromOutput(read) | ReadResults::FromReportFile(read)) =
-                    adapter.read;
+                let (ReadResults::FromOutput(read)
+                | ReadResults::FromReportFile(read)
+                | ReadResults::FromPlugin { read, .. }) = adapter.read;
                 assert!(read(report).lines().is_empty(), "{}", adapter.name);
             }
         }

@@ -19,7 +19,8 @@ pub struct TestCommand {
 impl TestCommand {
     /// Makes `command` report each test, if its last part starts a known runner.
     pub fn new(command: &str) -> Self {
-        Self::reporting(command).unwrap_or_else(|| Self { command: command.into(), junit: None })
+        let reporting = Self::in_parts(command).or_else(|| Self::reporting(command, None));
+        reporting.unwrap_or_else(|| Self { command: command.into(), junit: None })
     }
 
     /// For a command that writes `junit` by itself.
@@ -27,7 +28,17 @@ impl TestCommand {
         Self { command: format!("({command}) || true"), junit: Some(junit.into()) }
     }
 
-    fn reporting(command: &str) -> Option<Self> {
+    /// For `(cd a && jest) && (cd b && mocha)`. Each part runs, and all report to one file.
+    fn in_parts(command: &str) -> Option<Self> {
+        let parts = command.strip_prefix('(')?.strip_suffix(')')?.split(") && (").map(|part| {
+            let (folder, _) = part.strip_prefix("cd ")?.split_once(" && ")?;
+            Some(format!("({})", Self::reporting(part, Some(folder))?.command))
+        });
+        let command = parts.collect::<Option<Vec<_>>>()?.join(" && ");
+        Some(Self { command, junit: Some(JUNIT.into()) })
+    }
+
+    fn reporting(command: &str, part: Option<&str>) -> Option<Self> {
         let last = command.rsplit("&& ").next()?.trim();
         let words = shlex::split(last).filter(|_| !last.contains(['|', ';', '&', '>', '\n']))?;
         let assignments = words.iter().take_while(|word| word.contains('=')).count();
@@ -41,9 +52,11 @@ impl TestCommand {
         let runner = languages::all(|language| language.runners)
             .find(|runner| (runner.is_started_by)(&words))?;
         let line = match &runner.junit {
+            JunitSource::Flags(_) if part.is_some() => return None,
             JunitSource::Flags(flags) => format!("{line} {}", flags(&junit)),
             JunitSource::Adapter(adapter) => {
-                format!("wfbench guest test run {} --junit {junit} -- {line}", adapter.name)
+                let part = part.map(|name| format!(" --part {name}")).unwrap_or_default();
+                format!("wfbench guest test run {} --junit {junit}{part} -- {line}", adapter.name)
             }
         };
         // Exit code 1 means that a test failed. `must_pass` decides whether that test matters.

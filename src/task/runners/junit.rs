@@ -150,6 +150,18 @@ impl Report {
         self.tests.insert(key, status);
     }
 
+    /// The tests of an earlier JUnit file, and these tests with `part/` before their names.
+    pub fn added_to(self, earlier: &str, part: &str) -> Self {
+        let mut all = Self::default();
+        for (name, status) in parse(earlier).unwrap_or_default() {
+            all.record("", &name, status);
+        }
+        for ((class, name), status) in self.tests {
+            all.record("", &format!("{part}/{class}.{name}"), status);
+        }
+        all
+    }
+
     pub fn count(&self, status: TestStatus) -> usize {
         self.tests.values().filter(|other| **other == status).count()
     }

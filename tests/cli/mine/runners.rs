@@ -1,7 +1,7 @@
 //! Each real test runner, detected from the repository alone.
 
 use super::History;
-use crate::support::tools;
+use crate::support::{World, tools};
 
 /// Mines a history in which `sum` is first refactored with a test that already passes, and then
 /// fixed. `code` and `tests` each hold the three versions of their file.
@@ -193,4 +193,66 @@ fn tests_may_use_a_real_postgresql_that_the_suite_starts() {
 
     let agent = "psql -h localhost -d postgres -Atc \"select 'select :n;'\" > sum.sql";
     assert_eq!(history.solved_by(&[("asks", agent)]), ["asks"]);
+}
+
+const ROOT: &str = r#"{"workspaces": ["p/*"], "scripts": {"postinstall": "node setup.js",
+    "test": "eslint . && npm test --workspaces"}, "devDependencies": {"tool": "file:tool.tgz"}}"#;
+const CORE: &str = r#"{"name": "core", "version": "1.0.0", "main": "dist/index.js",
+    "scripts": {"build": "mkdir -p dist && cp index.js dist", "test": "node --test"}}"#;
+const APP: &str = r#"{"name": "app", "dependencies": {"core": "1.0.0"},
+    "scripts": {"test": "mocha --bail --reporter dot"}}"#;
+
+#[test]
+fn mocha_grades_each_test_of_a_member_on_a_fresh_build_of_its_sibling() {
+    let test = |cases: &str| {
+        format!(
+            "const {{ equal }} = require('assert'), {{ double }} = require('core');\n\
+             describe('double', () => {{ it('is red', () => equal(1, 2));\n{cases} }});\n"
+        )
+    };
+    let small = "it('small', () => equal(double(2), 4));";
+    let history = History(World::new());
+    // This dependency's install script fails.
+    history.0.write(
+        "package/package.json",
+        r#"{"name": "tool", "version": "1.0.0", "scripts": {"install": "false"}}"#,
+    );
+    history.0.sh("mkdir repo; tar czf repo/tool.tgz package");
+    history.commit(
+        "Start",
+        &[
+            (".gitignore", "dist\nnode_modules\n"),
+            ("package.json", ROOT),
+            ("p/core/package.json", CORE),
+            ("p/core/index.js", "exports.double = (n) => Math.abs(n) * 2;\n"),
+            ("p/core/a.test.js", "require('node:test')('loads', () => { require('.') });\n"),
+            ("p/app/package.json", APP),
+            ("p/app/test/a.js", &test(small)),
+        ],
+    );
+    history.commit(
+        "Fix double() for negative numbers, which came back with the wrong sign in every app",
+        &[
+            ("p/core/index.js", "exports.double = (n) => n * 2;\n"),
+            (
+                "p/app/test/a.js",
+                &test(&format!("{small} it('negative', () => equal(double(-2), -4));")),
+            ),
+        ],
+    );
+    history.mine("").exits(0);
+    let names = [
+        "p/app/test/a.js.double > negative",
+        "p/app/test/a.js.double > small",
+        "p/core/node.loads",
+    ];
+    assert_eq!(history.must_pass(), [names]);
+
+    let fix = "sed -i 's/Math.abs//' p/core";
+    let solved = history.solved_by(&[
+        ("right", &format!("{fix}/index.js")),
+        ("edits-output", &format!("{fix}/dist/index.js; echo > note")),
+        ("exits", "echo 'process.exit(0)' >> p/core/index.js"),
+    ]);
+    assert_eq!(solved, ["right"]);
 }

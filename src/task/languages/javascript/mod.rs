@@ -1,28 +1,47 @@
-//! JavaScript and TypeScript, with Node's own runner, jest, vitest, tape and mocha.
+//! JavaScript and TypeScript, with npm, pnpm and yarn.
 
+mod build;
+mod install;
+mod logs;
+mod manager;
 mod project;
 mod runners;
+mod scripts;
+#[cfg(test)]
+mod tests;
+mod workspace;
 
-use super::project::files_named;
 use super::syntax::Syntax;
 use super::{Language, Sign, TestSettings};
+pub use install::install;
+pub use manager::Manager;
 
 pub const LANGUAGE: Language = Language {
-    extensions: &["js", "cjs", "mjs", "jsx", "ts", "tsx"],
+    extensions: &["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx"],
     test_files: &["**/*.{test,spec}.*", "**/{test,test-*,*-test,*_test}.{js,cjs,mjs,ts}"],
 
-    files_to_read: |paths| files_named(paths, "package.json"),
+    files_to_read: project::files_to_read,
     detect: project::detect,
     guess: project::guess,
+    is_tested_alone: true,
     // Every package manager puts programs in the same folder.
     programs_after_setup: |_, detected| {
         if detected.tool == "node" { detected.programs.clone() } else { Vec::new() }
     },
     syntax: SYNTAX,
 
-    runners: &[runners::NODE, runners::JEST, runners::VITEST, runners::TAPE],
+    runners: &[
+        runners::NODE,
+        runners::JEST,
+        runners::VITEST,
+        runners::TAPE,
+        runners::MOCHA,
+        runners::AVA,
+        runners::TAP,
+        runners::BORP,
+    ],
     launcher: runners::launcher,
-    logs: &[runners::NODE_LOG, runners::JEST_LOG, runners::MOCHA_LOG],
+    logs: &[logs::NODE_LOG, logs::JEST_LOG, logs::MOCHA_LOG],
     missing_runner_messages: &["could not determine executable to run", "Missing script:"],
     test_library: Some("node:test"),
 
@@ -48,7 +67,9 @@ pub const LANGUAGE: Language = Language {
         ".yarnrc*",
         ".pnpmfile.cjs",
     ],
-    runner_names: &["node", "npm", "npx", "jest", "vitest", "mocha", "tape"],
+    runner_names: &[
+        "node", "npm", "npx", "jest", "vitest", "mocha", "tape", "pnpm", "yarn", "ava", "borp",
+    ],
     test_settings: Some(TestSettings {
         file_name: "package.json",
         keys: &["scripts", "jest", "vitest", "mocha", "ava", "tap", "babel", "c8", "nyc"],

@@ -1,54 +1,69 @@
-//! Finds the commands that install and test a JavaScript or TypeScript project.
+//! Finds the commands that install, build and test a JavaScript or TypeScript project.
 
-use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
+use super::build;
+use super::manager::{Kind, Manager};
+use super::scripts::{self, Step};
+use super::workspace::{Package, Workspace};
+use crate::model::RelPath;
 use crate::suite::SharedSetup;
-use crate::task::languages::project::{Dependencies, Folder, Project};
+use crate::task::grade::test_paths::is_usual;
+use crate::task::languages::project::{Dependencies, Folder, Project, quote};
 use crate::task::languages::{extension, file_name};
-use crate::task::runners::TestCommand;
 
-/// A lock file, and the command that installs from it. The project's own scripts must not run,
-/// because they need its source, which the shared setup does not have.
-const INSTALLERS: &[(&str, &str)] = &[
-    ("pnpm-lock.yaml", "pnpm install --frozen-lockfile --ignore-scripts"),
-    (".yarnrc.yml", "yarn install --immutable --mode=skip-build"),
-    ("yarn.lock", "yarn install --frozen-lockfile --ignore-scripts"),
-    ("package-lock.json", "npm ci --ignore-scripts --no-audit --no-fund"),
-    ("npm-shrinkwrap.json", "npm ci --ignore-scripts --no-audit --no-fund"),
-];
-const INSTALL_WITHOUT_LOCK: &str =
-    "npm install --ignore-scripts --no-audit --no-fund --no-package-lock";
+/// What an install reads, besides the manifests and the lock file.
+const SETTINGS: [&str; 5] =
+    [".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml", ".pnpmfile.cjs"];
+/// The scripts that may run the tests, best first.
+const TEST_SCRIPTS: [&str; 7] =
+    ["test", "test:unit", "test-unit", "unit", "tests-only", "test:node", "test:ci"];
+const SAMPLED_TESTS: usize = 100;
+
+/// The manifests, and a few tests of each folder. Those show whether the tests need a build.
+pub fn files_to_read<'a>(paths: &[&'a RelPath]) -> Vec<&'a RelPath> {
+    let names = ["package.json", "pnpm-workspace.yaml", "pnpm-lock.yaml", "yarn.lock"];
+    let is_manifest =
+        |it: &&RelPath| names.contains(&file_name(it)) || build::is_runner_settings(it);
+    let mut counts = BTreeMap::<Option<&Path>, usize>::new();
+    let is_sampled = |path: &&'a RelPath| {
+        super::LANGUAGE.extensions.contains(&extension(path))
+            && is_usual(path)
+            && *counts.entry(path.parent()).and_modify(|count| *count += 1).or_default() < 4
+    };
+    let tests = paths.iter().copied().filter(is_sampled).take(SAMPLED_TESTS);
+    paths.iter().copied().filter(is_manifest).chain(tests).collect()
+}
 
 pub fn detect(folder: &Folder) -> Option<Project> {
-    let package = parse(folder.text("package.json")?);
-    let installer = |folder: &Folder| INSTALLERS.iter().find(|(lock, _)| folder.has(lock));
-    let root = folder.root(|folder| installer(folder).is_some());
-    let install = installer(&root).map_or(INSTALL_WITHOUT_LOCK, |(_, command)| command);
-    // Unlike npm and yarn, pnpm does not hoist programs to the root of a workspace.
-    let owner = if install.starts_with("pnpm") { folder } else { &root };
+    let package = Package::at(*folder)?;
+    let workspace = Workspace::of(&package);
+    let tested = Tests::of(&workspace, &package)?;
+    let commands = tested.iter().map(|tests| {
+        tests.package.folder.command(&with_programs(&workspace, tests.package, &tests.command))
+    });
+    let test = match Vec::from_iter(commands).as_slice() {
+        [only] => only.clone(),
+        several => format!("({})", several.join(") && (")),
+    };
 
-    let mut dependencies = Dependencies::default();
-    for package in root.manifests("package.json").map(parse) {
-        for kind in ["dependencies", "devDependencies"] {
-            for (name, version) in package[kind].as_object().into_iter().flatten() {
-                dependencies.declared.insert(format!("{name} {version}"));
-                dependencies.required.extend((kind == "dependencies").then(|| name.clone()));
-            }
-        }
-    }
-    let mut names = vec!["package.json", ".npmrc", "pnpm-workspace.yaml"];
-    names.extend(INSTALLERS.iter().map(|(lock, _)| *lock));
-    let mut files = root.named(&names);
-    files.extend(root.files().filter(|path| is_needed_to_install(path)).cloned());
-    // Dependencies' own install scripts fetch or compile their native parts.
-    let rebuild = if install.starts_with("npm") { " && npm rebuild" } else { "" };
-    let shared_setup = SharedSetup { command: root.command(&format!("{install}{rebuild}")), files };
-    let installs = !dependencies.declared.is_empty();
+    let dependencies = dependencies(&workspace);
+    // An install also links the members of a workspace to one another.
+    let installs = workspace.packages().any(|package| !package.dependencies().is_empty());
+    let (root, manager) = (workspace.root.folder, Manager::of(&workspace.root));
+    let manager = if installs { manager } else { Manager::NPM };
+    let before_tests = Vec::from_iter(tested.iter().map(|it| (it.package, &it.before[..])));
     Some(Project {
         tool: "node",
-        test: test_command(&package).map(|command| folder.command(&command)),
-        shared_setup: installs.then_some(shared_setup),
-        programs: Vec::from_iter(installs.then(|| owner.sandbox_path("node_modules/.bin"))),
+        test: Some(test),
+        shared_setup: installs.then(|| SharedSetup {
+            command: root.command(&format!("wfbench guest test install-node-modules {manager}")),
+            files: install_files(&workspace, manager.kind),
+        }),
+        build: build::command(&workspace, manager.kind.program(), &before_tests),
+        programs: Vec::from_iter(installs.then(|| root.sandbox_path("node_modules/.bin"))),
+        env: manager.kind.env(),
         dependencies,
         ..Project::default()
     })
@@ -63,64 +78,120 @@ pub fn guess(folder: &Folder) -> Option<Project> {
     })
 }
 
-fn parse(text: &str) -> Value {
-    serde_json::from_str(text).unwrap_or_default()
+/// The task's PATH has only the root's programs, so that all members share one install.
+pub fn with_programs(workspace: &Workspace, package: &Package, command: &str) -> String {
+    if package.folder.path == workspace.root.folder.path || package.dependencies().is_empty() {
+        command.to_owned()
+    } else {
+        format!("PATH=$PWD/node_modules/.bin:$PATH {command}")
+    }
 }
 
-/// Patches to dependencies, and the copy of yarn that a project pins.
-fn is_needed_to_install(path: &std::path::Path) -> bool {
-    let folder = path.parent().map_or("", file_name);
-    (folder == "patches" && extension(path) == "patch") || path.starts_with(".yarn")
+/// How one package runs its tests.
+struct Tests<'a> {
+    package: &'a Package<'a>,
+    /// The runner's own command, since `npm test` often lints, audits and needs the network too.
+    command: String,
+    /// What the package's script does first.
+    before: Vec<Step>,
 }
 
-/// The runner's own command, since `npm test` often lints, audits and needs the network too.
-fn test_command(package: &Value) -> Option<String> {
-    let script = |name: &str| package["scripts"][name].as_str();
-    let uses = |name: &&str| !package["devDependencies"][*name].is_null();
-    let mut pending: Vec<&str> = script("test").into_iter().collect();
-    // Scripts may call one another in a cycle.
-    for _ in 0..32 {
-        let Some(line) = pending.pop() else { break };
-        for part in line.split("&&").map(str::trim) {
-            let part = ["nyc ", "c8 ", "cross-env "]
-                .iter()
-                .fold(part, |part, wrapper| part.trim_start_matches(wrapper));
-            if TestCommand::new(part).junit.is_some() {
-                return Some(part.replace(" --coverage", "").replace(" --watch", ""));
-            }
-            if ["npm ", "pnpm ", "yarn "].iter().any(|manager| part.starts_with(manager)) {
-                pending.extend(part.split(' ').skip(1).filter_map(script));
+impl<'a> Tests<'a> {
+    /// The tests of `package`, or those of each member if it is a root that only starts theirs. `None`
+    /// if the package's tests are left to the package around it.
+    fn of(workspace: &'a Workspace, package: &'a Package) -> Option<Vec<Self>> {
+        let steps = scripts::steps(&package.manifest, "test");
+        let is_root = package.folder.path == workspace.root.folder.path;
+        if is_root && (steps.is_empty() || steps.contains(&Step::FansOut)) {
+            let members = Vec::from_iter(workspace.members.iter().filter_map(Self::in_script));
+            if !members.is_empty() {
+                return Some(members);
             }
         }
+        let tests = match Self::in_script(package) {
+            Some(tests) => tests,
+            None if steps.is_empty() && !is_root => Self::at_root(workspace, package)?,
+            None if steps.is_empty() && package.enclosing().next().is_some() => {
+                Self::by_dependency(package)?
+            }
+            None => Self::by_dependency(package).unwrap_or_else(|| Self::plain(package, steps)),
+        };
+        Some(vec![tests])
     }
-    match ["vitest", "jest"].into_iter().find(uses) {
-        Some(runner) => Some(runner.to_owned()),
-        None if script("test").is_none_or(|line| line.contains("no test specified")) => {
-            Some("node --test".into())
-        }
-        None => Some("npm test --ignore-scripts".into()),
+
+    fn in_script(package: &'a Package) -> Option<Self> {
+        TEST_SCRIPTS.iter().find_map(|name| {
+            let mut before = Vec::new();
+            for step in scripts::steps(&package.manifest, name) {
+                match step {
+                    Step::Test(command) => return Some(Self { package, command, before }),
+                    step => before.push(step),
+                }
+            }
+            None
+        })
+    }
+
+    /// jest and vitest take a member's folder as a filter.
+    fn at_root(workspace: &'a Workspace, member: &Package) -> Option<Self> {
+        let tests = Self::in_script(&workspace.root)?;
+        let inner = member.folder.path.strip_prefix(workspace.root.folder.path).ok()?;
+        let command = format!("{} {}", tests.command, quote(&format!("{}/", inner.display())));
+        let takes_filter = ["jest", "vitest", "vitest run"].contains(&&*tests.command);
+        takes_filter.then_some(Self { command, ..tests })
+    }
+
+    fn by_dependency(package: &'a Package) -> Option<Self> {
+        let listed = package.listed(&["devDependencies"]);
+        let mut runners = ["vitest", "jest", "mocha", "ava"].into_iter();
+        let runner = runners.find(|runner| listed.iter().any(|(name, _)| name == runner))?;
+        let before = scripts::steps(&package.manifest, "test");
+        Some(Self { package, command: runner.into(), before })
+    }
+
+    /// A script with no known runner is judged by its exit code.
+    fn plain(package: &'a Package, before: Vec<Step>) -> Self {
+        let others = Vec::from_iter(before.iter().filter_map(|step| match step {
+            Step::Other(command) => Some(&**command),
+            _ => None,
+        }));
+        let command = match package.script("test") {
+            Some(line) if line.contains("no test specified") => "node --test".into(),
+            Some(_) if !others.is_empty() && others.len() < before.len() => others.join(" && "),
+            Some(_) => "npm test --ignore-scripts".into(),
+            None => "node --test".into(),
+        };
+        Self { package, command, before }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use crate::task::languages::project::tests::project;
-
-    #[test]
-    fn the_runner_is_found_behind_scripts_and_coverage_tools() {
-        let package = r#"{"devDependencies": {"tape": "5"}, "scripts": {
-            "test": "npm run lint && npm run --silent only", "lint": "npm test",
-            "only": "nyc tape 'test/**/*.js'"}}"#;
-        let project = project(&[("package.json", package), ("package-lock.json", "")]);
-        assert_eq!(project.test.unwrap(), "tape 'test/**/*.js'");
-        assert_eq!(project.programs, ["/workspace/node_modules/.bin"]);
-        assert!(project.shared_setup.unwrap().command.starts_with("npm ci "));
+fn dependencies(workspace: &Workspace) -> Dependencies {
+    let listed = |kinds| {
+        let all = workspace.packages().flat_map(move |package| package.listed(kinds));
+        all.filter(|(name, _)| workspace.member(name).is_none())
+    };
+    let declared = listed(&["dependencies", "devDependencies"]);
+    Dependencies {
+        required: listed(&["dependencies"]).map(|(name, _)| name.to_owned()).collect(),
+        declared: declared.map(|(name, version)| format!("{name} {version}")).collect(),
     }
+}
 
-    #[test]
-    fn an_unknown_runner_is_left_to_npm() {
-        let project = project(&[("package.json", r#"{"scripts": {"test": "mocha"}}"#)]);
-        assert_eq!(project.test.unwrap(), "npm test --ignore-scripts");
-        assert_eq!(project.shared_setup, None);
+fn install_files(workspace: &Workspace, manager: Kind) -> Vec<RelPath> {
+    let root = workspace.root.folder;
+    let names = SETTINGS.iter().chain(manager.lock_files()).filter_map(|name| root.join(name));
+    let mut files: BTreeSet<RelPath> = names.collect();
+    for package in workspace.packages() {
+        files.extend(package.folder.join("package.json"));
+        // A dependency may be an archive or a folder of the repository.
+        let local = package.dependencies().into_iter().filter_map(|it| it.1.strip_prefix("file:"));
+        for path in local.map(|path| build::resolved(package.folder.path, path)) {
+            files.extend([path.join("package.json"), path].into_iter().flat_map(RelPath::new));
+        }
     }
+    // Patches to dependencies, and the copy of yarn that a project pins.
+    let folders = ["patches", ".yarn/patches", ".yarn/plugins", ".yarn/releases"];
+    let folders = folders.map(|folder| root.path.join(folder));
+    files.extend(root.files().filter(|it| folders.iter().any(|at| it.starts_with(at))).cloned());
+    files.into_iter().filter(|path| root.commit.paths.contains(path)).collect()
 }

@@ -1,29 +1,28 @@
-//! Node's own runner, jest, vitest, tape and mocha.
+//! Makes each of JavaScript's runners report test by test.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
-use crate::model::pattern;
 use crate::task::runners::adapter::{Adapter, ReadResults, insert_flags};
 use crate::task::runners::junit::{Report, TestStatus};
-use crate::task::runners::log::{LogFormat, PLAIN_COUNTS, Printed, Summary, numbers};
 use crate::task::runners::{JunitSource, Runner};
 
 pub const NODE: Runner = Runner {
-    is_started_by: |words| matches!(words, ["node", flags @ ..] if flags.contains(&"--test")),
+    is_started_by: |words| matches!(words, ["node" | "tsx", flags @ ..] if flags.contains(&"--test")),
     junit: JunitSource::Adapter(Adapter {
         name: "node",
-        add_flags: |argv, _| insert_flags(argv, "--test", &["--test-reporter=tap"]),
+        add_flags: |argv, _| {
+            let argv = without_options(argv, &["--test-reporter", "--test-reporter-destination"]);
+            insert_flags(argv, "--test", &["--test-reporter=tap"])
+        },
         read: ReadResults::FromOutput(read_node),
         make_readable: |_| None,
     }),
 };
 
 pub const JEST: Runner = Runner {
-    is_started_by: |words| matches!(words, ["jest", ..]),
+    is_started_by: |words| matches!(words, ["jest" | "jest.js", ..]),
     junit: JunitSource::Adapter(Adapter {
         name: "jest",
         add_flags: |argv, file| {
@@ -57,71 +56,86 @@ pub const TAPE: Runner = Runner {
     }),
 };
 
+pub const MOCHA: Runner = Runner {
+    is_started_by: |words| matches!(words, ["mocha" | "mocha.js", ..]),
+    junit: JunitSource::Adapter(Adapter {
+        name: "mocha",
+        add_flags: |argv, file| {
+            let argv = without_options(argv, &["--reporter", "-R"]);
+            insert_flags(argv, "mocha", &[&format!("--reporter={file}.cjs")])
+        },
+        read: ReadResults::FromPlugin {
+            extension: "cjs",
+            source: include_str!("report_mocha.cjs"),
+            read: read_jest,
+        },
+        make_readable: |_| None,
+    }),
+};
+
+pub const AVA: Runner = Runner {
+    is_started_by: |words| matches!(words, ["ava", ..]),
+    junit: JunitSource::Adapter(Adapter {
+        name: "ava",
+        add_flags: |argv, _| insert_flags(argv, "ava", &["--tap", "--no-fail-fast"]),
+        read: ReadResults::FromOutput(read_ava),
+        make_readable: |_| None,
+    }),
+};
+
+pub const TAP: Runner = Runner {
+    is_started_by: |words| matches!(words, ["tap", ..]),
+    junit: JunitSource::Adapter(Adapter {
+        name: "tap",
+        add_flags: |argv, _| {
+            let mut argv = without_options(argv, &["--reporter", "-R"]);
+            argv.extend(["--reporter=tap", "--no-bail"].map(String::from));
+            Ok(argv)
+        },
+        read: ReadResults::FromOutput(read_node),
+        make_readable: |_| None,
+    }),
+};
+
+pub const BORP: Runner = Runner {
+    is_started_by: |words| matches!(words, ["borp", ..]),
+    junit: JunitSource::Adapter(Adapter {
+        name: "borp",
+        add_flags: |argv, _| {
+            insert_flags(without_options(argv, &["--reporter", "-r"]), "borp", &["--reporter=tap"])
+        },
+        read: ReadResults::FromOutput(read_node),
+        make_readable: |_| None,
+    }),
+};
+
+/// Removes each of these options, with its value.
+fn without_options(argv: Vec<String>, options: &[&str]) -> Vec<String> {
+    let (mut words, mut kept) = (argv.into_iter(), Vec::new());
+    while let Some(word) = words.next() {
+        match word.split_once('=') {
+            Some((option, _)) if options.contains(&option) => {}
+            None if options.contains(&&*word) => drop(words.next()),
+            _ => kept.push(word),
+        }
+    }
+    kept
+}
+
 pub fn launcher(words: &[&str]) -> Option<usize> {
     match words {
+        // As in `node --experimental-vm-modules node_modules/jest/bin/jest.js`.
+        ["node", rest @ ..] if !rest.contains(&"--test") => {
+            let script = rest.iter().position(|word| !word.starts_with('-'))?;
+            ["jest", "jest.js", "mocha", "mocha.js"].contains(&rest[script]).then_some(script + 1)
+        }
         ["pnpm", "exec", ..] => Some(2),
-        ["npx" | "yarn" | "nyc" | "c8", ..] => Some(1),
+        ["npx" | "yarn" | "pnpm" | "nyc" | "c8", ..] => Some(1),
         _ => None,
     }
 }
 
-/// tape prints the same summary.
-pub const NODE_LOG: LogFormat = LogFormat {
-    runner: "node",
-    failed_test: &[r"^ *not ok [0-9]+ (?:- )?([^#\n]+)$", r"^ *✖ (.+) \([0-9.]+ms\)$"],
-    summaries: &[(r"^(?:#|ℹ) tests [0-9]+(?:\n(?:#|ℹ) [a-z]+ +[0-9]+$)*", count_node)],
-    ..LogFormat::DEFAULT
-};
-
-fn count_node(summary: &mut Summary, printed: &Printed) {
-    static FILE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?m)^(?:ok [0-9]+ -|✔) (.+\.[cm]?[jt]sx?)(?: \(.*\))?$"));
-    summary.add_labels(printed.summary);
-    if !printed.summary.contains(" pass ") {
-        let all = numbers(printed.summary).next().unwrap_or(0);
-        summary.passed = all.saturating_sub(summary.failed).saturating_sub(summary.skipped);
-    } else if printed.summary.contains("# pass  ") {
-        // This is tape, which counts an assertion as passed if it is skipped or left to do.
-        let is_skipped = |line: &&str| tap_status(line) == Some(TestStatus::Skipped);
-        summary.skipped = 0;
-        summary.discount(printed.output.lines().filter(is_skipped).count());
-    }
-    // Node counts a file that ended before it named a test as a test that passed.
-    let files = FILE.captures_iter(printed.output);
-    let (ended_early, scripts): (Vec<_>, Vec<_>) =
-        files.partition(|file| (printed.declares_tests)(&file[1]));
-    summary.discount(ended_early.len());
-    summary.counts_scripts = !scripts.is_empty();
-}
-
-pub const JEST_LOG: LogFormat = LogFormat {
-    runner: "jest or vitest",
-    failed_test: &[r"^  ● (?:Console|(.+))$", r"^ FAIL +(\S+ > .+)$"],
-    summaries: &[(
-        r"^(?:Tests: .*[0-9]+ total| +Tests +(?:no tests|[0-9]+ [a-z]+.*\([0-9]+\)))$",
-        count_jest,
-    )],
-    none_found: &["^No test(?:s| files) found"],
-};
-
-/// A file that cannot be loaded fails no test. Only the line above, which counts files, shows it.
-fn count_jest(summary: &mut Summary, printed: &Printed) {
-    summary.add_counts(printed.summary);
-    if summary.passed == 0 && summary.failed == 0 {
-        let mut files = Summary::default();
-        files.add_counts(printed.output.lines().nth_back(1).unwrap_or_default());
-        summary.failed = files.failed;
-    }
-}
-
-pub const MOCHA_LOG: LogFormat = LogFormat {
-    runner: "mocha",
-    failed_test: &[r"^  [0-9]+\) ((?:.+\n {5,})*?.+):$"],
-    summaries: &[(r"^ +[0-9]+ passing \(.*(?:\n +[0-9]+ (?:pending|failing)$)*", PLAIN_COUNTS)],
-    ..LogFormat::DEFAULT
-};
-
-/// Reads the JSON report of jest, which vitest also writes. The class is the test file.
+/// Reads the JSON report of jest, which vitest and our mocha reporter also write. The class is the test file.
 fn read_jest(report: &str) -> Report {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let report: Value = serde_json::from_str(report).unwrap_or_default();
@@ -161,6 +175,18 @@ fn read_node(output: &str) -> Report {
     results
 }
 
+/// Reads ava's TAP, which has a line for each test.
+fn read_ava(output: &str) -> Report {
+    let mut results = Report::default();
+    for line in output.lines() {
+        if let (Some(status), Some((_, title))) = (tap_status(line), line.split_once(" - ")) {
+            let title = title.trim_end_matches(" # SKIP").trim_end_matches(" # TODO");
+            results.record_numbered("ava", title, status);
+        }
+    }
+    results
+}
+
 /// Reads tape's TAP. Each line is an assertion, and assertions often share a name. So one test is a
 /// `# heading` with the assertions below it.
 fn read_tape(output: &str) -> Report {
@@ -191,7 +217,7 @@ fn read_tape(output: &str) -> Report {
     results
 }
 
-fn tap_status(line: &str) -> Option<TestStatus> {
+pub fn tap_status(line: &str) -> Option<TestStatus> {
     let failed = line.starts_with("not ok ");
     if !failed && !line.starts_with("ok ") {
         None
