@@ -2,21 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use super::change::{Change, INLINE_TESTS};
+use super::change::Change;
 use super::commands::UserCommands;
 use super::draft::DraftTask;
+use super::fair::{self, Internals};
 use super::history::Commit;
 use super::output::solution_name;
 use super::paths::{Role, Roles};
 use super::prompt::Prompt;
-use super::reason::{MineResult, Reason};
+use super::reason::{Dropped, MineResult, Reason};
+use super::source::tokens::Names;
 use crate::model::{RelPath, Result};
 use crate::suite::Suite;
 use crate::sys::git::Repo;
 use crate::task::grade::test_paths::is_usual;
 use crate::task::inputs::configuration;
+use crate::task::languages::extension;
 use crate::task::languages::project::{CommitFiles, quote};
-use crate::task::languages::{Language, extension};
 
 /// A shorter line may be in two files by chance.
 const DISTINCTIVE_LINE: usize = 40;
@@ -36,6 +38,8 @@ pub struct Candidate {
     pub commit: Commit,
     pub parent: String,
     pub change: Change,
+    /// The fix's private names whose tests were cut from `change`.
+    cut: Names,
     pub prompt: Prompt,
     pub id: String,
 }
@@ -51,7 +55,7 @@ pub struct FailureClues {
 impl Candidate {
     pub fn new(source: &MiningSource, commit: &Commit) -> MineResult<Self> {
         let parent = commit.parent.clone().ok_or(Reason::NoParent)?;
-        let change = Change::read(
+        let mut change = Change::read(
             &source.repo,
             (&parent, &commit.id),
             &source.roles,
@@ -60,9 +64,31 @@ impl Candidate {
         if commit.message.lines().any(|line| line.starts_with("Revert \"")) {
             return Err(Reason::Revert.into());
         }
-        let prompt = Prompt::new(&source.repo, commit, &parent, &change)?;
+        let new_words = fair::new_words(&source.repo, &parent, &change)?;
+        let internals = Internals::of(&change, &new_words);
+        let cut = fair::without_tests_of(&internals.invented, &mut change);
+        let prompt = Prompt::new(commit, &change, &new_words, &internals);
         let id = format!("{}{}", slug(prompt.title()), commit.short_id());
-        Ok(Self { commit: commit.clone(), parent, change, prompt, id })
+        Ok(Self { commit: commit.clone(), parent, change, cut, prompt, id })
+    }
+
+    /// Drops a task that no agent could be expected to pass from its prompt.
+    pub fn refuse_unfair(&self, keep_thin: bool) -> Result<(), Dropped> {
+        if let Some(why) = self.private_tests().filter(|_| !fair::adds_tests(&self.change)) {
+            Err(why)
+        } else if let Some(count) = self.prompt.excess_wording() {
+            Err(Reason::ExactOutput.because(format!("{count} texts")))
+        } else if self.prompt.is_thin() && !keep_thin {
+            Err(Reason::ThinPrompt.because(self.prompt.description()))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// If tests were cut, that is why the others show no change.
+    pub fn private_tests(&self) -> Option<Dropped> {
+        let names = Vec::from_iter(self.cut.iter().cloned()).join(", ");
+        (!names.is_empty()).then(|| Reason::PrivateTests.because(format!("its tests use {names}")))
     }
 
     pub fn solution_patch(&self, source: &MiningSource) -> Result<Vec<u8>> {
@@ -119,10 +145,7 @@ impl Candidate {
                 deleted.iter().map(|file| quote(&file.path.to_string())).collect();
             prelude.push(format!("rm -f -- {}", paths.join(" ")));
         }
-        let inline_tests =
-            change.spliced().filter_map(|file| Language::of(&file.path).inline_tests.as_ref());
-        let splices: BTreeSet<&str> = inline_tests.map(|inline| inline.splice_command).collect();
-        prelude.extend(splices.iter().map(|splice| format!("{splice} {INLINE_TESTS}")));
+        prelude.extend(change.splice_commands());
         let draft = DraftTask {
             id: id.clone(),
             origin: format!("mined from {}", self.commit.id),

@@ -2,63 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use similar::ChangeTag;
-
+use super::edit::Edit;
 use super::paths::{Role, Roles};
 use super::reason::{MineResult, Reason};
 use crate::model::{Digest, Entry, FileSet, Hasher, RelPath, Result};
 use crate::sys::git::{Mode, Repo, TreeEntry};
-use crate::sys::line_diff;
-use crate::task::languages::{Language, extension};
+use crate::task::languages::{Language, extension, rust};
 
 /// A larger commit is a rewrite or a release, which no prompt can describe.
 const MAX_CODE_FILES: usize = 25;
 const MAX_CODE_LINES: usize = 1500;
 
 /// Where the oracle puts inline tests in the workspace, before it splices them into their files.
-pub const INLINE_TESTS: &str = ".wfbench/inline";
-
-/// Two versions of a text. A side that is absent or binary is empty.
-#[derive(Clone, Debug)]
-pub struct Edit {
-    pub before: String,
-    pub after: String,
-    /// Each item is a run of consecutive added lines.
-    pub additions: Vec<String>,
-    /// How many non-blank lines were added or removed.
-    changed_lines: usize,
-    /// The diff with its context, without spaces or line numbers.
-    normalised_diff: String,
-}
-
-impl Edit {
-    fn new(before: String, after: String) -> Self {
-        let (mut additions, mut changed_lines, mut normalised_diff) =
-            (Vec::new(), 0, String::new());
-        for hunk in line_diff::hunks(before.as_bytes(), after.as_bytes()) {
-            for run in hunk.lines.chunk_by(|one, next| one.0 == next.0) {
-                let mut added = String::new();
-                for (tag, line) in run {
-                    let line = String::from_utf8_lossy(line);
-                    let text = without_whitespace(&line);
-                    added += if *tag == ChangeTag::Insert { &line } else { "" };
-                    changed_lines += usize::from(*tag != ChangeTag::Equal && !text.is_empty());
-                    normalised_diff += &format!("{tag}{text}\n");
-                }
-                additions.extend((!added.is_empty()).then_some(added));
-            }
-        }
-        Self { before, after, additions, changed_lines, normalised_diff }
-    }
-
-    fn is_empty(&self) -> bool {
-        without_whitespace(&self.before) == without_whitespace(&self.after)
-    }
-}
-
-fn without_whitespace(text: &str) -> String {
-    text.split_whitespace().collect()
-}
+const INLINE_TESTS: &str = ".wfbench/inline";
 
 #[derive(Clone, Debug)]
 pub struct File {
@@ -119,8 +75,11 @@ impl Change {
         let file =
             |path: &RelPath| File::new(path, roles.of(path), old.get(path), new.remove(path));
         let change = Self { files: paths.into_iter().map(file).collect() };
+        // Whitespace can be the whole fix, unless the tests too were only formatted.
+        let is_formatting = change.test_edits().all(Edit::is_empty);
+        let is_same = if is_formatting { Edit::is_empty } else { Edit::keeps_its_lines };
         // A binary file has no lines to compare, so it always counts as changed.
-        let differs = |file: &File| !file.text.is_empty() || file.text.after.is_empty();
+        let differs = |file: &File| !is_same(&file.text) || file.text.after.is_empty();
         if !change.with(Role::Code).any(|file| in_scope(&file.path) && differs(file)) {
             return Err(Reason::NoCode.into());
         }
@@ -153,7 +112,7 @@ impl Change {
         hasher.finish()
     }
 
-    fn solution(&self) -> impl Iterator<Item = &File> {
+    pub fn solution(&self) -> impl Iterator<Item = &File> {
         self.files.iter().filter(|file| !matches!(file.role, Role::Test | Role::Configuration))
     }
 
@@ -166,11 +125,44 @@ impl Change {
     /// The hidden tests, by their paths in the workspace.
     pub fn oracle(&self) -> FileSet {
         let whole = self.with(Role::Test).filter_map(|f| Some((f.path.clone(), f.after.clone()?)));
-        let inline = self.spliced().map(|file| {
-            let path = RelPath::literal(INLINE_TESTS).concat(&file.path);
-            (path, Entry::file(&file.inline_tests.after))
+        let inline = self.spliced().map(|file| (file, file.inline_tests.after.clone()));
+        let parts = inline.chain(self.dev_dependencies()).map(|(file, text)| {
+            (RelPath::literal(INLINE_TESTS).concat(&file.path), Entry::file(text))
         });
-        whole.chain(inline).collect()
+        whole.chain(parts).collect()
+    }
+
+    /// The commands that put the oracle's parts of files into the workspace's files.
+    pub fn splice_commands(&self) -> impl Iterator<Item = String> {
+        let manifests = self.dev_dependencies().map(|_| &rust::LANGUAGE);
+        let languages = self.spliced().map(|file| Language::of(&file.path)).chain(manifests);
+        let commands = languages.filter_map(|it| Some(it.inline_tests.as_ref()?.splice_command));
+        BTreeSet::from_iter(commands).into_iter().map(|splice| format!("{splice} {INLINE_TESTS}"))
+    }
+
+    /// Each Cargo manifest that gains development dependencies, and those dependencies.
+    fn dev_dependencies(&self) -> impl Iterator<Item = (&File, String)> {
+        let manifests = self.sources().filter(|it| it.path.ends_with("Cargo.toml") && !it.is_new);
+        manifests.filter_map(|file| {
+            Some((file, rust::dev_dependencies::added(&file.text.before, &file.text.after)?))
+        })
+    }
+
+    /// Replaces the code of each hidden test file with what `rewrite` makes of it.
+    pub fn rewrite_tests(&mut self, mut rewrite: impl FnMut(&str) -> String) {
+        for file in self.files.iter_mut().filter(|file| file.is_source()) {
+            let is_whole = file.role == Role::Test;
+            let edit = if is_whole { &mut file.text } else { &mut file.inline_tests };
+            let text = rewrite(&edit.after);
+            if text == edit.after {
+                continue;
+            }
+            if let Some(Entry::File { executable, .. }) = file.after.as_ref().filter(|_| is_whole) {
+                file.after =
+                    Some(Entry::File { bytes: text.as_bytes().into(), executable: *executable });
+            }
+            *edit = Edit::new(std::mem::take(&mut edit.before), text);
+        }
     }
 
     /// The files whose inline tests are replaced.
@@ -198,9 +190,21 @@ impl Change {
         let inline = self.spliced().map(|file| &file.inline_tests);
         self.with(Role::Test).map(|file| &file.text).chain(inline)
     }
+
+    /// The same without data files, and with the path of each.
+    pub fn test_sources(&self) -> impl Iterator<Item = (&RelPath, &Edit)> {
+        let whole = self.with(Role::Test).filter(|file| file.is_source());
+        let inline = self.spliced().map(|file| (&file.path, &file.inline_tests));
+        whole.map(|file| (&file.path, &file.text)).chain(inline)
+    }
 }
 
 impl File {
+    /// Whether it is code in a known language.
+    pub fn is_source(&self) -> bool {
+        Language::of(&self.path).is_source(&self.path)
+    }
+
     pub fn new(path: &RelPath, role: Role, before: Option<&Entry>, after: Option<Entry>) -> Self {
         let inline_tests = Language::of(path).inline_tests.as_ref().filter(|_| role == Role::Code);
         let [(old, old_tests), (new, new_tests)] = [before, after.as_ref()].map(|entry| {

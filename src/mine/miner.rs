@@ -74,7 +74,8 @@ pub fn mine(
         source: &source,
         output: &output,
         tester: &tester,
-        drop_thin: options.drop_thin,
+        // The model has yet to write the prompt.
+        keep_thin: !options.drop_thin || describer.is_some(),
     };
     let (decisions, failure) =
         examine_history(history()?, validator, options.limit, options.workers);

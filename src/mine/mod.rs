@@ -1,7 +1,8 @@
 //! Turns a repository's history into validated tasks.
 //!
 //! `history` yields commits. `change` divides a commit into a solution and hidden tests, `commands`
-//! finds how to run those tests, and `prompt` writes the request. `validate` then proves the task
+//! finds how to run those tests, `fair` leaves out the tests that a right fix could fail, and
+//! `prompt` writes the request. `validate` then proves the task
 //! in a sandbox, and `output` adds it to the suite. `miner` runs these steps, once `trial` has
 //! shown that the commands work.
 
@@ -10,6 +11,8 @@ mod change;
 mod commands;
 mod describe;
 mod draft;
+mod edit;
+mod fair;
 mod history;
 mod journal;
 mod miner;
@@ -19,6 +22,7 @@ mod paths;
 mod prompt;
 mod queue;
 mod reason;
+mod source;
 mod starter;
 mod suite_file;
 mod suite_text;

@@ -16,6 +16,8 @@ pub enum Reason {
     Revert,
     Duplicate,
     Removed,
+    PrivateTests,
+    ExactOutput,
     ThinPrompt,
     NoRunner,
     NewDependency,
@@ -26,6 +28,7 @@ pub enum Reason {
     SolutionFails,
     AlreadyPassing,
     Flaky,
+    UnsteadyName,
 }
 
 impl Reason {
@@ -42,13 +45,16 @@ impl Reason {
             Self::NoRunner => "has no test runner that wfbench can detect",
             Self::NewDependency => "needs a dependency that its parent lacks",
             Self::Leaked => "is given away by the agent's configuration or by setup",
-            Self::ThinPrompt => "says too little to work from",
+            Self::PrivateTests => "is shown only by tests of its own private code",
+            Self::ExactOutput => "has tests that expect more new wording than a prompt can hold",
+            Self::ThinPrompt => "does not say what behaviour is wanted; see --keep-thin",
             Self::SetupFails => "has a parent on which setup fails",
             Self::ParentBroken => "has a parent whose own tests do not run",
             Self::Timeout => "has tests that do not finish in time",
             Self::SolutionFails => "fails its own tests in the sandbox",
             Self::AlreadyPassing => "makes no failing test pass",
             Self::Flaky => "has tests whose results vary",
+            Self::UnsteadyName => "has tests whose names depend on the day or the machine",
         }
     }
 
@@ -59,7 +65,14 @@ impl Reason {
 
     /// Whether the tests ran and gave this reason. Other reasons may be gone by the next run.
     pub fn is_decided_by_tests(self) -> bool {
-        matches!(self, Self::SolutionFails | Self::AlreadyPassing | Self::Flaky)
+        matches!(
+            self,
+            Self::SolutionFails
+                | Self::AlreadyPassing
+                | Self::Flaky
+                | Self::UnsteadyName
+                | Self::PrivateTests
+        )
     }
 
     pub fn because(self, detail: impl Into<String>) -> Dropped {

@@ -85,9 +85,16 @@ fn drop_or_fail(error: Error) -> Stop {
 
 impl PreparedCandidate<'_> {
     pub fn hidden_tests(&self, patch: &[u8]) -> MineResult<TestRun> {
+        self.hidden_tests_after(None, patch)
+    }
+
+    /// Runs `prelude` in the shell of the tests first.
+    pub fn hidden_tests_after(&self, prelude: Option<&str>, patch: &[u8]) -> MineResult<TestRun> {
+        let mut oracle = self.oracle.clone();
+        oracle.command.insert_str(0, &prelude.map_or(String::new(), |line| format!("{line}; ")));
         let patch = Patch::parse(patch, &self.task.spec.snapshot.root, self.machine.scratch())
             .map_err(drop_or_fail)?;
-        self.run(&self.oracle, &self.oracle_files, &patch)
+        self.run(&oracle, &self.oracle_files, &patch)
     }
 
     /// Runs the tests as they were before the commit.

@@ -1,9 +1,10 @@
 //! Proves in a sandbox that a commit is a fair task, and finds the tests that decide it.
 
-use std::collections::BTreeSet;
+use jiff::Timestamp;
 
 use super::candidate::{Candidate, FailureClues, MiningSource};
 use super::draft::DraftTask;
+use super::fair::{MustPass, other_machine};
 use super::journal::Record;
 use super::output::SuiteFolder;
 use super::reason::{Dropped, MineResult, Reason, Stop};
@@ -18,7 +19,7 @@ pub struct CommitValidator<'a> {
     pub source: &'a MiningSource,
     pub output: &'a SuiteFolder,
     pub tester: &'a Tester,
-    pub drop_thin: bool,
+    pub keep_thin: bool,
 }
 
 impl CommitValidator<'_> {
@@ -31,9 +32,7 @@ impl CommitValidator<'_> {
         if output.once_had_task_from(&candidate.commit) {
             return Err(Reason::Removed.into());
         }
-        if self.drop_thin && candidate.prompt.is_thin() {
-            return Err(Reason::ThinPrompt.into());
-        }
+        candidate.refuse_unfair(self.keep_thin)?;
         let proven = self.prove_once(candidate);
         if proven.is_err() {
             output.unstage(id)?;
@@ -57,7 +56,9 @@ impl CommitValidator<'_> {
         }
         match self.prove(candidate, &clues, draft, &suite) {
             Err(Stop::Dropped(mut why)) if why.reason.is_decided_by_tests() => {
-                let has_failures = why.reason != Reason::Flaky && !why.detail.is_empty();
+                let has_failures =
+                    matches!(why.reason, Reason::SolutionFails | Reason::AlreadyPassing)
+                        && !why.detail.is_empty();
                 if let Some(name) = clues.new_dependency.filter(|_| has_failures) {
                     why = Reason::NewDependency.because(format!("{name}\n{}", why.detail));
                 }
@@ -87,19 +88,17 @@ impl CommitValidator<'_> {
             }
         }
         if after.passed.is_subset(&before.passed) {
-            return Err(no_difference(&before, after).into());
+            return Err(candidate.private_tests().unwrap_or(no_difference(&before, after)).into());
         }
-        let again = task.hidden_tests(&solution)?;
-        let always_pass: BTreeSet<&String> = after.passed.intersection(&again.passed).collect();
-        let (old, new): (Vec<&String>, _) =
-            always_pass.into_iter().partition(|test| before.passed.contains(*test));
-        if new.is_empty() {
-            return Err(Reason::Flaky.because(again.output).into());
-        }
+        // Without a result for each test, one test that depends on the time zone would drop them all.
+        let elsewhere = draft.commands.test.junit.as_ref().map(|_| other_machine(Timestamp::now()));
+        let again = task.hidden_tests_after(elsewhere, &solution)?;
+        let MustPass { new, old } =
+            MustPass::choose(&self.source.repo, candidate, &before, [&after, &again])?;
 
         if draft.commands.test.junit.is_some() {
             // The tests that show the change come first.
-            draft.must_pass = new.iter().chain(&old).map(|test| (*test).clone()).collect();
+            draft.must_pass = [&new[..], &old].concat();
             if draft.must_pass.len() > LISTED_TESTS {
                 let rest = draft.must_pass.split_off(new.len().min(LISTED_TESTS));
                 draft.must_pass_file = Some(self.output.stage_list(&draft.id, &rest)?);

@@ -6,39 +6,52 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::groups;
-use super::interface::strings;
 use super::message::clean;
+use crate::mine::change::Change;
+use crate::mine::source::groups;
+use crate::mine::source::tokens::strings;
+use crate::model::pattern;
 use crate::task::languages::{self, any_of};
 
-const MAX_POINTS: usize = 15;
+const MAX_POINTS: usize = 20;
+
+/// A capital that starts a word of a name in camel case.
+static HUMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"([a-z\d])([A-Z])"));
 
 static TEST_FUNCTION: LazyLock<Regex> =
     LazyLock::new(|| any_of(languages::all(|language| language.syntax.test_functions)));
 static TEST_TITLE: LazyLock<Regex> =
     LazyLock::new(|| any_of(languages::all(|language| language.syntax.test_titles)));
 
-pub fn checked_by(tests: &str) -> Vec<String> {
+/// A test that the commit only moves or edits says nothing about the change.
+pub fn checked_by(change: &Change) -> Vec<String> {
+    let old: Vec<String> = change.test_sources().flat_map(|(_, it)| points(&it.before)).collect();
+    let new = points(&change.added_tests()).into_iter().filter(|point| !old.contains(point));
+    new.take(MAX_POINTS).map(|point| clean(&point)).collect()
+}
+
+fn points(tests: &str) -> Vec<String> {
     let functions = TEST_FUNCTION.captures_iter(tests).filter_map(|found| {
         let mut groups = groups(&found);
         let name = groups.next()?;
         Some(match groups.next() {
             Some(description) => description.split_whitespace().collect::<Vec<_>>().join(" "),
-            None => name.replace('_', " "),
+            None if name.contains('_') => name.replace('_', " "),
+            None => HUMP.replace_all(name, "$1 $2").to_lowercase(),
         })
     });
-    let titles = TEST_TITLE
-        .captures_iter(tests)
-        .filter_map(|found| strings(groups(&found).next()?).next().map(str::to_owned));
     let mut points: Vec<String> = Vec::new();
-    for point in functions.chain(titles).map(|point| clean(&point)) {
+    for point in functions.chain(titles(tests).map(str::to_owned)) {
         let is_word = |word: &&str| word.chars().all(char::is_alphabetic);
         if point.split(' ').filter(is_word).count() >= 4 && !points.contains(&point) {
             points.push(point);
         }
     }
-    points.truncate(MAX_POINTS);
     points
+}
+
+pub fn titles(tests: &str) -> impl Iterator<Item = &str> {
+    TEST_TITLE.captures_iter(tests).filter_map(|found| strings(groups(&found).next()?).next())
 }
 
 #[cfg(test)]
@@ -58,6 +71,8 @@ mod tests {
             "keeps the order of keys",
             "splits at each single space",
         ];
-        assert_eq!(checked_by(tests), expected);
+        let old = "def test_that_was_there_before():\n";
+        let moved = format!("{tests}{}", old.replace("()", "(db)"));
+        assert_eq!(checked_by(&Change::of(&[("test_a.py", old, &moved)])), expected);
     }
 }

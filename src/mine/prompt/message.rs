@@ -4,10 +4,18 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::mine::change::{Change, Edit};
+use super::giveaway::{Giveaways, Reader};
+use super::noise::{is_chore, unsquashed, without_prefix, without_template};
+use super::thin::says_behaviour;
+use crate::mine::change::{Change, File};
+use crate::mine::edit::Edit;
 use crate::mine::history::Commit;
 use crate::mine::paths::Role;
 use crate::model::pattern;
+use crate::task::languages::extension;
+
+const MAX_COMMITS: usize = 8;
+const MAX_MANUAL_LINES: usize = 40;
 
 /// Lines that say nothing about the problem.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,20 +28,15 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// The subject of a commit that only tidies up after the other commits of its branch.
-static CHORE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)\b(wip|typos?|fmt|rustfmt|clippy|lint\w*|review|feedback|suggestions?|changelog|readme|bump|rebase|ci|tests?|docs?|comments?|ruff|nits?|PR)\b|^update \S+$",
-    )
-});
-
 /// Patterns and their replacements, in order.
 static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     // A link, an issue number, or Sphinx's markup for an issue number.
     let reference = r"(?:<?(?:https?://|www\.)[^\s<>]*[^\s<>.,;:)]>?|(?:\b[\w.-]+/[\w.-]+)?\B#\d{1,7}\b|\b[\w.-]+/[\w.-]+#\d+|\b(?i:gh)-\d+|[:{](?:issue|pr|commit|user|ghuser|gh)[:}]`[^`]*`)";
     let lead = r"(?i:\b(?:fix(?:es|ed)?|clos(?:e[sd]?|ing)|resolve[sd]?|addresses|refs?|see|related to|reported in|follow-?up to|issues?|PR|discussion|in|by|from):?\s+)";
     [
-        (r"(?s)<!--.*?-->|```(?:diff|patch)\n.*?```|\ndiff --git .*".to_owned(), ""),
+        (r"(?s)<!--.*?-->|<details>.*</details>| ?\((?:see )?issue \d+\)|```(?:diff|patch)\n.*?```|\ndiff --git .*".to_owned(), ""),
+        // The credit at the end of a changelog's entry.
+        (r"(?: -)? (?i:by|thanks(?: to)?) \[?@[\w-]+(?:\]\([^)]*\))?(?: in \[#\d+\]\([^)]*\))?".to_owned(), ""),
         (r"\[([^\]]*)\]\((?:https?://|#)[^)]*\)".to_owned(), "$1"),
         (r"`([^`<]+) <https?://[^>]*>`_+".to_owned(), "$1"),
         // A reference that is the subject of a clause is replaced, so that the clause still reads.
@@ -62,25 +65,41 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
 });
 
 static VERSION_NOTE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"\.\. (?:versionchanged|versionadded|deprecated)::.*\n((?:[ \t]+[^\s".].*\n)+)"#)
+    pattern(
+        r#"(?m)^[ \t]*\.\. (?:versionchanged|versionadded|deprecated)::.*\n((?:[ \t]+[^\s".].*\n)+)"#,
+    )
 });
 
 static HASH: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(^|[\s(])(?:commit )?([0-9a-f]{7,12}|[0-9a-f]{40})\b"#));
 
+/// The first line that the author wrote.
+pub fn title(commit: &Commit, change: &Change) -> String {
+    let entries = change.with(Role::Changelog).flat_map(|file| entries(&file.text));
+    let work = commit.branch.iter().filter(|it| commit.branch.len() == 1 || !is_chore(it));
+    let mut texts = [&commit.message].into_iter().chain(work).cloned().chain(entries);
+    texts.find_map(|text| clean(&text).lines().next().map(str::to_owned)).unwrap_or_default()
+}
+
 /// The commit's message, the messages of a merged branch, and the changelog entry, without repeats.
-pub fn passages(commit: &Commit, change: &Change) -> Vec<String> {
-    let is_work = |message: &&String| !CHORE.is_match(message.lines().next().unwrap_or_default());
-    let mut texts = vec![commit.message.clone()];
-    match &commit.branch[..] {
-        [only] => texts.push(only.clone()),
-        several => texts.extend(several.iter().filter(is_work).take(8).cloned()),
-    }
-    texts.extend(change.with(Role::Changelog).flat_map(|file| entries(&file.text)));
-    texts.extend(change.sources().flat_map(|file| version_notes(&file.text)));
+pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Vec<String> {
+    let entries = change.with(Role::Changelog).flat_map(|file| entries(&file.text));
+    let notes = entries.chain(change.sources().flat_map(|file| version_notes(&file.text)));
+    let notes: Vec<String> =
+        notes.map(|note| giveaways.strip(&clean(&note), Reader::User)).collect();
+    let (message, squashed) = unsquashed(&commit.message);
+    let message = problem(&message, change, giveaways);
+
+    // A branch's subjects say what was done, step by step. A changelog says it better for users.
+    let is_documented = says_behaviour(&notes.join("\n\n"));
+    let work = commit.branch.iter().chain(&squashed).filter_map(|message| {
+        let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
+        let text = if is_documented { body } else { message };
+        (!is_chore(subject)).then(|| problem(text, change, giveaways))
+    });
 
     let mut passages: Vec<String> = Vec::new();
-    for text in texts.iter().map(|text| clean(&without_code(text, change))) {
+    for text in [message].into_iter().chain(work.take(MAX_COMMITS)).chain(notes.clone()) {
         if !text.is_empty() && !passages.iter().any(|said| repeats(&text, said)) {
             passages
                 .retain(|said| !letters_and_digits(&text).starts_with(&letters_and_digits(said)));
@@ -88,6 +107,21 @@ pub fn passages(commit: &Commit, change: &Change) -> Vec<String> {
         }
     }
     passages
+}
+
+/// What a text says about the problem.
+pub fn problem(text: &str, change: &Change, giveaways: &Giveaways) -> String {
+    let text = clean(&without_template(&clean(&without_code(text, change))));
+    clean(&giveaways.strip(&without_prefix(&text), Reader::Maintainer))
+}
+
+/// The lines that the commit adds to the manual, if they are few.
+pub fn manual(change: &Change, giveaways: &Giveaways) -> String {
+    let is_page = |file: &&File| matches!(extension(&file.path), "md" | "mdx" | "rst" | "adoc");
+    let pages = change.with(Role::Other).filter(is_page);
+    let text = Vec::from_iter(pages.flat_map(|file| file.text.additions.clone())).join("\n");
+    let is_short = text.lines().count() <= MAX_MANUAL_LINES;
+    if is_short { giveaways.strip(&clean(&text), Reader::User) } else { String::new() }
 }
 
 /// Whether `text` adds almost nothing to `said`: at most one new word in five, and at most two.
@@ -119,7 +153,7 @@ pub fn clean(text: &str) -> String {
 }
 
 /// Drops the lines that quote a statement of the fix.
-pub fn without_code(text: &str, change: &Change) -> String {
+fn without_code(text: &str, change: &Change) -> String {
     let added = change.added_code();
     let quotes_fix = |line: &str| {
         let line = line.trim().trim_start_matches('+').trim().trim_matches('`');
@@ -212,6 +246,7 @@ mod tests {
             ("CHANGES.md", "- Old\n", "## 2.0\n\n- `-5m` is\n  negative. #5\n- Old\n"),
         ]);
         let expected = ["Keep the sign\n\nIt was lost.", "`-5m` is\nnegative."];
-        assert_eq!(passages(&commit, &change), expected);
+        let giveaways = Giveaways::of(&change, &Default::default());
+        assert_eq!(passages(&commit, &change, &giveaways), expected);
     }
 }

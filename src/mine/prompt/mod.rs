@@ -1,59 +1,78 @@
 //! Writes a task's prompt: what the author said, and what the hidden tests need to be told.
 
 mod behaviours;
-mod definitions;
+mod giveaway;
 mod interface;
 mod message;
+mod noise;
+mod prose;
+mod signatures;
+mod thin;
+mod wording;
 
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use super::change::Change;
 use super::draft::PromptText;
+use super::fair::Internals;
 use super::history::Commit;
-use crate::model::{Result, codes, pattern};
-use crate::sys::git::Repo;
+use super::source::tokens::Names;
+use crate::model::pattern;
+use giveaway::{Giveaways, Reader};
 use interface::Interface;
-
-/// With fewer different words than this, a description only names its topic.
-const THIN_BELOW: usize = 12;
-/// With fewer different words than this, the prompt also lists what the tests say that they check.
-const SHORT_BELOW: usize = 40;
 
 static FIX: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\b(fix(es|ed)?|bug(fix)?|regression|crash\w*)\b"));
+static MESSAGE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\b(messages?|wording|reword\w*|repr)\b"));
 static FEATURE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)^\W*(feat(ure)?|new|add(s|ed)?|implement\w*|support|introduce)\b")
 });
 
 #[derive(Clone, Debug)]
 pub struct Prompt {
+    /// As the author wrote it, so it is no part of the text.
+    title: String,
     description: String,
     interface: Interface,
     behaviours: Vec<String>,
+    giveaways: Giveaways,
     /// The model that wrote the description, if the commit's author did not.
     written_by: Option<String>,
 }
 
 impl Prompt {
-    pub fn new(repo: &Repo, commit: &Commit, parent: &str, change: &Change) -> Result<Self> {
-        Ok(Self {
-            description: message::passages(commit, change).join("\n\n"),
-            interface: Interface::of(change, |words| absent_words(repo, parent, words))?,
-            behaviours: behaviours::checked_by(&change.added_tests()),
+    /// `new_words` are the words of the fix and its tests that the parent does not contain.
+    pub fn new(commit: &Commit, change: &Change, new_words: &Names, internals: &Internals) -> Self {
+        let giveaways = Giveaways::of(change, internals);
+        let points = behaviours::checked_by(change).into_iter();
+        let points = points.map(|point| giveaways.strip(&point, Reader::User));
+        let mut prompt = Self {
+            title: message::title(commit, change),
+            description: message::passages(commit, change, &giveaways).join("\n\n"),
+            interface: Interface::of(change, new_words, internals),
+            behaviours: points.filter(|point| !point.is_empty()).collect(),
+            giveaways,
             written_by: None,
-        })
+        };
+        if prompt.is_thin() {
+            let manual = message::manual(change, &prompt.giveaways);
+            if thin::says_behaviour(&manual) {
+                prompt.description += &format!("\n\nThe manual will say:\n\n{manual}");
+            }
+        }
+        prompt
     }
 
     /// Replaces the author's description with a model's, which is cleaned in the same way.
     pub fn restated(&self, model: &str, statement: &str, change: &Change) -> Self {
         Self {
-            description: message::clean(&message::without_code(statement, change)),
-            interface: self.interface.clone(),
+            description: message::problem(statement, change, &self.giveaways),
             behaviours: Vec::new(),
             written_by: Some(model.to_owned()),
+            ..self.clone()
         }
     }
 
@@ -62,7 +81,7 @@ impl Prompt {
     }
 
     pub fn title(&self) -> &str {
-        self.description.lines().next().unwrap_or_default()
+        &self.title
     }
 
     pub fn class(&self) -> &'static str {
@@ -73,66 +92,33 @@ impl Prompt {
         }
     }
 
-    /// How many different words describe the change.
-    fn distinct_words(&self) -> usize {
-        let texts = self.interface.documentation().chain([self.description.as_str()]);
-        texts.flat_map(str::split_whitespace).map(str::to_lowercase).collect::<BTreeSet<_>>().len()
+    /// Whether no part of the prompt says what behaviour is wanted.
+    pub fn is_thin(&self) -> bool {
+        let written = self.behaviours.iter().chain([&self.description]).map(String::as_str);
+        let is_rewording = self.interface.has_wording() && MESSAGE.is_match(&self.description);
+        !is_rewording && !written.chain(self.interface.documentation()).any(thin::says_behaviour)
     }
 
-    pub fn is_thin(&self) -> bool {
-        self.distinct_words() < THIN_BELOW
+    pub fn excess_wording(&self) -> Option<usize> {
+        self.interface.excess_wording()
     }
 
     pub fn text(&self) -> PromptText {
-        let mut text = format!("Make this change to the project:\n\n{}", self.description);
-        if self.distinct_words() < SHORT_BELOW && !self.behaviours.is_empty() {
+        // Without its `fix:`, a title that names a fault would read as a request for that fault.
+        let request = match self.class() {
+            "bug" if !FIX.is_match(&self.description) => "Make this fix to the project:",
+            _ => "Make this change to the project:",
+        };
+        let mut text = format!("{request}\n\n{}", self.description.trim()).trim().to_owned();
+        if !self.behaviours.is_empty() {
             text += "\n\nThe tests check these points:\n";
             text.extend(self.behaviours.iter().map(|point| format!("\n- {point}")));
         }
         text += &self.interface.without_repeats_of(&text).to_string();
-        let thin = || self.is_thin().then(|| "thin: it may say too little to work from".into());
-        let note = self.written_by.as_ref().map(|model| format!("model-written, by {model}"));
-        PromptText { text, note: note.or_else(thin) }
+        let thin = self.is_thin().then(|| "thin: it may say too little to work from".to_owned());
+        let author = self.written_by.as_ref().map(|model| format!("model-written, by {model}"));
+        let note =
+            author.into_iter().chain(thin).reduce(|first, second| format!("{first}; {second}"));
+        PromptText { text, note }
     }
-}
-
-/// The text of each group that took part in a match.
-fn groups<'t>(found: &Captures<'t>) -> impl Iterator<Item = &'t str> {
-    found.iter().skip(1).flatten().map(|group| group.as_str())
-}
-
-/// Keeps the words that no source file of `commit` contains.
-fn absent_words(
-    repo: &Repo,
-    commit: &str,
-    mut words: BTreeSet<String>,
-) -> Result<BTreeSet<String>> {
-    if words.is_empty() {
-        return Ok(words);
-    }
-    let list: String = words.iter().flat_map(|word| [word, "\n"]).collect();
-    let search = [
-        "grep",
-        "-I",
-        "-h",
-        "-o",
-        "-w",
-        "-F",
-        "--no-color",
-        "--no-line-number",
-        "--no-column",
-        "-f",
-        "-",
-        commit,
-    ];
-    let found =
-        match repo.git(&[&search[..], &["--", ":!*.md", ":!*.rst"]].concat(), list.as_bytes()) {
-            // `git grep` fails when it finds no match.
-            Err(error) if error.is(&codes::GIT_FAILED) => Vec::new(),
-            found => found?,
-        };
-    for word in String::from_utf8_lossy(&found).lines() {
-        words.remove(word);
-    }
-    Ok(words)
 }

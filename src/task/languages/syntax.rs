@@ -29,6 +29,8 @@ pub struct Syntax {
     /// The method that callers reach by the name of its class.
     pub constructor: Option<&'static str>,
     pub callers_depend_on: CallersDependOn,
+    /// Whether only the project's own code is meant to use a name, given its declaration.
+    pub is_private: fn(name: &str, declaration: &str) -> bool,
 }
 
 /// How much of a function's signature a fix must get right for the hidden tests to call it.
@@ -57,7 +59,13 @@ impl Syntax {
         documentation: |above, _| comment_above(above),
         constructor: None,
         callers_depend_on: CallersDependOn::FunctionName,
+        is_private: |name, declaration| has_underscore(name) || declaration.starts_with("private "),
     };
+}
+
+/// Whether a name is marked as private, as `_cache` is and `__init__` is not.
+pub fn has_underscore(name: &str) -> bool {
+    name.starts_with('_') && !name.ends_with("__")
 }
 
 fn comment_above<'a>(above: &[&'a str]) -> Vec<&'a str> {

@@ -39,5 +39,8 @@ const SYNTAX: Syntax = Syntax {
     variable_keywords: &["var", "const", "for"],
     import_keywords: &["import"],
     callers_depend_on: CallersDependOn::WholeSignature,
+    test_functions: &[r"^func Test_?(\w+)\([^)]*\)[^\n]*\n"],
+    test_titles: &[r#"\bt\.Run\((".*)"#],
+    is_private: |name, _| !name.starts_with(char::is_uppercase),
     ..Syntax::DEFAULT
 };

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use syn::spanned::Spanned;
 use syn::{Attribute, Item, Meta};
 
-use super::files_under;
+use super::{dev_dependencies, files_under};
 use crate::model::{IoContext, Result};
 use crate::task::languages::CodeAndTests;
 
@@ -31,6 +31,7 @@ pub fn splice_inline_tests(dir: &Path) -> Result<Vec<PathBuf>> {
     for hidden in files_under(dir)? {
         let target = hidden.strip_prefix(dir).unwrap_or(&hidden);
         let tests = fs::read_to_string(&hidden).cannot("read", &hidden)?;
+        let splice = if target.ends_with("Cargo.toml") { dev_dependencies::splice } else { splice };
         match fs::read_to_string(target).ok().and_then(|code| splice(&code, &tests)) {
             Some(spliced) => fs::write(target, spliced).cannot("write", target)?,
             None => unusable.push(target.to_owned()),

@@ -1,6 +1,7 @@
 //! Rust, with Cargo.
 
 mod dependencies;
+pub mod dev_dependencies;
 mod inline_tests;
 mod project;
 mod runners;
@@ -74,6 +75,7 @@ const SYNTAX: Syntax = Syntax {
     import_keywords: &["use"],
     test_functions: &[r"#\[test\]\s*fn (?:test_)?(\w+)\([^)]*\)[^\n]*\n"],
     callers_depend_on: CallersDependOn::WholeSignature,
+    is_private: |_, declaration| !declaration.starts_with("pub "),
     ..Syntax::DEFAULT
 };
 

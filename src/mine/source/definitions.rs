@@ -1,15 +1,16 @@
 //! Finds the functions and types in a source file, each with its signature and its documentation.
-//!
-//! Keywords and indentation are enough for this, as long as the code is formatted.
 
+use std::ops::Range;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::groups;
+use super::outline::Outline;
 use crate::model::pattern;
 use crate::task::languages::syntax::Syntax;
-use crate::task::languages::{self, alternatives};
+use crate::task::languages::{self, Language, alternatives};
 
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     let modifier = alternatives(languages::all(|language| language.syntax.modifiers));
@@ -27,13 +28,43 @@ pub struct Definition {
     pub signature: String,
     /// Cut off at the first heading or example.
     pub documentation: String,
+    /// The `#[derive(…)]` line above a type.
+    pub derives: String,
+    pub is_private: bool,
+    pub lines: Range<usize>,
+    /// The signature and the body.
+    pub text: String,
 }
 
-pub fn definitions(source: &str, syntax: &Syntax) -> Vec<Definition> {
-    let lines: Vec<&str> = source.lines().collect();
+impl Definition {
+    pub fn is_function(&self) -> bool {
+        is_function(&self.signature)
+    }
+
+    pub fn shares_its_visibility(&self) -> bool {
+        shares_its_visibility(&self.signature)
+    }
+}
+
+/// Whether what a definition holds is as public as the definition, with no keyword to say so.
+fn shares_its_visibility(signature: &str) -> bool {
+    signature.split(' ').any(|word| ["enum", "trait", "for"].contains(&word))
+}
+
+/// The name that a line starts to define.
+pub fn defined_name(line: &str) -> Option<&str> {
+    groups(&OPENING.captures(line)?).next()
+}
+
+pub fn definitions_in(path: &Path, source: &str) -> Vec<Definition> {
+    let syntax = &Language::of(path).syntax;
+    let (lines, outline) = (Vec::from_iter(source.lines()), Outline::new(source));
     let mut found = Vec::new();
     let mut enclosing: Vec<(usize, String)> = Vec::new();
     for (at, line) in lines.iter().enumerate() {
+        if outline.code(at).is_empty() {
+            continue;
+        }
         let Some(opening) = OPENING.captures(line) else { continue };
         let name = groups(&opening).next().unwrap_or_default();
         let (signature, length) = signature(&lines[at..], syntax);
@@ -46,7 +77,15 @@ pub fn definitions(source: &str, syntax: &Syntax) -> Vec<Definition> {
             continue;
         }
         let documentation = (syntax.documentation)(&lines[..at], &lines[at + length..]);
+        let is_private = !name.is_empty()
+            && !scope.as_deref().is_some_and(shares_its_visibility)
+            && (syntax.is_private)(name, &signature);
+        let span = at..outline.end_of(at);
         found.push(Definition {
+            derives: derives(&lines[..at]).to_owned(),
+            is_private,
+            text: outline.text(span.clone()).trim().to_owned(),
+            lines: span,
             name: name.into(),
             scope,
             signature,
@@ -54,6 +93,12 @@ pub fn definitions(source: &str, syntax: &Syntax) -> Vec<Definition> {
         });
     }
     found
+}
+
+fn derives<'a>(above: &[&'a str]) -> &'a str {
+    let lines = above.iter().rev().map(|line| line.trim());
+    let mut attributes = lines.take_while(|line| line.starts_with("#[") || line.starts_with("//"));
+    attributes.find(|line| line.starts_with("#[derive(")).unwrap_or_default()
 }
 
 fn is_function(signature: &str) -> bool {
@@ -89,7 +134,7 @@ fn signature(lines: &[&str], syntax: &Syntax) -> (String, usize) {
 
 fn summary(documentation: &[&str]) -> String {
     let ends = |line: &&&str| {
-        ["# ", "```", ">>>", ".. ", "@example"].iter().any(|mark| line.starts_with(mark))
+        ["# ", "```", ">>>", ".. ", "@example", "Example"].iter().any(|mark| line.starts_with(mark))
     };
     let lines: Vec<&str> =
         documentation.iter().take_while(|line| !ends(line)).take(25).copied().collect();
@@ -104,10 +149,7 @@ mod tests {
         let line = |d: Definition| {
             format!("{} | {} | {}", d.scope.unwrap_or_default(), d.signature, d.documentation)
         };
-        definitions(source, &languages::Language::of(file.as_ref()).syntax)
-            .into_iter()
-            .map(line)
-            .collect()
+        definitions_in(file.as_ref(), source).into_iter().map(line).collect()
     }
 
     #[test]

@@ -1,0 +1,124 @@
+//! Removes what a team's workflow adds to a message: squashed commits, templates and prefixes.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::model::pattern;
+
+/// The prefix of a conventional commit, after any emoji or `[TAG]`. The groups are type and scope.
+static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?xi) ^(?:[^\x00-\x7f]+\s*|:\w+:\s*|\[(?:(?-i:[A-Z][A-Z\d\ -]+)|bug|bugfix|fix|feat|feature|v\d+)\]:?\s*)*
+        (?:(fix|bugfix|bug|feat|feature|enh|chore|refactor|perf|docs?|tests?|style|build|ci|deps|sec)
+           (?:\(([^)]*)\))?!?:\s*)?",
+    )
+});
+
+/// A sentence about the work, and not about the product.
+static CHORE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?xi) ^\W*(?:\w+:\ )?(?:
+          (?:docs?|tests?|chore|style|build|ci|lint|pre-commit\.ci)(?:\([^)]*\))?[:\]] | (?:wip|fixup|revert\w*|merge\ (?:main|master)|rebase\w*|bump\w*)\b
+        | (?:hello|hi|thanks|thank\ you|sorry|please\ review|regressed\ in|regression\ introduced|test\ that|tested|preparation\ for)\b
+        | (?:related|inspired|according\ to|as\ discussed|for\ more\ information|see\ .{0,40}\ details|this\ commit\ adds\ a\ test.*)\W*$
+        | (?:fix(?:es|ed)?|updates?|clean\ ?up|refactor|format(?:ting)?|tidy|oops|minor\ \w+|more|done)\W*$ | update\ \S+\.\w+$
+        | (?:(?:also|and|i|we)\ )*(?:add|updat|fix|remov|improv|includ|writ|extend|adjust|mov|more|cover|new)\w*\ (?:\S+\ ){0,3}
+          (?:tests?|test\ ?cases?|specs|coverage|docs?|documentation|docstrings?|readme|change\ ?log|changes|changeset|history|news|benchmarks?)
+          (?:\.\w+)?(?:\ (?:entry|entries|file|fragment))?(?:\W*$|\ (?:for|to|that|about|and|covering|of|with)\b)
+        | (?:add|updat|remov|fix)\w*\ (?:a\ |the\ |some\ )?comments?(?:\W*$|\ (?:describing|about|explaining)\b)
+        | document\ (?:the|how|that|`) | .{0,30}\b(?:typos?|fmt|rustfmt|gofmt|clippy|lint(?:s|er|ing)?|eslint|prettier|ruff|flake8|mypy|pyright|pre-commit|nits?|ci)\b.{0,30}$
+        | .{0,30}\b(?:(?:code|pr|address\w*|impl\w+|after|per|from)\ review|review\ (?:comments?|fix\w*|feedback|changes)|feedback|pr\ comments|apply\ suggestions?)\b
+        )",
+    )
+});
+
+static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:#{1,6} +(.+)|\*\*([^*]+)\*\*:?|([A-Z][a-z]+(?: [A-Za-z]+)?):)\s*$")
+});
+
+/// The heading of a template's section that does not state the problem.
+static OTHER_SECTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)type of|check ?list|\btest(s|ing|ed)?\b|verif|^how\b.*\b(fix|work|implement)|^how\W*$|related|screenshot|benchmark|solution|implementation|approach|root cause|^(the )?fix\W*$|reviewer",
+    )
+});
+
+/// A checkbox, a row of a table, or a rule.
+static FURNITURE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*(?:[-*] +\[[ xX]\]|\||[-=_*]{3,}\s*$)"));
+
+/// A squashed merge lists its commits as paragraphs that start with `* `. Returns the merge's own
+/// message, and those of the commits.
+pub fn unsquashed(message: &str) -> (String, Vec<String>) {
+    let message = message.replace("\r\n", "\n");
+    match message.split_once("\n\n* ").filter(|(title, _)| !title.contains('\n')) {
+        Some((title, commits)) => {
+            (title.to_owned(), commits.split("\n\n* ").map(str::to_owned).collect())
+        }
+        None => (message, Vec::new()),
+    }
+}
+
+pub fn is_chore(sentence: &str) -> bool {
+    CHORE.is_match(sentence)
+}
+
+/// `fix(parser): keep the sign` becomes `parser: keep the sign`.
+pub fn without_prefix(text: &str) -> String {
+    let scope =
+        |found: &Captures| found.get(2).map_or(String::new(), |it| format!("{}: ", it.as_str()));
+    PREFIX.replace(text, scope).into_owned()
+}
+
+/// Leaves what the author wrote into a pull request's template about the problem.
+pub fn without_template(text: &str) -> String {
+    let (mut is_fenced, mut is_wanted) = (false, true);
+    let keeps = |line: &&str| {
+        is_fenced ^= line.trim_start().starts_with("```");
+        match HEADING.captures(line).filter(|_| !is_fenced) {
+            Some(heading) => {
+                let title = heading.iter().skip(1).flatten().next().map_or("", |it| it.as_str());
+                is_wanted = !OTHER_SECTION.is_match(title);
+                // A plain label, such as `Before:`, belongs to the text.
+                is_wanted && heading.get(3).is_some()
+            }
+            None => is_wanted && (is_fenced || !FURNITURE.is_match(line)),
+        }
+    };
+    Vec::from_iter(text.lines().filter(keeps)).join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chore_is_told_from_a_change_that_uses_the_same_words() {
+        let chores = [
+            "address review comments",
+            "fix lint",
+            "wip",
+            "mypy fix",
+            "docs: add history entry",
+            "Update req.acceptsCharsets.js",
+            "Added Uint8Array test with encoding",
+        ];
+        assert_eq!(chores.iter().find(|text| !is_chore(text)), None);
+        let changes = [
+            "Fix parsing of comments",
+            "Reject a comment that has line breaks",
+            "Add a test client",
+        ];
+        assert_eq!(changes.iter().find(|text| is_chore(text)), None);
+    }
+
+    #[test]
+    fn a_template_leaves_only_the_problem() {
+        let body = "## What type of PR is this?\n- [x] Bug\n## Description\nThe sign is lost.\n- [ ] Docs\n\
+                    ```\n# kept\n```\n**Solution**\nMultiply.\n## Testing\nRan it.";
+        assert_eq!(without_template(body), "The sign is lost.\n```\n# kept\n```");
+        assert_eq!(without_prefix("🐛 fix(parse)!: keep it"), "parse: keep it");
+        assert_eq!(without_prefix("[NO-SQUASH] feat: keep it"), "keep it");
+    }
+}
