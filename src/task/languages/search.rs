@@ -8,6 +8,7 @@ use super::project::{CommitFiles, Folder, Project};
 use super::{LANGUAGES, Language, file_name};
 use crate::model::RelPath;
 use crate::task::grade::test_paths::is_usual;
+use crate::task::runners::TestCommand;
 
 /// A manifest below one of these folders belongs to no project that the repository is about.
 const ASIDES: [&str; 8] =
@@ -42,7 +43,11 @@ pub fn detect(
         if wins { inner } else { outer }
     });
     let is_untested = changed.is_empty() && !best.as_ref().is_some_and(Found::has_tests);
-    is_untested.then(|| most_tested_below(top)).flatten().or(best).map(|found| found.project)
+    let mut project = is_untested.then(|| most_tested_below(top)).flatten().or(best)?.project;
+    let narrowed =
+        project.test.as_deref().and_then(|test| TestCommand::parts_that_test(changed, test));
+    project.test = narrowed.or(project.test);
+    Some(project)
 }
 
 /// A project that has tests but no manifest.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::JunitSource;
+use crate::model::RelPath;
 use crate::task::languages::{self, LANGUAGES, file_name};
 
 /// Where a recognised runner's results go, in the workspace.
@@ -28,10 +29,20 @@ impl TestCommand {
         Self { command: format!("({command}) || true"), junit: Some(junit.into()) }
     }
 
+    /// Those parts of `command` whose folders hold a file of `changed`. `None` if there is no such part.
+    pub fn parts_that_test(changed: &[RelPath], command: &str) -> Option<String> {
+        let holds_change = |folder: &str| {
+            let folder = shlex::split(folder).unwrap_or_default().concat();
+            changed.iter().any(|path| path.starts_with(&folder))
+        };
+        let kept = parts(command)?.into_iter().filter(|(folder, _)| holds_change(folder));
+        let kept = Vec::from_iter(kept.map(|(_, part)| format!("({part})")));
+        (!kept.is_empty()).then(|| kept.join(" && "))
+    }
+
     /// For `(cd a && jest) && (cd b && mocha)`. Each part runs, and all report to one file.
     fn in_parts(command: &str) -> Option<Self> {
-        let parts = command.strip_prefix('(')?.strip_suffix(')')?.split(") && (").map(|part| {
-            let (folder, _) = part.strip_prefix("cd ")?.split_once(" && ")?;
+        let parts = parts(command)?.into_iter().map(|(folder, part)| {
             Some(format!("({})", Self::reporting(part, Some(folder))?.command))
         });
         let command = parts.collect::<Option<Vec<_>>>()?.join(" && ");
@@ -62,6 +73,12 @@ impl TestCommand {
         // Exit code 1 means that a test failed. `must_pass` decides whether that test matters.
         Some(Self { command: format!("{before}{line} || [ $? = 1 ]"), junit: Some(JUNIT.into()) })
     }
+}
+
+/// The parts of `(cd a && jest) && (cd b && mocha)`, each after its folder as the shell is given it.
+fn parts(command: &str) -> Option<Vec<(&str, &str)>> {
+    let parts = command.strip_prefix('(')?.strip_suffix(')')?.split(") && (");
+    parts.map(|part| Some((part.strip_prefix("cd ")?.split_once(" && ")?.0, part))).collect()
 }
 
 /// Removes folders and launchers, so that `npx bin/jest src` becomes `jest src`.

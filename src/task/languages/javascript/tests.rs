@@ -80,6 +80,9 @@ fn a_workspace_tests_the_changed_member_after_building_the_members_that_it_needs
     assert_eq!(both.test.as_ref().unwrap(), &format!("(cd p/core && ava) && ({jest})"));
     assert_eq!((both.task_env(), &both.shared_setup), (ui.task_env(), &ui.shared_setup));
 
+    let spanning = workspace("turbo test", &["p/bare/a.js", "p/ui/a.test.js"]);
+    assert_eq!(spanning.test.unwrap(), format!("({jest})"));
+
     let bare = workspace("vitest run", &["p/bare/a.js", "p/bare/a.test.js"]);
     assert_eq!(bare.test.unwrap(), "vitest run p/bare/");
 }
