@@ -17,8 +17,11 @@ const REQUESTS: usize = 200;
 /// Claude Code's first request is about this large.
 const REQUEST_BYTES: usize = 100_000;
 const STREAMS: usize = 200;
+const TURNS: usize = 200;
 const TARGET_MS: f64 = 1.0;
 const TARGET_MB: f64 = 100.0;
+/// Of the saved requests to the last request.
+const TARGET_RATIO: f64 = 2.0;
 
 const OPENING: &str =
     "data: {\"type\":\"message_start\",\"message\":{\"usage\":{\"input_tokens\":9}}}\n\n";
@@ -33,6 +36,7 @@ fn main() -> Result<ExitCode> {
     let key = env::var("ANTHROPIC_API_KEY")?;
     let figure = match arguments.first().map(String::as_str) {
         Some("first-byte") => first_byte_ms(&address, &key)?,
+        Some("turns") => converse(&address, &key)?,
         _ => hold_streams(&address, &key).map(|()| 0.0)?,
     };
     // The gateway is the only way out of the sandbox, for the result too.
@@ -72,6 +76,9 @@ fn measure(wfbench: &str) -> Result<ExitCode> {
     }
     let (direct, through, one_stream) = (median(direct), median(through), median(one_stream));
     let (_, many_streams) = sweep("streams", "out-streams")?;
+    let (last_request, _) = sweep("turns", "out-turns")?;
+    let saved = fs::metadata("out-turns/cells/bench/turns/0/requests.jsonl")?.len() as f64;
+    let sent: usize = (1..=TURNS).map(|turns| conversation(turns).len()).sum();
 
     let (added, verdict) = (through - direct, |met| if met { "met" } else { "MISSED" });
     let (is_quick, is_small) = (added <= TARGET_MS, many_streams < TARGET_MB);
@@ -86,7 +93,16 @@ fn measure(wfbench: &str) -> Result<ExitCode> {
          (target {TARGET_MB} MB: {})",
         verdict(is_small)
     );
-    Ok(ExitCode::from(u8::from(!(is_quick && is_small))))
+    let is_compact = saved <= TARGET_RATIO * last_request;
+    println!(
+        "  saved:       {:.0} kB for {TURNS} turns that sent {:.0} kB: {:.2} times the last request \
+         (target {TARGET_RATIO}: {})",
+        saved / 1e3,
+        sent as f64 / 1e3,
+        saved / last_request,
+        verdict(is_compact)
+    );
+    Ok(ExitCode::from(u8::from(!(is_quick && is_small && is_compact))))
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
@@ -109,6 +125,33 @@ fn request(held: bool) -> String {
     format!(
         r#"{{"held":{held},"model":"claude-sonnet-4-6","stream":true,"messages":[{messages}]}}"#
     )
+}
+
+/// No two turns are alike, and the mark for the cache moves to each new result.
+fn conversation(turns: usize) -> String {
+    let turn = |turn: usize| {
+        let line = |line| format!(r#"let line_{line} = of_code(\"in turn {turn}\");\n"#);
+        let (id, text) = (format!("toolu_{turn:024}"), String::from_iter((0..turn % 50).map(line)));
+        let mark = if turn + 1 == turns { r#","cache_control":{"type":"ephemeral"}"# } else { "" };
+        let call = format!(r#""type":"tool_use","id":"{id}","name":"Read","input":{{"n":{turn}}}"#);
+        let result =
+            format!(r#""type":"tool_result","tool_use_id":"{id}","content":"{text}"{mark}"#);
+        format!(
+            r#"{{"role":"assistant","content":[{{{call}}}]}},{{"role":"user","content":[{{{result}}}]}}"#
+        )
+    };
+    let messages = Vec::from_iter((0..turns).map(turn)).join(",");
+    format!(r#"{{"model":"claude-sonnet-4-6","stream":true,"messages":[{messages}]}}"#)
+}
+
+/// Returns the size of the last request.
+fn converse(address: &str, key: &str) -> Result<f64> {
+    let mut client = Client::connect(address, key)?;
+    for turns in 1..=TURNS {
+        client.ask(&conversation(turns))?;
+        client.finish()?;
+    }
+    Ok(conversation(TURNS).len() as f64)
 }
 
 /// The median time from the start of a request to the first event of its answer.

@@ -2,6 +2,7 @@
 //! what that agent would cost.
 
 use crate::model::row::Row;
+use crate::model::source::CostBySource;
 
 /// Whether the row has a result, and shows any use of a model. An arm with no such row has an
 /// unknown cost.
@@ -12,6 +13,13 @@ pub fn is_metered(row: &Row) -> bool {
 pub fn used_a_model(row: &Row) -> bool {
     let mut counts = [prompt_tokens(row), row.output_tokens, row.num_turns].into_iter().flatten();
     row.cost_usd.is_some_and(|cost| cost > 0.0) || counts.any(|count| count > 0)
+}
+
+/// The row's split, if that fits its cost. The split of an edited row may not.
+pub fn cost_by_source(row: &Row) -> Option<&CostBySource> {
+    let (costs, total) = row.cost_by_source.as_ref().zip(row.cost_usd)?;
+    let fits = (costs.values().sum::<f64>() - total).abs() <= 1e-9 * total;
+    (fits && costs.values().all(|usd| *usd >= 0.0)).then_some(costs)
 }
 
 /// All input tokens, cached or not. Another harness may leave out the cache fields.

@@ -23,6 +23,7 @@ mod report;
 mod resume;
 mod run;
 mod schema;
+mod show;
 mod suite_file;
 mod terminal;
 mod typed;
@@ -59,6 +60,7 @@ enum Command {
     Run(Box<run::Args>),
     Resume(Box<resume::Args>),
     Report(Box<report::Args>),
+    Show(Box<show::Args>),
     Gate(Box<gate::Args>),
     Audit(Box<audit::Args>),
     Regrade(Box<regrade::Args>),
@@ -97,6 +99,7 @@ impl Command {
             Self::Run(args) => run::run(*args, reporter),
             Self::Resume(args) => resume::run(*args, reporter),
             Self::Report(args) => report::run(*args, reporter),
+            Self::Show(args) => show::run(*args, reporter),
             Self::Gate(args) => gate::run(*args, reporter),
             Self::Audit(args) => audit::run(*args),
             Self::Regrade(args) => regrade::run(*args, reporter),

@@ -83,6 +83,7 @@ impl PastRuns {
                 "task": row.task, "prompt": prompt, "arm": row.arm, "resolved": row.resolved,
                 "error_kind": row.error_kind, "cost_usd": row.cost_usd, "num_turns": row.num_turns,
                 "output_tokens": row.output_tokens, "duration_s": row.duration_s,
+                "cost_by_source": row.cost_by_source,
                 "skills_used": row.skills_used, "checks": row.checks, "review_score": row.review_score,
             });
             let mut add = |name: &str, text: String| {

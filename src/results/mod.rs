@@ -1,5 +1,6 @@
 //! Where results are stored: a sweep folder, or a bare file of rows.
 
+mod cell;
 mod open;
 mod rows_file;
 pub mod sweep_dir;

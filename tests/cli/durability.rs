@@ -96,6 +96,7 @@ fn a_sweep_killed_at_twenty_points_ends_with_the_rows_of_an_undisturbed_one() {
             row["steps"][0]["duration_s"].take();
             // The mock numbers its tool calls, so no two transcripts are the same.
             row["artifacts"]["transcript"].take();
+            row["artifacts"]["requests"].take();
             ["duration_s", "recorded_at", "attempts", "lost_cost_usd", "transcript_artifacts"]
                 .into_iter()
                 .for_each(|field| drop(row[field].take()));

@@ -8,6 +8,7 @@ mod failed_tests;
 mod generated_docs;
 mod live;
 mod next;
+mod show;
 mod workflow;
 
 use serde_json::{Value, json};

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::RowFilter;
+use crate::analysis::metering::cost_by_source;
 use crate::model::Result;
 use crate::model::row::Row;
 use crate::model::text::printable;
@@ -53,19 +54,25 @@ pub fn render(results: &Results, filter: &RowFilter) -> Result<Vec<u8>> {
         Results::Rows { .. } => String::new(),
     };
     let checks: BTreeSet<&String> = rows.iter().flat_map(|row| row.checks.keys()).collect();
+    let splits = rows.iter().filter_map(|row| cost_by_source(row));
+    let sources: BTreeSet<&String> = splits.flat_map(|costs| costs.keys()).collect();
 
     let header = FIELDS.map(|field| field[1..].replace("_score/", "_")).into_iter();
     let header = header.chain(["missing", "scripted_model"].map(String::from));
     let header = header.chain(checks.iter().map(|name| text(&format!("check:{name}"))));
     // New columns come last, so that the others keep their places.
     let header = header.chain(["flags".to_owned()]);
+    let header = header.chain(sources.iter().map(|name| text(&format!("cost:{name}"))));
     let record = |row: &Row| -> Vec<String> {
         let json = serde_json::json!(row);
         let fields = FIELDS.iter().map(|field| value(json.pointer(field)));
         let passed = checks.iter().map(|&name| row.checks.get(name).map(bool::to_string));
         let fields = fields.chain([row.is_missing().to_string(), scripted.clone()]);
         let fields = fields.chain(passed.map(Option::unwrap_or_default));
-        fields.chain([text(&row.flags.join("; "))]).collect()
+        let split = cost_by_source(row);
+        let costs = sources.iter().map(|&name| Some(split?.get(name).unwrap_or(&0.0).to_string()));
+        let fields = fields.chain([text(&row.flags.join("; "))]);
+        fields.chain(costs.map(Option::unwrap_or_default)).collect()
     };
 
     let mut writer = csv::Writer::from_writer(Vec::new());

@@ -5,7 +5,9 @@
 
 mod answer;
 pub mod artifacts;
+pub mod cell;
 mod changes;
+mod costs;
 pub mod glossary;
 mod html;
 mod junit;

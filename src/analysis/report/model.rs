@@ -16,6 +16,7 @@ use crate::analysis::verdict::Verdict;
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::SweepStatus;
 use crate::model::row::Row;
+use crate::model::source::CostBySource;
 use crate::results::sweep_dir::{IndexBuild, StoredInputs, Sweep};
 use crate::suite::Suite;
 
@@ -61,6 +62,8 @@ pub struct ArmSummary<'a> {
     pub tally: Tally,
     /// Calls of each tool, in all the cells that have a result.
     pub tool_use_counts: BTreeMap<&'a str, u64>,
+    /// The mean of a cell. `None` unless every cell that has a result has a split.
+    pub cost_by_source: Option<CostBySource>,
     /// The cells that have a result.
     #[serde(skip)]
     pub graded: Vec<&'a Row>,
@@ -297,6 +300,7 @@ impl<'a> ArmSummary<'a> {
             efforts: rows.filter_map(|row| row.effort.as_deref()).collect(),
             tally: pool.tally(),
             tool_use_counts,
+            cost_by_source: tally::mean_by_source(&graded),
             graded,
         }
     }

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::analysis::averages::{checked_mean, median, sum};
-use crate::analysis::metering::{is_metered, prompt_tokens};
+use crate::analysis::metering::{cost_by_source, is_metered, prompt_tokens};
 use crate::model::review::ReviewScore;
 use crate::model::row::Row;
+use crate::model::source::CostBySource;
 
 /// Averages cover the cells that have a result, including failures. One unknown value makes the
 /// average unknown, because the cells that have a value may not be typical.
@@ -135,6 +136,16 @@ impl ReviewMeans {
             clean_pass: scores.iter().filter_map(|score| score.clean_pass).collect(),
         })
     }
+}
+
+pub fn mean_by_source(graded: &[&Row]) -> Option<CostBySource> {
+    let mut mean = CostBySource::new();
+    for row in graded {
+        for (source, usd) in cost_by_source(row)? {
+            *mean.entry(source.clone()).or_default() += usd / graded.len() as f64;
+        }
+    }
+    graded.iter().any(|row| is_metered(row)).then_some(mean)
 }
 
 pub fn graded<'a>(rows: &[&'a Row]) -> Vec<&'a Row> {

@@ -53,7 +53,7 @@ fn changes(changes: &ArmChanges) -> String {
     text + &wrap("  ", &changes.footnotes().join(" "))
 }
 
-fn table(table: &Table) -> String {
+pub fn table(table: &Table) -> String {
     let mut drawn = comfy_table::Table::new();
     drawn.load_style(comfy_table::presets::NOTHING);
     drawn.set_header(table.columns.iter().map(|column| one_line(&column.title)));
@@ -70,7 +70,7 @@ fn table(table: &Table) -> String {
 }
 
 /// A line break inside a value could be mistaken for a line of the report.
-fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     printable(&text.replace(['\n', '\r', '\t'], " ")).into_owned()
 }
 

@@ -1,6 +1,7 @@
 //! The estimates that a verdict shows. They use only the observed cells, and do not affect the
 //! decision.
 
+use super::cost_split::{self, SourceChange};
 use super::model::{
     ArmTotals, COST_PER_SOLVE, Difference, FlippedTask, Interval, SolveCount, Unit,
 };
@@ -14,6 +15,7 @@ use crate::model::rule::{Metric, Quality, Rule};
 pub struct Estimates {
     pub totals: PerArm<ArmTotals>,
     pub differences: Vec<Difference>,
+    pub cost_by_source: Vec<SourceChange>,
     /// Each arm's mean quality. `None` if no task has results for both arms.
     pub quality: Option<PerArm<f64>>,
     /// The relative change in the rule's metric: -0.25 is a quarter less. A rise from zero is
@@ -68,7 +70,11 @@ impl Estimates {
         if rule.metric != Metric::Cost {
             differences.extend(of_metric(&rule.metric));
         }
-        differences.extend(of_metric(&Metric::Cost));
+        let cost = of_metric(&Metric::Cost);
+        let split =
+            cost.as_ref().map(|_| cost_split::of(pairing, |row| amount(&Metric::Cost, row)));
+        let cost_by_source = split.unwrap_or_default();
+        differences.extend(cost);
         let solves = |row: &Row| Some((amount(&Metric::Cost, row)?, row.resolved.into()));
         differences.extend(price(COST_PER_SOLVE, "Cost per solve", Unit::Usd, &solves));
 
@@ -86,7 +92,7 @@ impl Estimates {
             missing: pairing.missing(arm),
         });
         let [metric_change, cost_change] = [&rule.metric, &Metric::Cost].map(change);
-        Self { totals, differences, quality, metric_change, cost_change }
+        Self { totals, differences, cost_by_source, quality, metric_change, cost_change }
     }
 
     pub fn named(&self, name: &str) -> Option<&Difference> {

@@ -5,6 +5,7 @@ mod boundary;
 #[cfg(test)]
 mod calibration;
 mod comparison;
+mod cost_split;
 mod doubt;
 mod estimates;
 mod evidence;
@@ -37,6 +38,7 @@ use crate::model::rule::{Policy, Rule};
 use crate::model::text::counted;
 use boundary::Boundaries;
 use comparison::Comparison;
+pub use cost_split::{SourceChange, UNSPLIT};
 use estimates::Estimates;
 pub use finding::Finding;
 use lineup::Lineup;
@@ -217,6 +219,7 @@ fn verdict(
         left_out: pairing.left_out.iter().map(ToString::to_string).collect(),
         flipped: estimates::flipped(pairing),
         differences: estimates.differences,
+        cost_by_source: estimates.cost_by_source,
         needs,
         unsure_limit,
         solve_price: order::solve_price(pairing),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::cost_split::SourceChange;
 use super::finding::Finding;
 use crate::model::rule::{Metric, Policy, Quality};
 use crate::model::text::counted;
@@ -77,6 +78,9 @@ pub struct Verdict {
     pub left_out: Vec<String>,
     /// The solve rate, weighted F1, the rule's metric, cost and cost per solve, where known.
     pub differences: Vec<Difference>,
+    /// An estimate of where the difference in cost went, the largest change first. Empty if that is
+    /// not known.
+    pub cost_by_source: Vec<SourceChange>,
     /// The tasks that one arm solved more often than the other, the largest change first.
     pub flipped: Vec<FlippedTask>,
     /// For `insufficient_evidence`, the size of a new sweep that would show more.

@@ -9,11 +9,13 @@ use crate::model::row::{ArtifactKind, Row};
 
 const UNFAIR: &str = "\"wfbench check\" says why";
 
-/// The agent never saw the oracle, so the transcript and the patch can stay.
+/// The agent never saw the oracle, so the transcript and the patch can stay. It never saw the
+/// checks either, and their output may give away what a task expects.
 pub fn withhold_oracle(row: &mut Row) {
     row.error_detail = None;
     row.failed_tests.clear();
     row.artifacts.remove(&ArtifactKind::OracleOutput);
+    row.artifacts.remove(&ArtifactKind::CheckOutput);
 }
 
 impl Sweep {

@@ -1,5 +1,7 @@
 //! Whole trials with the real Claude Code.
 
+mod costs;
+
 use serde_json::json;
 
 use super::cast::CLAUDE;

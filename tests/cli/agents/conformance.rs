@@ -55,6 +55,12 @@ fn solve(player: &Player) {
     assert_eq!((&row["skills_used"], &row["diff_files"]), (&json!(["fixer"]), &json!(1)));
     let reached = row["reached_model"].as_object().unwrap();
     assert!(reached.len() >= 3 && reached.values().all(|seen| seen == true), "{reached:?}");
+    let file = format!("instructions:{}", player.instruction_file);
+    let tool = format!("tool:{}", player.find_symbol.replace('.', "__"));
+    for source in ["agent", &file, "skill:fixer", "mcp:tags", "prompt", &tool, "history", "output"]
+    {
+        assert!(row["cost_by_source"][source].is_f64(), "no {source} in {}", row["cost_by_source"]);
+    }
     let claimed = Usage::of_row(&row["agent_reported"]["tokens"]).input;
     assert!((6 * 700..=mock.served().input).contains(&claimed), "it claimed {claimed}");
 

@@ -134,6 +134,13 @@ impl Trial {
             };
             let outcome = ["task", "arm", "run", "error_kind", "error_detail"].map(|it| &row[it]);
             assert!(is_right, "{name}{}", serde_json::json!(outcome));
+            let parts = row["cost_by_source"].as_object();
+            let sum = parts.and_then(|parts| parts.values().map(Value::as_f64).sum());
+            assert_eq!(sum, row["cost_usd"].as_f64(), "{name}{row}");
+            assert!(
+                row["cost_usd"].is_null() || row["cost_by_source"]["other"].is_null(),
+                "{name}{row}"
+            );
         }
 
         let report = self.wfbench("report sweeps/out --format json");

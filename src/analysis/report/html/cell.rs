@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::clip::{fair_cap, readable};
-use super::transcript::{self, Entry};
-use crate::analysis::metering;
-use crate::analysis::report::numbers::{quantity, ratio, seconds, usd};
+use super::transcript;
+use crate::analysis::metering::cost_by_source;
+use crate::analysis::report::cell::{Entry, facts};
+use crate::analysis::report::numbers::usd;
 use crate::analysis::report::table::excerpt;
 use crate::analysis::report::{Edition, Report, artifacts, glossary, tally};
 use crate::model::RelPath;
 use crate::model::row::{Artifact, ArtifactKind, Row};
 use crate::model::source::largest_first;
-use crate::model::text::counted;
 use crate::results::sweep_dir::{Sweep, open_artifact};
 use crate::suite::{Grading, Task};
 
@@ -84,7 +84,7 @@ impl<'a> CellView<'a> {
             detail: row.error_detail.clone().map(|detail| readable(detail, 2_000)),
             failed_tests: lines(&row.failed_tests),
             flags: lines(&row.flags),
-            facts: facts(row),
+            facts: facts(row).into_iter().chain(largest_costs(row)).collect(),
             tests: TestRun::all(report, task, row),
             files: shown_files(row).map(file).collect(),
         }
@@ -156,42 +156,9 @@ impl<'a> CellFile<'a> {
     }
 }
 
-fn facts(row: &Row) -> Vec<(&'static str, String)> {
-    let number = |value: u64| quantity(value as f64);
-    let list = |items: Vec<String>| (!items.is_empty()).then(|| excerpt(&items.join(", ")));
-    let diff = row.diff_files.zip(row.diff_insertions.zip(row.diff_deletions));
-    let diff =
-        diff.map(|(files, (more, less))| format!("+{more} −{less} in {}", counted(files, "file")));
-    let checks = row.checks.iter();
-    let checks = checks.map(|(name, &passed)| format!("{} {name}", if passed { '✓' } else { '✕' }));
-    let review = row.review_score.as_ref();
-    let cost = row.cost_usd.filter(|_| metering::used_a_model(row));
-    let answered = row.models.iter().filter(|(_, used)| used.answered > 0);
-    let costs = row.cost_by_source.as_ref().map(largest_first).unwrap_or_default();
-    let facts = [
-        ("Cost", Some(cost.map_or_else(|| "not measured".into(), usd))),
-        (
-            "Largest costs",
-            list(
-                costs
-                    .into_iter()
-                    .take(3)
-                    .map(|(source, it)| format!("{source} {}", usd(it)))
-                    .collect(),
-            ),
-        ),
-        ("Tokens in", metering::prompt_tokens(row).map(number)),
-        ("Tokens out", row.output_tokens.map(number)),
-        ("Turns", row.num_turns.map(number)),
-        ("Time", row.duration_s.map(seconds)),
-        ("Diff", diff),
-        ("Attempts", (row.attempts > 1).then(|| row.attempts.to_string())),
-        ("Weighted F1", review.and_then(|review| review.weighted_f1).map(ratio)),
-        ("Answered by", list(answered.map(|(model, _)| model.clone()).collect())),
-        ("Skills", list(row.skills_used.clone())),
-        ("Checks", list(checks.collect())),
-        ("Ignored edits", list(row.ignored_edits.clone())),
-        ("Source", row.reused.then(|| "an earlier sweep".to_owned())),
-    ];
-    facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+/// The viewer has no room for every source.
+fn largest_costs(row: &Row) -> Option<(&'static str, String)> {
+    let costs = largest_first(cost_by_source(row).filter(|costs| !costs.is_empty())?);
+    let costs = costs.into_iter().take(3).map(|(source, cost)| format!("{source} {}", usd(cost)));
+    Some(("Largest costs (estimated)", excerpt(&Vec::from_iter(costs).join(", "))))
 }

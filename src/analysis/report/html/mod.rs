@@ -6,6 +6,7 @@
 
 mod cell;
 mod clip;
+mod cost_plot;
 mod forest;
 mod grid;
 mod scatter;
@@ -25,6 +26,7 @@ use crate::analysis::verdict::{Decision, Verdict};
 use crate::model::rule::Policy;
 use crate::model::text::printable;
 use crate::sys::disk::real_path;
+use cost_plot::CostPlot;
 use forest::ForestPlot;
 use grid::Grid;
 use scatter::ScatterPlot;
@@ -47,6 +49,7 @@ struct Page<'a> {
     ranking: Option<Table>,
     forests: Vec<ForestPlot<'a>>,
     scatter: Option<ScatterPlot>,
+    cost_plots: Vec<CostPlot<'a>>,
     grid: Grid<'a>,
     tables: Vec<Table>,
     footer: Vec<String>,
@@ -69,6 +72,7 @@ pub fn render(report: &Report) -> String {
         ranking: outline::ranking(report),
         forests: ForestPlot::all(report),
         scatter: ScatterPlot::of(report),
+        cost_plots: CostPlot::all(report),
         packed: Packed::of(report, &grid),
         home: sweep.map(|sweep| real_path(&sweep.dir).display().to_string()),
         grid,

@@ -1,26 +1,14 @@
 //! A transcript as the viewer shows it.
 
-use serde::Serialize;
-use serde_json::Value;
-
 use super::clip::{fair_cap, readable};
 use crate::analysis::report::artifacts;
-use crate::analysis::report::table::excerpt;
+use crate::analysis::report::cell::Entry;
 use crate::model::Result;
-use crate::model::transcript::Event;
 use crate::sys::content::Content;
 
 /// A shorter entry would be useless. If the budget is too small, entries are cut from the middle of
 /// the transcript instead.
 const MIN_ENTRY_BYTES: usize = 160;
-
-#[derive(Serialize)]
-pub struct Entry {
-    /// The entry's CSS class.
-    kind: &'static str,
-    label: String,
-    text: String,
-}
 
 /// The transcript is read twice, so that only what fits the budget is ever held.
 pub fn entries(transcript: &Content, budget: usize) -> Result<Vec<Entry>> {
@@ -49,45 +37,10 @@ pub fn entries(transcript: &Content, budget: usize) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-impl Entry {
-    fn of(event: Event) -> Option<Self> {
-        let entry = |kind, label: &str, text| Some(Self { kind, label: excerpt(label), text });
-        match event {
-            Event::Step { step, agent, model, .. } => {
-                let model = model.map(|model| format!(" · {model}")).unwrap_or_default();
-                let label = format!("Step {} · {agent}{model}", u64::from(step) + 1);
-                entry("step", &label, String::new())
-            }
-            Event::User { text } => entry("user", "Prompt", text),
-            Event::Assistant { text } => entry("assistant", "Agent", text),
-            Event::Reasoning { text } => entry("reasoning", "Reasoning", text),
-            Event::ToolCall { name, input, .. } => entry("call", &name, arguments(input)),
-            Event::ToolResult { output, is_error: false, .. } => entry("result", "Result", output),
-            Event::ToolResult { output, .. } => entry("result error", "Failed", output),
-            Event::Error { text } => entry("error", "Error", text),
-            Event::Output { text, .. } => entry("output", "Output", text),
-            Event::Other { .. } => None,
-        }
-    }
-}
-
-/// Arguments are mostly commands and code, which JSON's escapes would make unreadable.
-fn arguments(input: Value) -> String {
-    let plain = |value| match value {
-        Value::String(text) => text,
-        other => other.to_string(),
-    };
-    let Value::Object(arguments) = input else { return plain(input) };
-    let line = |(name, value)| {
-        let value = plain(value);
-        format!("{name}:{}{value}", if value.contains('\n') { '\n' } else { ' ' })
-    };
-    arguments.into_iter().map(line).collect::<Vec<_>>().join("\n")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::transcript::Event;
 
     #[test]
     fn a_long_transcript_keeps_its_prompt_and_its_last_words() {

@@ -7,6 +7,7 @@ mod results;
 
 use super::answer::{Answer, Ranking};
 use super::changes::ArmChanges;
+use super::costs::{self, CostSplit};
 use super::model::Report;
 use super::prose::{self, Notices};
 use super::table::Table;
@@ -25,9 +26,10 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(report: &Report) -> Self {
-        let comparisons = in_order(&report.verdicts)
-            .into_iter()
-            .flat_map(|verdict| [comparison::differences(verdict), comparison::flipped(verdict)]);
+        let comparisons = in_order(&report.verdicts).into_iter().flat_map(|verdict| {
+            let costs = CostSplit::of(verdict).map(CostSplit::table).unwrap_or_default();
+            [comparison::differences(verdict), costs, comparison::flipped(verdict)]
+        });
         let tables = comparisons
             .chain([arms(report), missing(report), flagged(report)])
             .chain(details(report));
@@ -55,6 +57,7 @@ pub fn details(report: &Report) -> Vec<Table> {
         behaviour::checks(report),
         behaviour::reviews(report),
         behaviour::steps(report),
+        costs::by_arm(report),
         behaviour::delivery(report),
         behaviour::models(report),
         behaviour::tools(report),
