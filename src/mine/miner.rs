@@ -18,9 +18,10 @@ use super::tester::Tester;
 use super::trial::Trial;
 use super::validate::CommitValidator;
 use crate::agent;
-use crate::model::text::{counted, printable};
+use crate::model::text::{counted, printable, size};
 use crate::model::{Error, IoContext, RelPath, Reporter, Result, codes, shell_word};
 use crate::suite::{Arm, Overrides, Suite};
+use crate::sys::cache::Cache;
 use crate::sys::disk::write_atomically;
 use crate::sys::git::Repo;
 
@@ -81,6 +82,7 @@ pub fn mine(
         examine_history(history()?, validator, options.limit, options.workers);
     let listing = options.out.join(LISTING);
     write_atomically(&listing, decisions.listing().as_bytes())?;
+    tester.cache().remove_abandoned()?;
     failure.map_or(Ok(()), Err).map_err(|error| match error.hint {
         None if error.is(&codes::CANCELLED) => {
             error.hint("run the same command again to continue from here")
@@ -96,6 +98,7 @@ pub fn mine(
         return Err(nothing_mined(&decisions, &listing));
     }
     described?;
+    print(disk_used(tester.cache()))?;
     print(agents_of(&output.suite))?;
     let suite = shell_word(&output.name);
     print(if source.repo.work_tree.is_some() {
@@ -106,6 +109,16 @@ pub fn mine(
     } else {
         format!("\nNext, name the arms in the suite, then:\n  wfbench run --tasks {suite}\n")
     })
+}
+
+fn disk_used(cache: &Cache) -> String {
+    match cache.bytes_used() {
+        0 => String::new(),
+        bytes => format!(
+            "\nThe new tasks take {} of disk in the cache. `wfbench cache` lists it.\n",
+            size(bytes)
+        ),
+    }
 }
 
 /// `mine` chooses the agent from those that are installed, so the user must see the choice.

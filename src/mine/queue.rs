@@ -107,7 +107,11 @@ impl<'a> Queue<'a> {
 impl<'a> Workers<'a> {
     fn work(&self) {
         while let Some((place, candidate)) = self.take() {
-            let validated = self.validator.validate(place, &candidate);
+            let mut validated = self.validator.validate(place, &candidate);
+            if let Err(Stop::Dropped(_)) = validated {
+                let removed = self.validator.tester.cache().abandon(&candidate.id);
+                validated = removed.map_err(Stop::Failed).and(validated);
+            }
             self.record(place, candidate, validated);
             self.changed.notify_all();
         }

@@ -8,6 +8,7 @@ use crate::model::{Changes, Error, Reporter, Result, codes};
 use crate::sandbox::Ending;
 use crate::sandbox::workspace::{Machine, Patch};
 use crate::suite::{Oracle, Suite};
+use crate::sys::cache::Cache;
 use crate::task::grade::{Grader, OracleRun};
 use crate::task::inputs::{AnswerKey, CaptureOptions, Inputs};
 use crate::task::prepare::{PreparedTask, Preparer};
@@ -39,6 +40,10 @@ pub struct TestRun {
 impl Tester {
     pub fn new(timeout: Duration, reporter: &Reporter) -> Result<Self> {
         Ok(Self { machine: Machine::open(None)?, timeout, reporter: reporter.clone() })
+    }
+
+    pub fn cache(&self) -> &Cache {
+        &self.machine.cache
     }
 
     pub fn prepare(&self, suite: &Suite) -> MineResult<PreparedCandidate<'_>> {

@@ -114,7 +114,9 @@ impl Trial<'_> {
             let start = Instant::now();
             Ok((prepared.hidden_tests(b"")?, start.elapsed()))
         };
-        let (run, took) = match test() {
+        let tested = test();
+        self.tester.cache().abandon(&task.id)?;
+        let (run, took) = match tested {
             Ok((run, _)) if run.passed.is_empty() => {
                 return Ok(Some(Reason::ParentBroken.because(run.output)));
             }

@@ -16,66 +16,98 @@ const LONG_LINE: usize = 30;
 /// If a fix has no distinctive line, lines this long are searched for instead.
 const SHORT_LINE: usize = 8;
 
-/// The lines that a solution adds, except for lines that the task's tree already has.
+/// The lines that a solution adds to the files that it edits.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct SolutionLines {
-    lines: Vec<String>,
+    telling: Vec<String>,
+    short: Vec<String>,
+}
+
+/// Those of the lines that no other file of the task's tree has. Only these can leak.
+///
+/// To find them, the whole tree must be read. So that waits until a line turns up somewhere.
+struct NewLines {
+    search: TextSearch,
     are_short: bool,
 }
 
-impl SolutionLines {
-    pub fn of(solution: &Patch, snapshot: &Snapshot) -> Result<Self> {
-        let is_tracked =
-            |path: &RelPath| !path.touches_git() && !path.is_under_any(&snapshot.untracked);
-        let new = |lines: Vec<&str>| -> Result<Vec<String>> {
-            // Most lines are in the files that the solution edits. A search for the rest is quick.
-            let all = TextSearch::new(lines);
-            let edited = solution.before.iter().filter(|(path, _)| is_tracked(path));
-            let old: BTreeSet<&str> = edited.flat_map(|(_, it)| all.in_bytes(it.bytes())).collect();
-            let rest =
-                TextSearch::new(all.texts().iter().filter(|line| !old.contains(line.as_str())));
-            Ok(rest.absent_from(&snapshot.root, is_tracked)?.texts().to_vec())
-        };
-        let solved = || solution.after.values().flatten().map(Entry::bytes);
-        let lines = new(solved().flat_map(telling_lines).collect())?;
-        if !lines.is_empty() {
-            return Ok(Self { lines, are_short: false });
-        }
-        let all = solved().filter_map(|bytes| str::from_utf8(bytes).ok()).flat_map(str::lines);
-        let short = all.map(str::trim).filter(|line| (SHORT_LINE..LONG_LINE).contains(&line.len()));
-        Ok(Self { lines: new(short.collect())?, are_short: true })
+impl NewLines {
+    /// The new lines among `found`.
+    fn among<'a>(&self, found: &BTreeSet<&'a str>) -> Vec<&'a str> {
+        let is_new =
+            |line: &&str| self.search.texts().binary_search_by(|it| (**it).cmp(line)).is_ok();
+        found.iter().copied().filter(is_new).collect()
     }
 
-    fn are_most(&self, found: &BTreeSet<&str>) -> bool {
-        !found.is_empty() && 2 * found.len() >= self.lines.len()
+    fn are_most(&self, found: &[&str]) -> bool {
+        !found.is_empty() && 2 * found.len() >= self.search.texts().len()
+    }
+}
+
+fn is_tracked(path: &RelPath, snapshot: &Snapshot) -> bool {
+    !path.touches_git() && !path.is_under_any(&snapshot.untracked)
+}
+
+impl SolutionLines {
+    pub fn of(solution: &Patch) -> Self {
+        let added = |lines: Vec<&str>| {
+            let all = TextSearch::new(lines);
+            let old = solution.before.values().flat_map(|file| all.in_bytes(file.bytes()));
+            let old: BTreeSet<&str> = old.collect();
+            all.texts().iter().filter(|line| !old.contains(line.as_str())).cloned().collect()
+        };
+        let solved = || solution.after.values().flatten().map(Entry::bytes);
+        let all = solved().filter_map(|bytes| str::from_utf8(bytes).ok()).flat_map(str::lines);
+        let short = all.map(str::trim).filter(|line| (SHORT_LINE..LONG_LINE).contains(&line.len()));
+        Self {
+            telling: added(solved().flat_map(telling_lines).collect()),
+            short: added(short.collect()),
+        }
+    }
+
+    fn search(&self) -> TextSearch {
+        TextSearch::new(self.telling.iter().chain(&self.short))
+    }
+
+    fn new_to(&self, snapshot: &Snapshot) -> Result<NewLines> {
+        let new = self.search().absent_from(&snapshot.root, |path| is_tracked(path, snapshot))?;
+        let among = |lines: &[String]| {
+            TextSearch::new(lines.iter().filter(|line| new.texts().binary_search(line).is_ok()))
+        };
+        let telling = among(&self.telling);
+        let are_short = telling.texts().is_empty();
+        Ok(NewLines { search: if are_short { among(&self.short) } else { telling }, are_short })
     }
 
     /// Names the file, prompt or argument of an arm that contains the solution's lines.
-    pub fn in_arms(&self, task: &TaskInputs, arms: &[ArmInputs]) -> Option<String> {
-        let search = TextSearch::new(&self.lines);
-        let gives_away = |bytes: &[u8]| {
-            let found = search.in_bytes(bytes);
-            let is_telling = |line: &&str| line.len() >= LONG_LINE && !line.contains("import");
-            self.are_most(&found) || found.iter().any(is_telling)
-        };
+    pub fn in_arms(&self, task: &PreparedTask, arms: &[ArmInputs]) -> Result<Option<String>> {
+        let (search, mut hits) = (self.search(), Vec::new());
         for inputs in arms {
-            let (arm, changes) = (&inputs.definition, task.changes_by(inputs));
+            let (arm, changes) = (&inputs.definition, task.inputs.changes_by(inputs));
             let files = (changes.in_order().into_iter().chain([&inputs.plugins]).flatten())
                 .filter_map(|(path, entry)| Some((path.to_string(), entry.as_ref()?.bytes())));
             let said = arm.steps.iter().flat_map(|step| step.replies.iter().chain([&step.prompt]));
             let texts =
                 said.map(|text| ("a step", text)).chain(arm.args.iter().map(|it| ("`args`", it)));
-            let mut given = files.chain(texts.map(|(place, text)| (place.into(), text.as_bytes())));
-            if let Some((place, _)) = given.find(|(_, bytes)| gives_away(bytes)) {
-                return Some(format!("{place} of arm {}", arm.name));
-            }
+            let given = files.chain(texts.map(|(place, text)| (place.into(), text.as_bytes())));
+            let found = given.map(|(place, bytes)| (place, &arm.name, search.in_bytes(bytes)));
+            hits.extend(found.filter(|(_, _, lines)| !lines.is_empty()));
         }
-        None
+        if hits.is_empty() {
+            return Ok(None);
+        }
+        let new = self.new_to(&task.spec.snapshot)?;
+        let is_telling = |line: &&str| line.len() >= LONG_LINE && !line.contains("import");
+        let leak = hits.iter().find(|(_, _, found)| {
+            let found = new.among(found);
+            new.are_most(&found) || found.iter().any(is_telling)
+        });
+        Ok(leak.map(|(place, arm, _)| format!("{place} of arm {arm}")))
     }
 
     /// Names the asset or the output of `setup` that contains the solution's lines.
     pub fn in_prepared(&self, task: &PreparedTask, solution: &Patch) -> Result<Option<String>> {
-        let (snapshot, search) = (&task.spec.snapshot, TextSearch::new(&self.lines));
+        let (snapshot, search) = (&task.spec.snapshot, self.search());
         let is_named_like_a_fixed_file = |path: &RelPath| {
             solution.after.keys().any(|fixed| fixed.file_name() == path.file_name())
         };
@@ -84,33 +116,36 @@ impl SolutionLines {
                 languages::all(|language| language.library_folders).any(|it| name == *it)
             })
         };
-        let is_leak = |path: &RelPath, found: &BTreeSet<&str>| {
-            self.are_most(found)
-                && (!is_library(path)
-                    || is_named_like_a_fixed_file(path)
-                    || !self.are_short && found.len() >= 3)
+        let is_suspect = |path: &RelPath, telling_lines: usize| {
+            !is_library(path) || is_named_like_a_fixed_file(path) || telling_lines >= 3
         };
+        let holds_untracked = |path: &RelPath| {
+            let next = snapshot.untracked.range(path..).next();
+            next.is_some_and(|it| it.starts_with(path)) || path.is_under_any(&snapshot.untracked)
+        };
+        let mut hits = Vec::new();
         for (root, place) in [(Some(&snapshot.root), ""), (snapshot.home.as_ref(), "~/")] {
             let Some(root) = root else { continue };
-            // No tracked file holds one of the lines.
-            let is_untracked = |path: &RelPath| {
-                let below = snapshot.untracked.range(path..).next();
-                below.is_some_and(|it| it.starts_with(path))
-                    || path.is_under_any(&snapshot.untracked)
+            let is_wanted = |path: &RelPath| {
+                !path.touches_git() && (!place.is_empty() || holds_untracked(path))
             };
-            let is_wanted =
-                |path: &RelPath| !path.touches_git() && (!place.is_empty() || is_untracked(path));
-            let hits = search.in_tree(root, is_wanted)?;
-            if let Some((path, _)) = hits.iter().find(|(path, found)| is_leak(path, found)) {
-                let is_asset = task
-                    .inputs
-                    .assets
-                    .as_ref()
-                    .is_ok_and(|assets| place.is_empty() && path.is_under(assets.targets()));
-                let what = if is_asset { "the asset" } else { "setup's output" };
-                return Ok(Some(format!("{what} {place}{path}")));
-            }
+            let found = search.in_tree(root, is_wanted)?.into_iter();
+            let found = found.filter(|(path, lines)| is_suspect(path, lines.len()));
+            hits.extend(found.map(|(path, lines)| (place, path, lines)));
         }
-        Ok(None)
+        if hits.is_empty() {
+            return Ok(None);
+        }
+        let new = self.new_to(snapshot)?;
+        let leak = hits.iter().find(|(_, path, found)| {
+            let found = new.among(found);
+            new.are_most(&found) && is_suspect(path, if new.are_short { 0 } else { found.len() })
+        });
+        Ok(leak.map(|(place, path, _)| {
+            let assets = task.inputs.assets.as_ref();
+            let is_asset = assets.is_ok_and(|it| place.is_empty() && path.is_under(it.targets()));
+            let what = if is_asset { "the asset" } else { "setup's output" };
+            format!("{what} {place}{path}")
+        }))
     }
 }

@@ -63,7 +63,7 @@ impl TaskValidator<'_> {
             Repeats::OnceEver => self.recall_or_prove(tests)?,
             Repeats::Anew(repeats) => self.prove_and_remember(tests, repeats)?,
         };
-        match solution_lines.and_then(|lines| lines.in_arms(&self.task.inputs, arms)) {
+        match solution_lines.map_or(Ok(None), |lines| lines.in_arms(self.task, arms))? {
             Some(place) => Err(leaked(&place).into()),
             None => Ok(baseline),
         }
@@ -144,7 +144,7 @@ impl TaskValidator<'_> {
             }
             took = took.max(verify.elapsed);
         }
-        let solution_lines = SolutionLines::of(&solution, &self.task.spec.snapshot)?;
+        let solution_lines = SolutionLines::of(&solution);
         if let Some(place) = solution_lines.in_prepared(self.task, &solution)? {
             return Err(leaked(&place).into());
         }
