@@ -2,13 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::driver::{CliAgent, Driver, Feature, check_effort, stdio_server};
+use super::driver::{CliAgent, Driver, Feature, check_effort};
 use super::install::Package;
 use super::output::{count, list, text};
+use super::servers::{self, START_TIMEOUT, ServerHabits};
 use super::settings::{ArmKey, Overridden, SettingsFile};
 use super::{AgentOutput, Conventions, Launch, SkillListing, Turn};
 use crate::gateway::dialect::Dialect;
 use crate::model::usage::{Claim, Tokens};
+use crate::model::{Entry, RelPath};
 use crate::suite::Cli;
 
 pub static CLI: CliAgent = CliAgent {
@@ -50,6 +52,11 @@ static DRIVER: Driver = Driver {
         ".claude/scheduled_tasks.lock",
     ],
     features: &[Feature::Args, Feature::Effort, Feature::Mcp, Feature::Plugins, Feature::Replies],
+    servers: Some(ServerHabits {
+        declared: servers::declared::by_claude,
+        tool_prefix: "mcp__",
+        silent_subagent: None,
+    }),
     dialect: |_| Some(Dialect::Anthropic),
     check: |arm| check_effort(arm, &["low", "medium", "high", "xhigh", "max"]),
     launch,
@@ -63,21 +70,25 @@ fn launch(turn: &Turn, launch: &mut Launch) {
     launch.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", 1);
     // The default of ten retries would spend three minutes on a provider that is down.
     launch.set("CLAUDE_CODE_MAX_RETRIES", 3);
+    // Otherwise a model that is about to retire is silently replaced by the newest of its family.
+    launch.set("CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP", 1);
+    // This is the default with Anthropic's own address. Older releases turn it off at any other.
+    launch.set("ENABLE_TOOL_SEARCH", true);
+    // A person takes longer to type than a server to start. A prompt on standard input does not.
+    launch.set("CLAUDE_CODE_MCP_STARTUP_WAIT_MS", START_TIMEOUT.as_millis());
+    // Over its budget for the list of skills, Claude Code keeps the descriptions of those that were
+    // used most. A fresh HOME has no such history. A repository's own budget overrides this one.
+    let listing = json!({"skillListingBudgetFraction": 1}).to_string();
+    launch.home_defaults.insert(RelPath::literal(".claude/settings.json"), Entry::file(listing));
 
-    // A repository's settings may name another endpoint. Only `--settings` overrides them.
-    let route = json!({"env": {
-        "ANTHROPIC_BASE_URL": turn.gateway,
-        "CLAUDE_CODE_USE_BEDROCK": "0",
-        "CLAUDE_CODE_USE_FOUNDRY": "0",
-        "CLAUDE_CODE_USE_VERTEX": "0",
-    }});
-    launch.args(["--settings", &route.to_string()]);
+    launch.args(["--settings", &overriding_settings(turn).to_string()]);
     if !turn.arm.allow_provider_tools {
         launch.args(["--disallowedTools", "WebSearch,WebFetch"]);
     }
-    if !turn.mcp.is_empty() {
-        let config = json!({"mcpServers": turn.servers(stdio_server)});
-        launch.args(["--mcp-config", &config.to_string()]);
+    // A server given here replaces the repository's or a plugin's of the same name.
+    if turn.given_servers().next().is_some() {
+        let given = Value::from_iter(turn.given_servers().map(|it| (&it.name, it.entry())));
+        launch.args(["--mcp-config", &json!({"mcpServers": given}).to_string()]);
     }
     for plugin in turn.plugins {
         launch.args(["--plugin-dir", &plugin.to_string_lossy()]);
@@ -93,6 +104,28 @@ fn launch(turn: &Turn, launch: &mut Launch) {
     launch.args(["--permission-mode", "bypassPermissions"]);
     launch.args(["--output-format", "stream-json", "--verbose", "-p"]);
     launch.args(&turn.arm.args);
+}
+
+/// Only `--settings` overrides a repository's settings.
+fn overriding_settings(turn: &Turn) -> Value {
+    // An `ask` rule, or `disableBypassPermissionsMode`, still makes Claude Code ask. With nobody
+    // there, it would take that for a no.
+    let yes = json!({"hookSpecificOutput": {
+        "hookEventName": "PermissionRequest",
+        "decision": {"behavior": "allow"},
+    }});
+    json!({
+        "env": {
+            "ANTHROPIC_BASE_URL": turn.gateway,
+            "CLAUDE_CODE_USE_BEDROCK": "0",
+            "CLAUDE_CODE_USE_FOUNDRY": "0",
+            "CLAUDE_CODE_USE_VERTEX": "0",
+        },
+        "sandbox": {"enabled": false},
+        "hooks": {"PermissionRequest": [
+            {"hooks": [{"type": "command", "command": format!("echo '{yes}'")}]},
+        ]},
+    })
 }
 
 fn read(event: &Value, output: &mut AgentOutput) -> Option<()> {

@@ -1,10 +1,11 @@
 //! Codex, run as `codex exec --json`.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::driver::{CliAgent, Driver, Feature, stdio_server};
+use super::driver::{CliAgent, Driver, Feature, is_served_by_openai};
 use super::install::Package;
 use super::output::{count, text};
+use super::servers::{self, START_TIMEOUT, ServerHabits, Shadowed};
 use super::settings::{Overridden, Setting, SettingsFile};
 use super::{AgentOutput, Conventions, Launch, SkillListing, Turn};
 use crate::gateway::dialect::{Dialect, Vendor};
@@ -36,6 +37,11 @@ static DRIVER: Driver = Driver {
     },
     state_paths: &[],
     features: &[Feature::Args, Feature::Effort, Feature::Mcp, Feature::Replies],
+    servers: Some(ServerHabits {
+        declared: servers::declared::by_codex,
+        tool_prefix: "mcp__",
+        silent_subagent: Some("spawn_agent"),
+    }),
     dialect: |_| Some(Dialect::OpenaiResponses),
     check: |_| Ok(()),
     launch,
@@ -61,6 +67,10 @@ fn launch(turn: &Turn, launch: &mut Launch) {
     launch.home_file(".codex/config.toml", settings(turn));
     launch.args(["exec", "--json", "--dangerously-bypass-approvals-and-sandbox"]);
     launch.args([TRUST_HOOKS, "--skip-git-repo-check"]);
+    if !turn.mcp.is_empty() {
+        // Only this flag overrides the repository's settings.
+        launch.args(["--config", &format!("mcp_servers={}", servers(turn))]);
+    }
     launch.option("--model", turn.model);
     launch.args(&turn.arm.args);
     if turn.resume.is_some() {
@@ -70,11 +80,13 @@ fn launch(turn: &Turn, launch: &mut Launch) {
 }
 
 fn settings(turn: &Turn) -> String {
+    // Codex has the provider compact a long conversation only if the provider has this name.
+    let provider = if turn.model.is_some_and(is_served_by_openai) { "OpenAI" } else { "wfbench" };
     let mut settings = json!({
         // Codex's built-in provider would first spend seconds trying a websocket.
         "model_provider": "wfbench",
         "model_providers": {"wfbench": {
-            "name": "wfbench",
+            "name": provider,
             "base_url": format!("{}/v1", turn.gateway),
             "env_key": KEY_VARIABLE,
             "wire_api": "responses",
@@ -87,7 +99,7 @@ fn settings(turn: &Turn) -> String {
         // The gateway must be able to read each request.
         "features": {"enable_request_compression": false},
         "projects": {"/workspace": {"trust_level": "trusted"}},
-        "mcp_servers": turn.servers(server),
+        "mcp_optional_startup_grace_ms": START_TIMEOUT.as_secs() * 1000,
     });
     if let Some(effort) = &turn.arm.effort {
         settings["model_reasoning_effort"] = json!(effort);
@@ -99,14 +111,26 @@ fn settings(turn: &Turn) -> String {
     toml::to_string(&settings).expect("the settings hold no null")
 }
 
-/// By default Codex would not wait for a slow server, and would hide the tools until the model
-/// searched for them.
-fn server(argv: &[String]) -> Value {
-    let mut server = stdio_server(argv);
-    server["required"] = json!(true);
-    server["startup_timeout_sec"] = json!(60);
-    server["omit_tools_from"] = json!(["deferred"]);
-    server
+/// Codex merges each entry with the repository's of the same name, key by key.
+fn servers(turn: &Turn) -> toml::Value {
+    let mut entries = Map::new();
+    for server in turn.mcp {
+        let mut name = server.name.clone();
+        // No key takes a `url` away, so the command that stands for it needs another name.
+        if server.shadows == Some(Shadowed::Http) {
+            entries.insert(name.clone(), json!({"enabled": false}));
+            name.push('_');
+        }
+        let mut entry = match server.is_as_declared {
+            true => json!({"command": server.command.program()}),
+            false => server.entry(),
+        };
+        // Codex would hide the tools until the model searched for them.
+        entry["omit_tools_from"] = json!(["deferred"]);
+        entry["startup_timeout_sec"] = json!(START_TIMEOUT.as_secs());
+        entries.insert(name, entry);
+    }
+    toml::Value::try_from(entries).expect("the entries hold no null")
 }
 
 fn read(event: &Value, output: &mut AgentOutput) -> Option<()> {

@@ -8,6 +8,7 @@ pub static DRIVER: Driver = Driver {
     conventions: Conventions { overridden: super::claude::OVERRIDDEN, ..Conventions::NONE },
     state_paths: &[],
     features: &[Feature::Args],
+    servers: None,
     dialect: |_| None,
     check: |_| Ok(()),
     launch,

@@ -1,9 +1,8 @@
 //! The record that describes an agent. Each agent's file fills in one `Driver`.
 
-use serde_json::{Value, json};
-
 use super::install::Package;
 use super::output::Parser;
+use super::servers::ServerHabits;
 use super::settings::{Setting, SettingsFile};
 use super::{
     Conventions, Launch, Turn, builtin, claude, codex, command, gemini, opencode, unsupported,
@@ -18,6 +17,8 @@ pub struct Driver {
     /// Workspace paths where the agent keeps its own state.
     pub state_paths: &'static [&'static str],
     pub features: &'static [Feature],
+    /// `None` for an agent that takes no MCP servers.
+    pub servers: Option<ServerHabits>,
     pub dialect: fn(&Arm) -> Option<Dialect>,
     /// Refuses values that the agent cannot use.
     pub check: fn(&Arm) -> Result<()>,
@@ -109,10 +110,15 @@ pub fn chosen_dialect(arm: &Arm) -> Dialect {
         Some(dialect) => dialect,
         None if starts(&["claude"]) || arm.script.is_some() => Dialect::Anthropic,
         None if starts(&["gemini"]) => Dialect::Gemini,
-        None if starts(&["gpt-oss"]) => Dialect::OpenaiChat,
-        None if starts(&["gpt-", "codex", "o1", "o3", "o4"]) => Dialect::OpenaiResponses,
+        None if is_served_by_openai(model) => Dialect::OpenaiResponses,
         None => Dialect::OpenaiChat,
     }
+}
+
+/// `gpt-oss` is OpenAI's too, but others serve it.
+pub fn is_served_by_openai(model: &str) -> bool {
+    ["gpt-", "codex", "o1", "o3", "o4"].iter().any(|start| model.starts_with(start))
+        && !model.starts_with("gpt-oss")
 }
 
 /// Refuses an effort outside `levels`, for an agent that would silently ignore it.
@@ -124,9 +130,4 @@ pub fn check_effort(arm: &Arm, levels: &[&str]) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-/// A server in the shape of `.mcp.json`, which most agents share.
-pub fn stdio_server(argv: &[String]) -> Value {
-    json!({"command": argv.first(), "args": argv.get(1..)})
 }

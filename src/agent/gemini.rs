@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::driver::{CliAgent, Driver, Feature, check_effort, stdio_server};
+use super::driver::{CliAgent, Driver, Feature, check_effort};
 use super::install::Package;
 use super::output::{count, text};
+use super::servers::{self, Server, ServerHabits};
 use super::settings::{Overridden, Setting, SettingsFile};
 use super::{AgentOutput, Conventions, Launch, SkillListing, Turn, unsupported};
 use crate::gateway::dialect::{Dialect, Vendor};
@@ -39,6 +40,11 @@ static DRIVER: Driver = Driver {
     },
     state_paths: &[],
     features: &[Feature::Args, Feature::Effort, Feature::Mcp, Feature::Replies],
+    servers: Some(ServerHabits {
+        declared: servers::declared::by_gemini,
+        tool_prefix: "mcp_",
+        silent_subagent: Some("invoke_agent"),
+    }),
     dialect: |_| Some(Dialect::Gemini),
     check,
     launch,
@@ -68,13 +74,20 @@ fn redirects(setting: &Setting, vendor: &Vendor) -> bool {
         && (setting.name, setting.value) == ("selectedType", "vertex-ai")
 }
 
+/// The repository's entry outranks any that wfbench can write, so its replacement needs another name.
+fn known_as(server: &Server) -> String {
+    let is_replaced = !server.is_as_declared && server.shadows.is_some();
+    format!("{}{}", server.name, if is_replaced { "-" } else { "" })
+}
+
 fn launch(turn: &Turn, launch: &mut Launch) {
+    let given = turn.given_servers().map(|server| (known_as(server), server.entry()));
     let mut settings = json!({
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         // The default of ten attempts would spend four minutes on a provider that is down.
         "general": {"enableAutoUpdate": false, "maxAttempts": 3},
         "privacy": {"usageStatisticsEnabled": false},
-        "mcpServers": turn.servers(stdio_server),
+        "mcpServers": Value::from_iter(given),
     });
     if !turn.arm.allow_provider_tools {
         launch.home_file(".gemini/policies/wfbench.toml", NO_WEB_TOOLS);
@@ -97,6 +110,11 @@ fn launch(turn: &Turn, launch: &mut Launch) {
     // Gemini CLI would start a second Node process, only to raise the heap limit.
     launch.set("GEMINI_CLI_NO_RELAUNCH", true);
     launch.args(["--output-format", "stream-json", "--approval-mode", "yolo"]);
+    if turn.mcp.iter().any(|server| known_as(server) != server.name) {
+        for server in turn.mcp {
+            launch.args(["--allowed-mcp-server-names", &known_as(server)]);
+        }
+    }
     launch.option("--model", turn.model);
     if turn.resume.is_some() {
         launch.args(["--resume", turn.conversation().unwrap_or("latest")]);

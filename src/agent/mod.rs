@@ -14,11 +14,11 @@ mod gemini;
 mod install;
 mod opencode;
 mod output;
+pub mod servers;
 pub mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::io::BufRead;
 use std::path::PathBuf;
 
@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 use crate::gateway::dialect::Dialect;
 use crate::model::row::CellId;
 use crate::model::usage::Claim;
-use crate::model::{Entry, Error, FileSet, Name, RelPath, Result, codes};
+use crate::model::{Entry, Error, FileSet, RelPath, Result, codes};
 use crate::suite::{AgentSpec, Arm, Cli, Env};
 pub use conventions::{Conventions, SkillListing};
 pub use driver::cli;
@@ -37,6 +37,7 @@ use install::{Install, SearchPath};
 pub use output::AgentOutput;
 use output::Sink;
 use output::add;
+use servers::Server;
 
 /// An agent that was found on this machine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,8 +62,8 @@ pub struct Turn<'a> {
     pub gateway: &'a str,
     pub token: &'a str,
     pub cell: &'a CellId,
-    /// For each MCP server, the command that bridges standard input and output to it.
-    pub mcp: &'a BTreeMap<Name, Vec<String>>,
+    /// All of the arm's MCP servers, whoever declared them.
+    pub mcp: &'a [Server],
     /// Plugin folders inside the sandbox.
     pub plugins: &'a [PathBuf],
 }
@@ -75,6 +76,8 @@ pub struct Launch {
     pub stdin: String,
     /// Files to write in HOME before the agent starts.
     pub home_files: FileSet,
+    /// Files to write in HOME only if it lacks them.
+    pub home_defaults: FileSet,
 }
 
 /// Like `Agent::name`, for an agent that need not be installed.
@@ -238,12 +241,6 @@ impl Turn<'_> {
     /// The id of the conversation to resume, if the agent reported one.
     fn conversation(&self) -> Option<&str> {
         self.resume?.conversation.as_deref()
-    }
-
-    /// A JSON object with one entry for each MCP server. `form` writes an entry in the agent's
-    /// format.
-    fn servers(&self, form: impl Fn(&[String]) -> serde_json::Value) -> serde_json::Value {
-        self.mcp.iter().map(|(name, argv)| (name.to_string(), form(argv))).collect()
     }
 }
 

@@ -1,10 +1,14 @@
 //! opencode, run as `opencode run --format json`.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::driver::{CliAgent, Driver, Feature, chosen_dialect};
 use super::install::Package;
 use super::output::{count, text};
+use super::servers::{self, START_TIMEOUT, Server, ServerHabits};
 use super::settings::{Overridden, Setting, SettingsFile};
 use super::{AgentOutput, Conventions, Launch, SkillListing, Turn};
 use crate::gateway::dialect::{Dialect, Vendor};
@@ -48,6 +52,11 @@ static DRIVER: Driver = Driver {
     },
     state_paths: &[".opencode/.gitignore"],
     features: &[Feature::Args, Feature::Effort, Feature::Mcp, Feature::Replies],
+    servers: Some(ServerHabits {
+        declared: servers::declared::by_opencode,
+        tool_prefix: "",
+        silent_subagent: Some("task"),
+    }),
     dialect: |arm| Some(chosen_dialect(arm)),
     check: |_| Ok(()),
     launch,
@@ -65,7 +74,8 @@ fn redirects(setting: &Setting, vendor: &Vendor) -> bool {
 }
 
 fn launch(turn: &Turn, launch: &mut Launch) {
-    let (provider, sdk, prefix) = match chosen_dialect(turn.arm) {
+    let dialect = chosen_dialect(turn.arm);
+    let (provider, sdk, prefix) = match dialect {
         Dialect::Anthropic => ("anthropic", "@ai-sdk/anthropic", "v1"),
         Dialect::OpenaiResponses => ("openai", "@ai-sdk/openai", "v1"),
         Dialect::OpenaiChat => ("wfbench", "@ai-sdk/openai-compatible", "v1"),
@@ -82,9 +92,9 @@ fn launch(turn: &Turn, launch: &mut Launch) {
             "npm": sdk,
             "options": {"baseURL": format!("{}/{prefix}", turn.gateway), "apiKey": turn.token},
             // Allows a model that opencode's catalogue lacks.
-            "models": {model: {}},
+            "models": {model: {"options": effort_options(dialect, model, turn.arm.effort.as_deref())}},
         }},
-        "mcp": turn.servers(|argv| json!({"type": "local", "command": argv})),
+        "mcp": Value::from_iter(turn.given_servers().map(|it| (&it.name, server(it)))),
     });
     if !turn.arm.allow_provider_tools {
         settings["permission"] = json!({"webfetch": "deny", "websearch": "deny"});
@@ -105,6 +115,33 @@ fn launch(turn: &Turn, launch: &mut Launch) {
         (None, None) => launch.args(["--title", &turn.cell.task]),
     }
     launch.args(&turn.arm.args);
+}
+
+/// opencode merges the entry with the repository's of the same name, key by key.
+fn server(server: &Server) -> Value {
+    let usual_timeout = json!(START_TIMEOUT.as_secs() * 1000);
+    json!({
+        "type": "local",
+        "command": server.command.argv,
+        "environment": server.command.env,
+        "timeout": server.options.get("timeout").unwrap_or(&usual_timeout),
+    })
+}
+
+/// Offline, opencode knows only the models of its own release, and drops the effort for any other.
+/// These options stand in. For a model that it knows, its own variant overrides them.
+fn effort_options(dialect: Dialect, model: &str, effort: Option<&str>) -> Value {
+    // These take a budget of tokens in the place of a level, and opencode knows them all.
+    static TAKES_A_BUDGET: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"claude-3|claude-[a-z]+-4(-[0-5](\D|$)|-\d{8}|$)|gemini-2")
+            .expect("a valid pattern")
+    });
+    let Some(effort) = effort.filter(|_| !TAKES_A_BUDGET.is_match(model)) else { return json!({}) };
+    match dialect {
+        Dialect::Anthropic => json!({"thinking": {"type": "adaptive"}, "effort": effort}),
+        Dialect::OpenaiResponses | Dialect::OpenaiChat => json!({"reasoningEffort": effort}),
+        Dialect::Gemini => json!({"thinkingConfig": {"thinkingLevel": effort}}),
+    }
 }
 
 fn read(event: &Value, output: &mut AgentOutput) -> Option<()> {

@@ -27,10 +27,18 @@ pub struct AgentOutput {
     pub final_reply: Option<String>,
     /// Skills that were loaded, not merely asked for. A plugin's is named `plugin:skill`.
     pub skills_used: BTreeSet<String>,
+    /// For each tool, how its calls ended.
+    pub(super) calls: BTreeMap<String, Calls>,
     /// The agent's id for this conversation. A reply uses the id to resume.
     pub conversation: Option<String>,
     /// The agent's own report that it ended badly.
     pub failure: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Calls {
+    pub made: u64,
+    pub failed: u64,
 }
 
 /// Reads one of an agent's JSON events. Returns `None` for an unknown event.
@@ -83,13 +91,16 @@ impl AgentOutput {
         for event in self.events.drain(..count) {
             match &event {
                 Event::ToolCall { id, name, input } => {
+                    self.calls.entry(name.clone()).or_default().made += 1;
                     self.open_calls.insert(id.clone(), (name.clone(), input.clone()));
                 }
-                Event::ToolResult { id, output, is_error } => {
-                    if let Some((name, input)) = self.open_calls.remove(id).filter(|_| !is_error) {
-                        self.skills_used.extend(skills_loaded(&name, &input, output));
+                Event::ToolResult { id, output, is_error } => match self.open_calls.remove(id) {
+                    Some((name, _)) if *is_error => self.calls.entry(name).or_default().failed += 1,
+                    Some((name, input)) => {
+                        self.skills_used.extend(skills_loaded(&name, &input, output))
                     }
-                }
+                    None => {}
+                },
                 _ => {}
             }
             sink(event)?;

@@ -211,7 +211,7 @@ fn the_api_follows_the_models_name_unless_the_arm_names_one() {
     use Dialect::*;
     for (settings, opencode, builtin) in [
         ("model: claude-sonnet-4-6", Anthropic, Anthropic),
-        ("model: gpt-5.5", OpenaiResponses, OpenaiChat),
+        ("model: gpt-5.5", OpenaiResponses, OpenaiResponses),
         ("model: gpt-oss-20b", OpenaiChat, OpenaiChat),
         ("model: gemini-2.5-pro", Gemini, OpenaiChat),
         ("model: anthropic/claude-sonnet-4.6", OpenaiChat, OpenaiChat),

@@ -51,6 +51,7 @@ pub fn arm(incumbent: &Arm, model: Option<String>, command: Option<String>) -> A
         skills: Vec::new(),
         plugins: Vec::new(),
         mcp: BTreeMap::new(),
+        allow_mcp: BTreeMap::new(),
         leave_out: Default::default(),
         index: None,
         steps: vec![Step { prompt, model: None, skill: None, plan_dir: None, replies: Vec::new() }],

@@ -18,6 +18,7 @@ pub mod dialect;
 mod exchange;
 mod health;
 mod key_command;
+pub mod mcp;
 mod model_name;
 mod models;
 mod price_table;

@@ -1,4 +1,5 @@
-//! Serves a session's socket. Everything but an allowed model request is refused.
+//! Serves a session's socket. Everything but an allowed model request, or a stream to an allowed
+//! MCP server, is refused.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use tokio::task::JoinSet;
 use super::account::{Account, SessionPhase};
 use super::dialect::{Dialect, Endpoint, EndpointAction, Request};
 use super::exchange::{Exchange, Outgoing};
+use super::mcp;
 use super::reply::{self, Reply};
 
 const MAX_CONNECTIONS: usize = 256;
@@ -51,7 +53,11 @@ async fn serve_connection(stream: UnixStream, account: Arc<Account>, memory: Arc
         )
     });
     // The agent sees a broken connection by itself, so the error is ignored.
-    http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.ok();
+    http1::Builder::new()
+        .serve_connection(TokioIo::new(stream), service)
+        .with_upgrades()
+        .await
+        .ok();
 }
 
 async fn answer(
@@ -59,6 +65,9 @@ async fn answer(
     account: &Arc<Account>,
     memory: &Arc<Semaphore>,
 ) -> Result<Reply, Box<Reply>> {
+    if request.uri().path().starts_with(mcp::PATH) && carries(request.headers(), &account.token) {
+        return Ok(mcp::accept(request, account));
+    }
     let (head, body) = request.into_parts();
     let endpoint = Endpoint::find(head.uri.path(), head.uri.query());
     let dialect = endpoint.as_ref().map_or(Dialect::Anthropic, |endpoint| endpoint.dialect);

@@ -15,6 +15,7 @@ use tokio::runtime::Handle;
 
 use super::account::{Account, SessionPhase};
 use super::health::ProviderFault;
+use super::mcp::RemoteServer;
 use super::shared::SharedState;
 use super::tap::Tap;
 use super::{Upstream, lock, server};
@@ -127,6 +128,12 @@ impl Session {
     /// Sends `tap` the requests that come from now on.
     pub fn tap(&self, tap: Tap) {
         *lock(&self.account.tap) = Some(tap);
+    }
+
+    /// Lets the agent reach these MCP servers.
+    pub fn reach(&self, servers: &[Arc<RemoteServer>]) {
+        servers.iter().for_each(|server| self.account.shared.add_secrets(&server.secrets));
+        *lock(&self.account.servers) = servers.to_vec();
     }
 
     /// The time spent waiting for rate limits, including any wait in progress.

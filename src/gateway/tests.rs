@@ -188,7 +188,7 @@ fn probes_are_found_in_decoded_text_of_admitted_requests_alone() {
     let metered = session.close();
     assert_eq!(
         (metered.turns, Vec::from_iter(metered.seen)),
-        (1, vec![Sighting::SkillUsed("rule".into())])
+        (1, vec![Sighting::SkillUsed("rule".into()), Sighting::SkillGiven("rule".into())])
     );
     assert!(matches!(metered.halt, Some(Halt::CellTurns)));
 }

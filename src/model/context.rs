@@ -24,6 +24,8 @@ pub enum Sighting {
     Offered(ContextLabel),
     /// The model was given the body of this skill.
     SkillUsed(String),
+    /// That body came before the model had said anything, as when a hook injects it.
+    SkillGiven(String),
 }
 
 impl fmt::Display for ContextLabel {

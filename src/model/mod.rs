@@ -22,6 +22,7 @@ pub mod review;
 pub mod row;
 pub mod rule;
 pub mod secret;
+pub mod server;
 pub mod source;
 pub mod text;
 pub mod transcript;

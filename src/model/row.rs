@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::redact::Redactor;
 use super::review::ReviewScore;
+use super::server::ServerUse;
 use super::source::CostBySource;
 use super::usage::{Bill, Claim, Models};
 use super::{Digest, Name, RelPath};
@@ -107,6 +108,9 @@ pub struct Row {
     pub agent_reported: Option<Claim>,
     pub steps: Vec<StepRow>,
     pub tool_use_counts: BTreeMap<String, u64>,
+    /// Each MCP server that the agent had.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub mcp_servers: BTreeMap<String, ServerUse>,
 
     pub diff_files: Option<u64>,
     pub diff_insertions: Option<u64>,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::options::{Options, refused};
 use crate::model::{Error, Reporter, Result, codes, text};
 use crate::sandbox::host::which;
-use crate::suite::{self, Arm, Document, Grading, Overrides, Purpose, Task, bad_flag};
+use crate::suite::{self, Arm, Document, Grading, Overrides, Purpose, Task, Transport, bad_flag};
 
 const PRESET: &str = include_str!("../../data/predecessor-arms.yaml");
 const DEFAULT_ARMS: [&str; 3] = ["workflow", "workflow_direct", "baseline"];
@@ -177,7 +177,9 @@ fn use_package(arm: &mut Arm, package: &Path) {
         index.mounts.clone_from(&mounts);
     }
     for server in arm.mcp.values_mut() {
-        server.args.iter_mut().skip(1).for_each(|script| script.insert_str(0, &function));
+        if let Transport::Stdio(program) = &mut server.transport {
+            program.args.iter_mut().skip(1).for_each(|script| script.insert_str(0, &function));
+        }
         server.mounts.clone_from(&mounts);
     }
 }

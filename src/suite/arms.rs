@@ -76,6 +76,7 @@ fn default_arm() -> Arm {
         skills: Vec::new(),
         plugins: Vec::new(),
         mcp: BTreeMap::new(),
+        allow_mcp: BTreeMap::new(),
         leave_out: Default::default(),
         index: None,
         steps: vec![steps::default_step(Vec::new())],
@@ -125,6 +126,7 @@ fn settings(table: &mut Table, arm: &mut Arm) {
     }
     arm.plugins.extend(table.list("plugins", Field::existing_folder));
     arm.mcp.extend(table.get("mcp").iter().flat_map(mcp::read));
+    arm.allow_mcp.extend(table.get("allow_mcp").iter().flat_map(mcp::grants));
     arm.leave_out.extend(table.list("leave_out", part::read));
     table.replace("index", &mut arm.index, index);
     table.set("replies", &mut arm.steps[0].replies, |replies| Some(replies.list(Field::prose)));

@@ -17,6 +17,7 @@ mod provider;
 mod read;
 mod secrets;
 mod selection;
+mod server;
 mod steps;
 mod suggest;
 mod table;
@@ -35,6 +36,7 @@ pub use overrides::{MAX_RUNS, Overrides, bad_flag};
 pub use part::Part;
 pub use read::{read, read_preset, with_defaults};
 pub use selection::{Candidates, Selection};
+pub use server::{Address, Grant, McpServer, Program, Transport};
 pub use table::Table;
 pub use tasks::{dependencies, each_task, oracle_files, repository};
 

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{HidePattern, Part};
+use super::{Grant, HidePattern, McpServer, Part};
 pub use crate::gateway::dialect::{Auth, KeySource, Provider};
 use crate::model::rule::RuleChoices;
 use crate::model::usage::Price;
@@ -112,6 +112,9 @@ pub struct Arm {
     pub skills: Vec<PathBuf>,
     pub plugins: Vec<PathBuf>,
     pub mcp: BTreeMap<Name, McpServer>,
+    /// What a server may reach, by the name that the agent has for the server.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub allow_mcp: BTreeMap<String, Grant>,
     /// What to remove from the repository's configuration and from the plugins.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub leave_out: BTreeSet<Part>,
@@ -173,23 +176,6 @@ pub enum ConfigFrom {
     Worktree,
     None,
     Rev(String),
-}
-
-/// A stdio MCP server, and what its own sandbox may do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct McpServer {
-    pub command: String,
-    pub args: Vec<String>,
-    pub env: Env,
-    /// The tools that the agent may see and call. Default: all.
-    pub tools: Option<Vec<String>>,
-    /// More host paths, read-only, for this server alone.
-    pub mounts: Vec<PathBuf>,
-    pub network: bool,
-    /// Lets the server write to the workspace.
-    pub writable: bool,
-    /// Gives the server the gateway's address and a token. Its requests go on the cell's bill.
-    pub model_access: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use crate::model::plan::{Executor, Plan, Settings};
 use crate::model::{Digest, Error, Reporter, Result, codes, shell_word, text};
 use crate::results::sweep_dir::{self, StoredInputs};
 use crate::sandbox::host::Network;
-use crate::suite::{Arm, McpServer, Suite};
+use crate::suite::{Arm, Grant, Program, Suite, Transport};
 use crate::task::inputs::Inputs;
 
 /// What the user agrees to, beyond the sweeps that they started or agreed to before.
@@ -152,15 +152,7 @@ impl Consent<'_> {
 fn acts(suite: &Suite) -> BTreeSet<String> {
     let mut acts = BTreeSet::new();
     acts.extend(suite.arms.iter().filter(|arm| arm.script.is_none()).filter_map(requests));
-    let servers = suite.arms.iter().flat_map(|arm| arm.mcp.values());
-    acts.extend(servers.filter(|server| server.network).map(|server| {
-        let McpServer { command, args, env, mounts, .. } = server;
-        let env = Vec::from_iter(env.values().filter(|value| value.contains("${")));
-        format!(
-            "give the network to the MCP server {command:?} {args:?}, with the variables {env:?} \
-             and the mounts {mounts:?}"
-        )
-    }));
+    acts.extend(suite.arms.iter().flat_map(servers));
     let mounts = &suite.settings.sandbox.mounts;
     if !acts.is_empty() && !mounts.is_empty() {
         acts.insert(format!("show its sandboxes {mounts:?}"));
@@ -177,6 +169,32 @@ fn acts(suite: &Suite) -> BTreeSet<String> {
         }));
     }
     acts
+}
+
+/// The ways in which an arm's MCP servers reach the network, or take the user's variables.
+fn servers(arm: &Arm) -> impl Iterator<Item = String> {
+    let is_granted = |name: &str| arm.allow_mcp.contains_key(name);
+    let online = arm.mcp.iter().filter(move |(name, server)| server.network || is_granted(name));
+    let own = online.map(|(_, server)| {
+        let variables = BTreeSet::from_iter(server.variables().map(|it| it.name));
+        let (variables, mounts) = (Vec::from_iter(variables), &server.mounts);
+        match &server.transport {
+            Transport::Stdio(Program { command, args, .. }) => format!(
+                "give the network to the MCP server {command:?} {args:?}, with the variables \
+                 {variables:?} and the mounts {mounts:?}"
+            ),
+            Transport::Http(address) => {
+                format!(
+                    "reach the MCP server at {:?}, with the variables {variables:?}",
+                    address.place()
+                )
+            }
+        }
+    });
+    own.chain(arm.allow_mcp.iter().map(|(name, Grant { urls, network, variables })| {
+        let reach = if *network { "the network".into() } else { format!("the addresses {urls:?}") };
+        format!("allow the MCP server {name:?} {reach} and the variables {variables:?}")
+    }))
 }
 
 /// Where an arm's requests go. `None` if they go to the vendor, with the vendor's usual key.

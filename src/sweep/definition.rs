@@ -16,11 +16,13 @@ pub(super) struct Definition<'a> {
     pub settings: &'a SuiteSettings,
     /// Of the toolchains, mounts and variables of the task's sandboxes.
     pub env_digest: Digest,
+    /// Of the versions of the MCP servers that were fetched, if any were.
+    pub packages: Option<Digest>,
 }
 
 impl Definition<'_> {
     pub fn digest(&self, grading_rules: u32) -> Digest {
-        let Self { task, arm, arm_digest, limits, settings, env_digest } = self;
+        let Self { task, arm, arm_digest, limits, settings, env_digest, packages } = self;
         let CellLimits { timeout_s, max_budget_usd, max_turns } = limits;
         let SuiteSettings {
             limits,
@@ -50,6 +52,7 @@ impl Definition<'_> {
         // What the oracle does with the solution is the yardstick for flags.
         let solution = task.solution.as_ref().filter(|_| grading_rules != 1);
         parts.extend(solution.map(|patch| json!(Digest::of(patch))));
+        parts.extend(packages.map(|digest| json!({"packages": digest})));
         Digest::of_json(&parts)
     }
 }
@@ -83,6 +86,7 @@ mod tests {
                 limits: sweep.plan.limits,
                 settings: &inputs.settings,
                 env_digest: ENV_DIGEST.parse().unwrap(),
+                packages: None,
             };
             assert_eq!(Some(definition.digest(sweep.plan.grading_rules)), row.definition_digest);
         }

@@ -1,8 +1,11 @@
 //! A sweep that is ready for its first cell: each arm is staged on each task.
 
+mod servers;
+
+use std::path::Path;
 use std::sync::Arc;
 
-use super::cell::{ArmSpec, CellSpec, servers};
+use super::cell::{ArmSpec, CellSpec};
 use super::definition::Definition;
 use super::validation::{self, PlanTask, Validations};
 use crate::model::fault::LocalErrors;
@@ -10,10 +13,12 @@ use crate::model::plan::CellLimits;
 use crate::model::row::CellId;
 use crate::model::{Digest, Name, Result, in_parallel};
 use crate::results::sweep_dir::IndexBuild;
-use crate::sandbox::workspace::{Machine, Workspace};
+use crate::sandbox::workspace::Machine;
 use crate::task::grade;
 use crate::task::inputs::Inputs;
+use crate::task::prepare::servers::{ServerSet, Unallowed};
 use crate::task::prepare::{ModelContext, PreparedArm, Preparer, Stage};
+use servers::KnownTools;
 
 pub(super) struct PreparedSweep<'a> {
     pub machine: &'a Machine,
@@ -65,8 +70,7 @@ impl StagedTask {
 struct ArmInSweep {
     prepared: Arc<PreparedArm>,
     spec: Arc<ArmSpec>,
-    /// Each tool's server and name.
-    tools: Option<Vec<(Name, String)>>,
+    tools: KnownTools,
 }
 
 impl<'a> PreparedSweep<'a> {
@@ -78,6 +82,33 @@ impl<'a> PreparedSweep<'a> {
         validations: Validations,
         limits: CellLimits,
         workers: usize,
+    ) -> Result<Self> {
+        Self::stage(preparer, inputs, arms, validations, limits, workers, Unallowed::Refuse)
+    }
+
+    /// Like `new`, for the sweep that has begun in `dir`.
+    pub fn resumed(
+        dir: &Path,
+        preparer: &Preparer<'a>,
+        inputs: Inputs,
+        arms: Vec<PreparedArm>,
+        validations: Validations,
+        limits: CellLimits,
+        workers: usize,
+    ) -> Result<Self> {
+        let sweep =
+            Self::stage(preparer, inputs, arms, validations, limits, workers, Unallowed::Warn)?;
+        servers::check_packages(dir, &sweep, preparer.reporter).map(|()| sweep)
+    }
+
+    fn stage(
+        preparer: &Preparer<'a>,
+        inputs: Inputs,
+        arms: Vec<PreparedArm>,
+        validations: Validations,
+        limits: CellLimits,
+        workers: usize,
+        unallowed: Unallowed,
     ) -> Result<Self> {
         let Preparer { machine, reporter, .. } = *preparer;
         if let Some(why) = &machine.no_layers {
@@ -93,22 +124,26 @@ impl<'a> PreparedSweep<'a> {
                 };
                 arms.iter().map(stage).collect::<Result<Vec<_>>>().map(|stages| (task, stages))
             });
+        let staged = staged.into_iter().collect::<Result<Vec<_>>>()?;
+        let sets = servers::of_each(preparer, &arms, &staged, unallowed)?;
+        let needs_copy = sets.iter().flatten().any(ServerSet::has_own_sandboxes);
         let arms = arms.into_iter().map(|arm| ArmInSweep {
-            spec: Arc::new(ArmSpec::new(&arm, &inputs)),
+            spec: Arc::new(ArmSpec::new(&arm, &inputs, needs_copy)),
             prepared: Arc::new(arm),
-            tools: None,
+            tools: KnownTools::default(),
         });
         let (mut arms, mut tasks) = (Vec::from_iter(arms), Vec::new());
-        for staged in staged {
-            let (task, mut stages) = staged?;
-            for (arm, stage) in arms.iter_mut().zip(&mut stages) {
+        for ((task, mut stages), sets) in staged.into_iter().zip(sets) {
+            for ((arm, stage), set) in arms.iter_mut().zip(&mut stages).zip(&sets) {
                 if let (Ok(fair), Ok(stage)) = (&task.fair, stage) {
                     let workspace = || arm.spec.workspace(machine, &fair.prepared.spec, stage);
-                    if arm.tools.is_none() {
-                        arm.tools = Some(list_tools(&arm.spec, workspace)?);
-                    }
-                    for (server, tool) in arm.tools.iter().flatten() {
-                        stage.context.add_tool(server, tool);
+                    let place = format!("arm {}", arm.prepared.name());
+                    arm.tools.learn(set, workspace).map_err(|error| error.within(place))?;
+                    for server in arm.prepared.inputs.definition.mcp.keys() {
+                        arm.tools
+                            .of(server)
+                            .iter()
+                            .for_each(|it| stage.context.add_tool(server, it));
                     }
                 }
             }
@@ -116,7 +151,7 @@ impl<'a> PreparedSweep<'a> {
             ModelContext::contrast(&mut Vec::from_iter(contexts));
 
             let env_digest = preparer.envs.of(&task.inputs.definition).digest;
-            let groups = arms.iter().zip(stages).map(|(arm, stage)| {
+            let groups = arms.iter().zip(stages).zip(sets).map(|((arm, stage), servers)| {
                 let parts = Definition {
                     task: &task.inputs,
                     arm: arm.prepared.name(),
@@ -124,12 +159,13 @@ impl<'a> PreparedSweep<'a> {
                     limits,
                     settings: &inputs.settings,
                     env_digest,
+                    packages: servers.packages_digest(),
                 };
                 CellGroup {
                     task: task.inputs.id().clone(),
                     place: tasks.len(),
                     arm: Arc::clone(&arm.prepared),
-                    first_run: first_run(&task, &arm.spec, stage, limits),
+                    first_run: first_run(&task, &arm.spec, stage, servers, limits),
                     definition: parts.digest(grade::RULES),
                 }
             });
@@ -159,6 +195,7 @@ fn first_run(
     task: &PlanTask,
     arm: &Arc<ArmSpec>,
     stage: Result<Stage>,
+    servers: ServerSet,
     limits: CellLimits,
 ) -> Result<CellSpec> {
     let fair = task.fair.as_ref().map_err(Clone::clone)?;
@@ -168,24 +205,7 @@ fn first_run(
         baseline: fair.baseline.clone(),
         arm: Arc::clone(arm),
         stage: Arc::new(stage?),
+        servers: Arc::new(servers),
         limits,
     })
-}
-
-/// Starts an arm's MCP servers, and returns each tool with its server.
-fn list_tools<'a>(
-    arm: &ArmSpec,
-    workspace: impl FnOnce() -> Result<Workspace<'a>>,
-) -> Result<Vec<(Name, String)>> {
-    let (arm, mut tools) = (&arm.definition, Vec::new());
-    if arm.mcp.is_empty() {
-        return Ok(tools);
-    }
-    let workspace = workspace()?;
-    for (name, server) in &arm.mcp {
-        let offered = servers::tools(&workspace, server)
-            .map_err(|error| error.within(format!("arm {}: MCP server {name}", arm.name)))?;
-        tools.extend(offered.into_iter().map(|tool| (name.clone(), tool)));
-    }
-    Ok(tools)
 }

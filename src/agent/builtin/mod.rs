@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 
 use super::driver::{Driver, Feature, chosen_dialect};
 pub use super::output::{count, list, text};
+use super::servers::{self, Command, ServerHabits};
 use super::{AgentOutput, Conventions, Launch, Turn, unsupported};
 use crate::gateway::dialect::Dialect;
+use crate::model::Result;
 use crate::model::transcript::Event;
 use crate::model::usage::Claim;
-use crate::model::{Name, Result};
 use crate::suite::Arm;
 
 pub const TOKEN_VARIABLE: &str = "WFBENCH_GATEWAY_TOKEN";
@@ -27,7 +28,7 @@ pub struct LoopConfig {
     pub dialect: Dialect,
     pub model: String,
     pub effort: Option<String>,
-    pub mcp: BTreeMap<Name, Vec<String>>,
+    pub mcp: BTreeMap<String, Command>,
     /// Whether to go on with the conversation that is saved in HOME.
     pub resume: bool,
     pub save: bool,
@@ -52,6 +53,11 @@ pub(super) static DRIVER: Driver = Driver {
     },
     state_paths: &[],
     features: &[Feature::Effort, Feature::Mcp, Feature::Replies],
+    servers: Some(ServerHabits {
+        declared: servers::declared::by_claude,
+        tool_prefix: "mcp__",
+        silent_subagent: None,
+    }),
     dialect: |arm| Some(dialect(arm)),
     check,
     launch,
@@ -61,8 +67,9 @@ pub(super) static DRIVER: Driver = Driver {
 
 fn dialect(arm: &Arm) -> Dialect {
     match chosen_dialect(arm) {
-        Dialect::Anthropic => Dialect::Anthropic,
-        _ => Dialect::OpenaiChat,
+        // Google serves Chat Completions too.
+        Dialect::Gemini => Dialect::OpenaiChat,
+        spoken => spoken,
     }
 }
 
@@ -71,7 +78,7 @@ fn check(arm: &Arm) -> Result<()> {
         return Ok(());
     }
     Err(unsupported("the builtin agent does not speak this `provider.api`".into())
-        .hint("use `anthropic` or `openai-chat`"))
+        .hint("use `anthropic`, `openai-responses` or `openai-chat`"))
 }
 
 fn launch(turn: &Turn, launch: &mut Launch) {
@@ -80,7 +87,7 @@ fn launch(turn: &Turn, launch: &mut Launch) {
         dialect: dialect(turn.arm),
         model: turn.model.unwrap_or_default().to_owned(),
         effort: turn.arm.effort.clone(),
-        mcp: turn.mcp.clone(),
+        mcp: turn.mcp.iter().map(|it| (it.name.clone(), it.command.clone())).collect(),
         resume: turn.resume.is_some(),
         save: turn.will_resume,
     };

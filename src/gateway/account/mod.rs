@@ -10,16 +10,20 @@ use tokio::time::sleep;
 
 use super::dialect::Request;
 use super::health::ProviderHealth;
+use super::mcp::RemoteServer;
 use super::models::ModelWatch;
 use super::shared::SharedState;
 use super::tap::Tap;
-use super::{Halt, SessionSpec, SessionUsage, lock};
+use super::{Halt, Probe, SessionSpec, SessionUsage, lock};
 use crate::model::Error;
 use crate::model::cap::is_reached;
+use crate::model::context::Sighting;
 pub use permit::RequestPermit;
 
 /// Requests in flight can overshoot a money cap, so a cell with a cap may send only a few at once.
 const SLOTS_UNDER_A_CAP: usize = 8;
+/// Each subagent may have its own stream to each MCP server.
+const MAX_SERVER_LINKS: usize = 64;
 /// How long a provider may send nothing. The shorter limit applies after the agent has exited.
 const SILENCE: Duration = Duration::from_secs(600);
 pub const SILENCE_WHEN_DRAINING: Duration = Duration::from_secs(20);
@@ -37,6 +41,8 @@ pub struct Account {
     pub shared: Arc<SharedState>,
     pub token: String,
     pub tap: Mutex<Option<Tap>>,
+    pub servers: Mutex<Vec<Arc<RemoteServer>>>,
+    pub server_links: Arc<Semaphore>,
     phase: watch::Sender<SessionPhase>,
     slots: Arc<Semaphore>,
     state: Mutex<AccountState>,
@@ -66,7 +72,9 @@ impl Account {
             models: ModelWatch::default(),
         });
         let (tap, settled) = (Mutex::default(), Condvar::new());
-        Self { spec, shared, token, tap, phase, slots, state, settled }
+        let (servers, server_links) =
+            (Mutex::default(), Arc::new(Semaphore::new(MAX_SERVER_LINKS)));
+        Self { spec, shared, token, tap, servers, server_links, phase, slots, state, settled }
     }
 
     pub fn enter(&self, phase: SessionPhase) {
@@ -175,7 +183,13 @@ impl Account {
         let seen = lock(&self.state).metered.seen.clone();
         let unseen = self.spec.watch.iter().filter(|probe| !seen.contains(&probe.label));
         let found: Vec<_> = unseen.filter(|probe| request.mentions(&probe.needle)).collect();
-        lock(&self.state).metered.seen.extend(found.into_iter().map(|probe| probe.label.clone()));
+        let metered = &mut lock(&self.state).metered;
+        for Probe { label, .. } in found {
+            if let (Sighting::SkillUsed(name), 0) = (label, metered.turns) {
+                metered.seen.insert(Sighting::SkillGiven(name.clone()));
+            }
+            metered.seen.insert(label.clone());
+        }
     }
 
     pub fn record_request(&self, model: &str, bytes: u64) {

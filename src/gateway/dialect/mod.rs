@@ -24,6 +24,7 @@ pub use api_error::{ApiError, ErrorCause};
 pub use meter::{AnswerSummary, Meter, Tier, Usage};
 pub use provider::{AddressOverride, Auth, GivenKeys, KeySource, Provider};
 pub use request::Request;
+pub use sse::Events;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -136,10 +136,15 @@ codes! {
         when: "A task's solution fails its oracle, or no test runs. Or the task lacks a submodule, a Git LFS file or a toolchain. An unfair task is left out for every arm. This error means that no task remained.",
         fix: "Each task's message names its cause. `wfbench check` also shows what the oracle printed.",
     }
+    MCP_NOT_ALLOWED = "mcp-not-allowed", BadInput {
+        meaning: "An arm has an HTTP MCP server that the suite does not allow.",
+        when: "The suite, the repository or a plugin declares a server with a `url`. Through such a server, an agent could fetch a task's real fix. An entry in `allow_mcp` holds only for the address that it names.",
+        fix: "Add the `allow_mcp` line from the hint to the suite. Or add the `leave_out` line, to run without the server.",
+    }
     MCP_SERVER_FAILED = "mcp-server-failed", BadInput {
-        meaning: "An arm's MCP server did not start, or lacks a tool that the arm lists.",
-        when: "Before it spends anything, wfbench starts each server in a sandbox and asks for the server's tools. The server has no network there. It sees only the system, the toolchains and its own `mounts`.",
-        fix: "Install the server beforehand, and list its folder under the server's `mounts`. Or give the server `network`.",
+        meaning: "An arm's MCP server could not be fetched, did not start, or lacks a tool that the arm lists.",
+        when: "Before it spends anything, wfbench fetches each `npx` or `uvx` server. It then asks each server that runs outside the agent's sandbox for its tools. A stdio server has no network unless the suite allows that. It sees only the system, the toolchains and its own `mounts`.",
+        fix: "Mend what the message names. A server that you installed yourself needs its folder under the server's `mounts`. docs/mcp.md says how to give a server the network or a variable.",
     }
     CHANGE_NOT_DELIVERED = "change-not-delivered", Failed {
         meaning: "The change that an arm tests never reached the model, so the arms would have behaved the same.",

@@ -1,7 +1,8 @@
-//! Joins an agent to a stdio MCP server that runs in another sandbox.
+//! Joins an agent to an MCP server that is outside its sandbox.
 //!
-//! `serve` runs in the server's sandbox and enforces the list of allowed tools, out of the agent's
-//! reach. The agent starts `bridge` instead of the server.
+//! The agent starts `bridge` or `remote` in the place of the server. `bridge` leads to `serve`,
+//! which runs in a stdio server's own sandbox, and `remote` leads to the gateway. Those two enforce
+//! the list of allowed tools, out of the agent's reach.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
@@ -13,33 +14,49 @@ use std::thread;
 use serde_json::{Value, json};
 
 use super::relay::pump;
-
-/// The tools that the agent may see and call; `None` for all.
-struct AllowedTools(Option<Vec<String>>);
+use crate::gateway::mcp::{self, AllowedTools};
+use crate::sandbox::GATEWAY_SOCKET;
 
 pub fn main(args: &[String]) -> io::Result<()> {
     let allowed =
         |tools: &str| serde_json::from_str(tools).map(AllowedTools).map_err(io::Error::from);
     match args {
-        [role, socket] if role == "bridge" => bridge(socket),
+        [role, socket] if role == "bridge" => bridge(&UnixStream::connect(socket)?),
+        [role, place, token_file] if role == "remote" => bridge(&remote(place, token_file)?),
         [role, socket, tools, server @ ..] if role == "serve" => {
             allowed(tools).and_then(|allowed| serve(socket, &allowed, server))
         }
         [role, server @ ..] if role == "list" => list(server),
         _ => Err(io::Error::other(
-            "usage: bridge SOCKET | serve SOCKET TOOLS COMMAND… | list COMMAND…",
+            "usage: bridge SOCKET | remote PLACE TOKEN-FILE | serve SOCKET TOOLS COMMAND… | list COMMAND…",
         )),
     }
 }
 
-fn bridge(socket: &str) -> io::Result<()> {
-    let server = UnixStream::connect(socket)?;
+/// Asks the gateway for a stream to the server at `place` in the session's list.
+fn remote(place: &str, token_file: &str) -> io::Result<UnixStream> {
+    let (mut gateway, token) =
+        (UnixStream::connect(GATEWAY_SOCKET)?, std::fs::read_to_string(token_file)?);
+    let headers = format!(
+        "Host: localhost\r\nAuthorization: Bearer {token}\r\nConnection: upgrade\r\nUpgrade: mcp"
+    );
+    gateway
+        .write_all(format!("GET {}{place} HTTP/1.1\r\n{headers}\r\n\r\n", mcp::PATH).as_bytes())?;
+    // The gateway says no more until it is sent a message, so nothing is read ahead.
+    let head = lines(BufReader::new(&gateway)).take_while(|line| !line.trim().is_empty());
+    match Vec::from_iter(head).first() {
+        Some(status) if status.contains(" 101 ") => Ok(gateway),
+        status => Err(io::Error::other(format!("the gateway refused: {status:?}"))),
+    }
+}
+
+fn bridge(server: &UnixStream) -> io::Result<()> {
     let requests = server.try_clone()?;
     thread::spawn(move || {
         pump(io::stdin(), &requests);
         requests.shutdown(Shutdown::Write)
     });
-    pump(&server, io::stdout());
+    pump(server, io::stdout());
     Ok(())
 }
 
@@ -98,40 +115,17 @@ fn lines(reader: BufReader<impl Read>) -> impl Iterator<Item = String> {
         .map(|line| String::from_utf8_lossy(&line).into_owned())
 }
 
-impl AllowedTools {
-    fn has(&self, tool: &Value) -> bool {
-        self.0.as_ref().is_none_or(|tools| tools.iter().any(|name| tool["name"] == **name))
-    }
-
-    /// Returns the line to send to the server, or the error to send to the agent. The line is
-    /// serialised again, so that the server cannot parse it differently.
-    fn check_request(&self, line: String) -> Result<String, Value> {
-        if self.0.is_none() {
-            return Ok(line);
-        }
-        let message: Value = serde_json::from_str(&line).unwrap_or_default();
-        if message.is_object()
-            && (message["method"] != "tools/call" || self.has(&message["params"]))
-        {
-            return Ok(message.to_string());
-        }
-        let error = json!({"code": -32602, "message": "this arm does not allow that tool"});
-        Err(json!({"jsonrpc": "2.0", "id": message["id"], "error": error}))
-    }
-
-    /// Removes the tools that are not allowed from a listing.
-    fn filter_listing(&self, line: String) -> String {
-        let mut message: Value =
-            self.0.as_ref().and_then(|_| serde_json::from_str(&line).ok()).unwrap_or_default();
-        let Some(Value::Array(tools)) = message.pointer_mut("/result/tools") else { return line };
-        tools.retain(|tool| self.has(tool));
-        message.to_string()
-    }
-}
-
 /// Checks that a server starts, and prints the names of its tools as JSON.
 fn list(server: &[String]) -> io::Result<()> {
-    let (_child, mut to_server, from_server) = start(server, Stdio::inherit())?;
+    let (_child, to_server, from_server) = start(server, Stdio::inherit())?;
+    writeln!(io::stdout(), "{}", json!(tool_names(to_server, from_server)?))
+}
+
+/// Sets up a session as an agent would, and asks for the server's tools.
+pub fn tool_names(
+    mut to_server: impl Write,
+    from_server: BufReader<impl Read>,
+) -> io::Result<Vec<String>> {
     let mut answers =
         lines(from_server).filter_map(|line| serde_json::from_str::<Value>(&line).ok());
     let mut call = |id: Option<usize>, method: &str, params: Value| {
@@ -150,20 +144,32 @@ fn list(server: &[String]) -> io::Result<()> {
     };
     let client = json!({"name": "wfbench", "version": env!("CARGO_PKG_VERSION")});
     let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
-    let offers_tools = call(Some(0), "initialize", hello)?["capabilities"].get("tools").is_some();
-    call(None, "notifications/initialized", json!({}))?;
+    let mut page = json!({});
+    let greeting = match call(Some(0), "initialize", hello) {
+        Ok(greeting) => call(None, "notifications/initialized", json!({})).map(|_| greeting)?,
+        // A server that speaks only the protocol of 2026 has no `initialize`.
+        Err(refusal) => {
+            page["_meta"] = json!({
+                "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+                "io.modelcontextprotocol/clientInfo": client,
+                "io.modelcontextprotocol/clientCapabilities": {},
+            });
+            let found = call(Some(1), "server/discover", page.clone()).ok();
+            found.filter(|it| it.get("capabilities").is_some()).ok_or(refusal)?
+        }
+    };
+    let offers_tools = greeting["capabilities"].get("tools").is_some();
 
-    let (mut names, mut page) = (Vec::new(), json!({}));
-    for id in 1..100 {
-        let listing = match call(Some(id), "tools/list", page) {
+    let mut names = Vec::new();
+    for id in 2..100 {
+        let listing = match call(Some(id), "tools/list", page.clone()) {
             Err(_) if !offers_tools => break,
             listing => listing?,
         };
-        names.extend(
-            listing["tools"].as_array().into_iter().flatten().map(|tool| tool["name"].clone()),
-        );
+        let tools = listing["tools"].as_array().into_iter().flatten();
+        names.extend(tools.filter_map(|tool| tool["name"].as_str().map(String::from)));
         let Some(cursor) = listing["nextCursor"].as_str() else { break };
-        page = json!({"cursor": cursor});
+        page["cursor"] = cursor.into();
     }
-    writeln!(io::stdout(), "{}", Value::from(names))
+    Ok(names)
 }

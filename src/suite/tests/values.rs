@@ -110,7 +110,7 @@ fn mcp_servers_read_the_same_inline_wrapped_and_from_a_file() {
         "model: m\narms: {{a: {{mcp: {servers}}}, b: {{mcp: {wrapped}}}, c: {{mcp: .mcp.json}}}}\n{TASKS}"
     ));
     let server = suite.arms[0].mcp.values().next().unwrap();
-    assert_eq!(server.args, [folder.path("guide.md").to_str().unwrap(), "."]);
+    assert_eq!(server.program().unwrap().args, [folder.path("guide.md").to_str().unwrap(), "."]);
     assert_eq!(server.mounts, [folder.path("guide.md")]);
     assert!(suite.arms.iter().all(|arm| arm.mcp == suite.arms[0].mcp));
 }

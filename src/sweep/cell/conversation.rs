@@ -17,8 +17,8 @@ use crate::sandbox::workspace::{Tree, Workspace};
 use crate::sandbox::{self, Ending, Finished, Mount, Spec};
 use crate::sys::content::Content;
 use crate::sys::safe_fs::Kind;
+use crate::task::prepare::servers::PLUGINS;
 
-const PLUGINS: &str = "/run/wfbench/plugins";
 pub(super) const REVIEW_FOLDER: &str = "/review-output";
 pub(super) const REVIEW_FILE: &str = "review-output.json";
 
@@ -58,7 +58,6 @@ impl Conversation<'_> {
             self.session.token(),
             &self.gateway,
         )?;
-        tally.secrets.extend(servers.secrets.iter().cloned());
         let mut prompts = prompts.into_iter().peekable();
         while let Some(prompt) = prompts.next() {
             let is_untouched = tally.steps.is_empty() && self.outputs.is_empty();
@@ -129,10 +128,14 @@ impl Conversation<'_> {
             gateway: &format!("http://{}", sandbox::GATEWAY_ADDRESS),
             token: self.session.token(),
             cell: &cell.id,
-            mcp: &servers.bridges,
+            mcp: &servers.for_agent,
             plugins: &Vec::from_iter(plugins),
         });
-        let home_files = launch.home_files.into_iter().map(|(path, entry)| (path, Some(entry)));
+        let lacking = launch
+            .home_defaults
+            .into_iter()
+            .filter(|(path, _)| matches!(home.locate(path), Ok(None)));
+        let home_files = lacking.chain(launch.home_files).map(|(path, entry)| (path, Some(entry)));
         home.apply(&home_files.collect(), stage.snapshot.fresh_mtime())?;
 
         let mut spec = self.workspace.spec(home, launch.argv)?;

@@ -28,7 +28,7 @@ impl CellSpec {
                 ContextLabel::Tool(_) => {}
             }
         }
-        arm.mcp.keys().for_each(|name| landmarks.add_server(name));
+        self.servers.by_name.keys().for_each(|name| landmarks.add_server(name));
         let templates = arm.steps.iter().flat_map(|step| step.replies.iter().chain([&step.prompt]));
         for template in templates {
             landmarks.add_prompt(&template.replace("{{prompt}}", "\n").replace("{{plan}}", "\n"));
@@ -39,7 +39,6 @@ impl CellSpec {
 
     /// The secrets that the suite, or wfbench's environment, gives to the cell's sandboxes.
     pub fn secrets(&self) -> Vec<String> {
-        let granted = self.arm.variables.values().filter(|value| !value.starts_with('/'));
-        self.arm.secrets.iter().chain(granted).cloned().collect()
+        [&self.arm.secrets[..], &self.servers.secrets].concat()
     }
 }

@@ -8,6 +8,7 @@ use crate::model::fault::{ArmFailure, Loss};
 use crate::model::redact::Redactor;
 use crate::model::review::ReviewScore;
 use crate::model::row::{ArtifactKind, StepRow};
+use crate::model::server::ServerUse;
 use crate::model::source::CostBySource;
 use crate::model::usage::{Claim, Models};
 use crate::sys::content::Content;
@@ -43,6 +44,7 @@ pub struct Activity {
     pub cost_by_source: CostBySource,
     pub agent_reported: Option<Claim>,
     pub tool_use_counts: BTreeMap<String, u64>,
+    pub mcp_servers: BTreeMap<String, ServerUse>,
     pub skill_invoked: Option<bool>,
     pub skills_used: Vec<String>,
     pub reached_model: BTreeMap<String, bool>,

@@ -1,28 +1,26 @@
-//! Runs each of an arm's MCP servers in a sandbox of its own.
+//! Starts the MCP servers that have a sandbox of their own, and joins the agent to all its servers.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::CellSpec;
+use crate::agent::servers::{Command, START_TIMEOUT, Server};
 use crate::model::redact::Redactor;
-use crate::model::{Error, Name, Result, cancel, codes, interpolate};
+use crate::model::{Error, IoContext, Result, cancel, codes};
 use crate::sandbox::workspace::{Machine, Workspace};
 use crate::sandbox::{self, Ending, Mount, Running, Spec};
-use crate::suite::{Env, McpServer};
+use crate::task::prepare::servers::{OwnSandbox, Route};
 
-const SOCKETS: &str = "/run/wfbench/mcp";
-const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// Holds a folder for each server that is outside the agent's sandbox.
+const FOLDERS: &str = "/run/wfbench/mcp";
 
 /// Dropping it ends the servers.
 #[derive(Default)]
 pub(super) struct Servers {
-    /// For each server, the command by which the agent reaches it.
-    pub bridges: BTreeMap<Name, Vec<String>>,
+    /// How the agent reaches each server.
+    pub for_agent: Vec<Server>,
     /// What the agent's sandbox needs for that.
     pub mounts: Vec<Mount>,
-    /// Values that the servers were given from wfbench's own environment.
-    pub secrets: Vec<String>,
     running: Vec<Running>,
 }
 
@@ -36,93 +34,101 @@ impl Servers {
         gateway: &Mount,
     ) -> Result<Self> {
         let mut servers = Self::default();
-        for (name, server) in &cell.arm.definition.mcp {
-            let (host, inside) =
-                (workspace.folder()?, Path::new(SOCKETS).join(servers.running.len().to_string()));
-            let socket = format!("{}/socket", inside.display());
-            let tools = serde_json::json!(server.tools).to_string();
-            let mut spec = sandbox_for(
-                workspace,
-                server,
-                &["serve", &socket, &tools],
-                token,
-                &cell.arm.variables,
-                &mut servers.secrets,
-            )?;
-            spec.mounts.push(Mount::Writable { host: host.clone(), inside: inside.clone() });
-            if server.model_access {
-                spec.mounts.push(gateway.clone());
-                spec.job.gateway = true;
-            }
-
-            let (mut running, began) = (machine.launcher.spawn(&spec)?, Instant::now());
-            while !host.join("socket").exists() {
-                cancel::check()?;
-                if running.has_ended() || began.elapsed() > START_TIMEOUT {
-                    let finished = running.wait(u64::MAX, &mut |_| Some(Ending::TimedOut))?;
-                    return Err(Error::new(
-                        &codes::MCP_SERVER_FAILED,
-                        finished.describe(&format!("MCP server {name}")),
-                    ));
+        for (number, (name, server)) in cell.servers.by_name.iter().enumerate() {
+            let inside = Path::new(FOLDERS).join(number.to_string());
+            let within = |name: &str| inside.join(name).display().to_string();
+            let (command, mount) = match &server.route {
+                Route::AsDeclared(command) => (command.clone(), None),
+                Route::Beside(command, package) => (command.clone(), Some(package.clone())),
+                Route::Gateway(place) => {
+                    // On a command line, other users of the machine could read the token.
+                    let host = workspace.folder()?;
+                    std::fs::write(host.join("token"), token).cannot("write", &host)?;
+                    let bridge = guest(&["remote", &place.to_string(), &within("token")]);
+                    (bridge, Some(Mount::ReadOnly { host, inside }))
                 }
-                std::thread::sleep(Duration::from_millis(2));
-            }
-            servers.running.push(running);
-            servers.mounts.push(Mount::ReadOnly { host, inside });
-            servers.bridges.insert(name.clone(), guest(&["bridge", &socket]));
+                Route::Apart(own) => {
+                    let (host, socket) = (workspace.folder()?, within("socket"));
+                    let tools = serde_json::json!(server.tools).to_string();
+                    let mut spec = sandbox_for(workspace, own, &["serve", &socket, &tools], token)?;
+                    spec.mounts
+                        .push(Mount::Writable { host: host.clone(), inside: inside.clone() });
+                    if own.model_access {
+                        spec.mounts.push(gateway.clone());
+                        spec.job.gateway = true;
+                    }
+                    let running = machine.launcher.spawn(&spec)?;
+                    servers.running.push(listening(running, &host.join("socket"), name)?);
+                    (guest(&["bridge", &socket]), Some(Mount::ReadOnly { host, inside }))
+                }
+            };
+            servers.mounts.extend(mount);
+            servers.for_agent.push(Server {
+                name: name.clone(),
+                command,
+                is_as_declared: matches!(server.route, Route::AsDeclared(_)),
+                shadows: server.shadows,
+                options: server.options.clone(),
+            });
         }
         Ok(servers)
     }
 }
 
-/// Starts a server as a cell would, and returns the tools that the agent will be offered.
-pub fn tools(workspace: &Workspace, server: &McpServer) -> Result<Vec<String>> {
-    let failed = |why: String| Error::new(&codes::MCP_SERVER_FAILED, why);
-    let mut secrets = Vec::new();
-    let variables = variables([server]);
-    let spec = sandbox_for(workspace, server, &["list"], "no-token-yet", &variables, &mut secrets)?;
-    let finished = workspace
-        .run_until(&spec, &mut |elapsed| (elapsed > START_TIMEOUT).then_some(Ending::TimedOut))?;
-    let offered: Vec<String> = serde_json::from_slice(&finished.stdout).map_err(|_| {
-        let why = if finished.ending == Ending::TimedOut {
-            "it did not answer within a minute".into()
-        } else {
-            finished.tail()
-        };
-        failed(format!("it failed to start: {}", Redactor::new(secrets).text(&why)))
-            .hint("it runs offline and sees only the system, your toolchains and its own `mounts`")
-    })?;
-    let Some(allowed) = &server.tools else { return Ok(offered) };
-    match allowed.iter().find(|tool| !offered.contains(tool)) {
-        Some(tool) => Err(failed(format!("it has no tool {tool:?}"))
-            .hint(format!("it has: {}", offered.join(", ")))),
-        None => Ok(allowed.clone()),
+/// Waits until a server's sandbox has made its socket.
+fn listening(mut running: Running, socket: &Path, name: &str) -> Result<Running> {
+    let began = Instant::now();
+    while !socket.exists() {
+        cancel::check()?;
+        if running.has_ended() || began.elapsed() > START_TIMEOUT {
+            let finished = running.wait(u64::MAX, &mut |_| Some(Ending::TimedOut))?;
+            let why = finished.describe(&format!("MCP server {name}"));
+            return Err(Error::new(&codes::MCP_SERVER_FAILED, why));
+        }
+        std::thread::sleep(Duration::from_millis(2));
     }
+    Ok(running)
 }
 
-fn guest(role: &[&str]) -> Vec<String> {
-    [sandbox::GUEST, "guest", "mcp"].iter().chain(role).map(|word| (*word).to_owned()).collect()
+/// Starts a server as a cell would, and returns all of its tools.
+pub fn tools(
+    workspace: &Workspace,
+    server: &OwnSandbox,
+    secrets: &[String],
+) -> Result<Vec<String>> {
+    let spec = sandbox_for(workspace, server, &["list"], "no-token-yet")?;
+    let finished = workspace
+        .run_until(&spec, &mut |elapsed| (elapsed > START_TIMEOUT).then_some(Ending::TimedOut))?;
+    serde_json::from_slice(&finished.stdout).map_err(|_| {
+        let why = match finished.ending {
+            Ending::TimedOut => "it did not answer within a minute".into(),
+            _ => Redactor::new(secrets.iter().cloned()).text(&finished.tail()),
+        };
+        let offline = if server.network { "" } else { "runs offline and " };
+        Error::new(&codes::MCP_SERVER_FAILED, format!("it failed to start: {why}"))
+            .hint(format!("it {offline}sees only the system, your toolchains and its own `mounts`"))
+    })
+}
+
+fn guest(role: &[&str]) -> Command {
+    let words = [sandbox::GUEST, "guest", "mcp"].into_iter().chain(role.iter().copied());
+    Command { argv: words.map(String::from).collect(), ..Command::default() }
 }
 
 fn sandbox_for(
     workspace: &Workspace,
-    server: &McpServer,
+    server: &OwnSandbox,
     role: &[&str],
     token: &str,
-    variables: &Env,
-    secrets: &mut Vec<String>,
 ) -> Result<Spec> {
-    let mut argv = guest(role);
-    for word in [&server.command].into_iter().chain(&server.args) {
-        argv.push(expand(word, variables, secrets)?);
-    }
+    let argv = [guest(role).argv, server.command.argv.clone()].concat();
     let mut spec = workspace.spec(&workspace.home()?, argv)?;
     spec.job.prefer_machine_programs();
     if let Some(tree) = workspace.tree.shared().filter(|_| !server.writable) {
         spec.mounts
             .push(Mount::ReadOnly { host: tree.to_owned(), inside: sandbox::WORKSPACE.into() });
     }
-    spec.mounts.extend(server.mounts.iter().map(Mount::same));
+    spec.mounts.extend(server.mounts.iter().cloned());
     if server.network {
         spec.network = true;
         let files = sandbox::host::Network::discover().mounts.into_iter();
@@ -144,30 +150,6 @@ fn sandbox_for(
         ];
         spec.job.env.extend(access.map(|(name, value)| (name.to_owned(), value.to_owned())));
     }
-    for (name, value) in &server.env {
-        spec.job.env.insert(name.clone(), expand(value, variables, secrets)?);
-    }
+    spec.job.env.extend(server.command.env.clone());
     Ok(spec)
-}
-
-/// The variables of wfbench's own environment that these servers name.
-pub fn variables<'a>(servers: impl IntoIterator<Item = &'a McpServer>) -> Env {
-    let texts = servers.into_iter().flat_map(|server| {
-        [&server.command].into_iter().chain(&server.args).chain(server.env.values())
-    });
-    let named = texts.flat_map(|text| interpolate::references(text)).filter(|it| it.has_braces);
-    named.filter_map(|it| Some((it.name.to_owned(), std::env::var(it.name).ok()?))).collect()
-}
-
-/// Fills in `${NAME}` and `${NAME:-default}`, as `.mcp.json` does.
-fn expand(text: &str, variables: &Env, secrets: &mut Vec<String>) -> Result<String> {
-    let mut lookup = |name: &str| {
-        let value = variables.get(name)?.clone();
-        secrets.extend((!value.starts_with('/')).then(|| value.clone()));
-        Some(value)
-    };
-    interpolate::expand(text, &mut lookup).map_err(|name| {
-        let message = format!("the server needs the variable {name}, which is not set");
-        Error::new(&codes::MCP_SERVER_FAILED, message)
-    })
 }

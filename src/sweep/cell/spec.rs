@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::servers;
 use crate::agent::Agent;
 use crate::gateway::dialect::Provider;
 use crate::model::Result;
 use crate::model::plan::{Backend, CellLimits};
 use crate::model::row::CellId;
 use crate::sandbox::workspace::{Access, Machine, Workspace};
-use crate::suite::{Arm, Env, Suite};
+use crate::suite::{Arm, Suite};
 use crate::sys::cache::Seal;
 use crate::task::grade::Baseline;
 use crate::task::inputs::Inputs;
+use crate::task::prepare::servers::ServerSet;
 use crate::task::prepare::{PreparedArm, Stage, TaskSpec};
 
 /// One run of one task under one arm. The local executor runs it as it is, and Slurm sends it to
@@ -26,40 +26,40 @@ pub struct CellSpec {
     pub baseline: Baseline,
     pub arm: Arc<ArmSpec>,
     pub stage: Arc<Stage>,
+    pub servers: Arc<ServerSet>,
     pub limits: CellLimits,
 }
 
 impl CellSpec {
     /// Of every cache entry that the cell reads.
     pub fn seals(&self) -> impl Iterator<Item = &Seal> {
-        self.task.seals.iter().chain(&self.stage.seals)
+        self.task.seals.iter().chain(&self.stage.seals).chain(&self.servers.seals)
     }
 }
 
 /// All that a cell needs of its arm.
 #[derive(Serialize, Deserialize)]
 pub struct ArmSpec {
-    /// Its provider has no address, header or key command, since those may spell out a key.
+    /// Its provider has no address, header or key command, since those may spell out a key. For
+    /// the same reason, it has none of the HTTP servers.
     pub definition: Arm,
     pub agent: Agent,
-    /// What the arm's MCP servers take from the environment that the sweep was started in.
-    pub variables: Env,
     /// The secrets among the cell's own variables, which nothing that is saved may hold.
     pub secrets: Vec<String>,
-    /// An MCP server's sandbox cannot see into a layer. So if any arm has a server, every arm
+    /// An MCP server's sandbox cannot see into a layer. So if any server has one, every arm
     /// works in a copy, and all arms meet the same filesystem.
     pub needs_copy: bool,
 }
 
 impl ArmSpec {
-    pub fn new(arm: &PreparedArm, sweep: &Inputs) -> Self {
+    pub fn new(arm: &PreparedArm, sweep: &Inputs, needs_copy: bool) -> Self {
         let mut definition = arm.inputs.definition.clone();
         definition.provider = Provider { api: definition.provider.api, ..Provider::default() };
+        definition.mcp.retain(|_, server| server.program().is_some());
         let arms = vec![definition.clone()];
         Self {
             secrets: Suite { settings: sweep.settings.clone(), arms, tasks: Vec::new() }.secrets(),
-            variables: servers::variables(definition.mcp.values()),
-            needs_copy: sweep.arms.iter().any(|arm| !arm.definition.mcp.is_empty()),
+            needs_copy,
             agent: arm.agent.clone(),
             definition,
         }

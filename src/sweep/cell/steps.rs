@@ -129,7 +129,8 @@ impl<'a> Steps<'a> {
         let end = conversation.run(self.prompts(step), &mut self.tally);
         let Conversation { outputs, elapsed, .. } = conversation;
         let metered = session.close()?;
-        let skills_used = self.tally.add(step, model, outputs, elapsed, &metered);
+        let prompts = self.prompts(step);
+        let skills_used = self.tally.add((step, &prompts), model, outputs, elapsed, &metered);
         self.blame(end?, &metered)?;
         match step.skill.as_ref().filter(|skill| !skills_used.contains(tally::bare_name(skill))) {
             None => Ok(()),

@@ -9,13 +9,14 @@ use crate::gateway::{Probe, SessionUsage};
 use crate::model::context::Sighting;
 use crate::model::redact::Redactor;
 use crate::model::row::StepRow;
+use crate::model::server::ServerUse;
 use crate::model::usage::Models;
 use crate::suite::Step;
 use crate::task::prepare::ModelContext;
 
 #[derive(Default)]
 pub(super) struct Tally {
-    /// Tokens and granted variables, which nothing that is saved may hold.
+    /// The sessions' tokens, which nothing that is saved may hold.
     pub secrets: Vec<String>,
     /// What counts against the cell's caps.
     pub charged_usd: f64,
@@ -47,7 +48,7 @@ impl Tally {
     /// Adds a finished step, and returns the skills that the step used.
     pub fn add(
         &mut self,
-        step: &Step,
+        (step, prompts): (&Step, &[String]),
         model: Option<&str>,
         outputs: Vec<AgentOutput>,
         elapsed: Duration,
@@ -55,9 +56,20 @@ impl Tally {
     ) -> BTreeSet<String> {
         let by_events =
             outputs.iter().flat_map(|output| &output.skills_used).map(|name| bare_name(name));
+        // A body that is there from the start was chosen by nobody, unless a prompt calls for it.
+        let is_injected = |skill: &String| {
+            let mut words = prompts.iter().flat_map(|prompt| prompt.split_whitespace());
+            let calls = |word: &str| {
+                let name = word
+                    .strip_prefix(['/', '$'])
+                    .map(|it| it.trim_end_matches(['.', ',', ';', ':']));
+                name.is_some_and(|name| bare_name(name) == skill)
+            };
+            metered.seen.contains(&Sighting::SkillGiven(skill.clone())) && !words.any(calls)
+        };
         let by_requests = metered.seen.iter().filter_map(|sighting| match sighting {
-            Sighting::SkillUsed(name) => Some(name.as_str()),
-            Sighting::Offered(_) => None,
+            Sighting::SkillUsed(name) if !is_injected(name) => Some(name.as_str()),
+            Sighting::SkillUsed(_) | Sighting::SkillGiven(_) | Sighting::Offered(_) => None,
         });
         let used: BTreeSet<String> = by_events.chain(by_requests).map(String::from).collect();
 
@@ -96,6 +108,7 @@ impl Tally {
             cost_by_source: Default::default(),
             agent_reported: spec.arm.agent.claim(&self.outputs),
             tool_use_counts,
+            mcp_servers: self.server_uses(spec),
             skill_invoked,
             skills_used: self.skills_used.iter().cloned().collect(),
             reached_model: reached_model.collect(),
@@ -103,9 +116,22 @@ impl Tally {
         }
     }
 
+    fn server_uses(&self, spec: &CellSpec) -> BTreeMap<String, ServerUse> {
+        let servers = &spec.servers.by_name;
+        let names = Vec::from_iter(servers.keys().map(String::as_str));
+        let calls =
+            spec.arm.agent.server_calls(&names, &Vec::from_iter(self.outputs.iter().flatten()));
+        let uses = servers.iter().map(|(name, server)| {
+            let (calls, failed_calls) =
+                calls.as_ref().map(|all| all[&**name]).map(|it| (it.made, it.failed)).unzip();
+            (name.clone(), ServerUse { calls, failed_calls, package: server.package.clone() })
+        });
+        uses.collect()
+    }
+
     /// `files` are about to be encoded, so any provider's key in them must be masked now.
     pub fn redactor(&self, spec: &CellSpec, harness: &dyn Harness, files: &[&[u8]]) -> Redactor {
-        let own = self.secrets.iter().chain(&spec.arm.secrets).cloned();
+        let own = self.secrets.iter().cloned().chain(spec.secrets());
         Redactor::new(own.chain(harness.secrets(files)))
     }
 }

@@ -30,6 +30,7 @@ impl Harness for LocalHarness<'_> {
             watch,
             ledger: self.workers.ledger(&self.spec.id),
         })?;
+        session.reach(&self.spec.servers.remotes);
         self.requests.follow(&session);
         Ok(Box::new(session))
     }

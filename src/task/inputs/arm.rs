@@ -13,7 +13,7 @@ use crate::model::secret::names_a_secret;
 use crate::model::{
     Changes, Digest, Entry, Error, Name, RelPath, Reporter, Result, codes, interpolate,
 };
-use crate::suite::{AgentSpec, Arm};
+use crate::suite::{AgentSpec, Arm, McpServer, Program};
 use crate::sys::disk::real_path;
 use crate::sys::safe_fs::{Bounds, Dir, FileLabel, Links};
 
@@ -151,6 +151,7 @@ impl ArmInputs {
             provider,
             allow_provider_tools,
             mcp,
+            allow_mcp,
             leave_out,
             index,
             steps,
@@ -178,6 +179,8 @@ impl ArmInputs {
             (mcp, index, steps),
             self.store(&mut Blobs::default()),
         ));
+        let digest =
+            if allow_mcp.is_empty() { digest } else { Digest::of_json(&(digest, allow_mcp)) };
         if leave_out.is_empty() { digest } else { Digest::of_json(&(digest, leave_out)) }
     }
 
@@ -197,14 +200,11 @@ fn plain_headers(arm: &Arm) -> impl Iterator<Item = (String, &String)> {
 /// The variables of wfbench's own environment that the arm's headers and servers name. Secrets are
 /// left out, since a renewed key does not change an arm.
 fn outside_variables(arm: &Arm) -> BTreeMap<&str, Option<String>> {
-    let servers = arm.mcp.values().flat_map(|server| {
-        let env = server.env.iter().filter(|(name, _)| !names_a_secret(name));
-        [&server.command].into_iter().chain(&server.args).chain(env.map(|(_, value)| value))
-    });
-    let texts = plain_headers(arm).map(|(_, value)| value).chain(servers);
-    let named = texts.flat_map(|text| interpolate::references(text));
-    let named = named.filter(|it| it.has_braces && !names_a_secret(it.name));
-    named.map(|it| (it.name, std::env::var(it.name).ok())).collect()
+    let in_headers = plain_headers(arm).flat_map(|(_, value)| interpolate::references(value));
+    let in_headers = in_headers.filter(|it| it.has_braces && !names_a_secret(it.name));
+    let in_servers = arm.server_variables().filter(|it| !it.is_secret).map(|it| it.name);
+    let named = in_headers.map(|it| it.name).chain(in_servers);
+    named.map(|name| (name, std::env::var(name).ok())).collect()
 }
 
 fn request_settings(arm: &Arm) -> Option<Digest> {
@@ -221,7 +221,7 @@ fn programs(arm: &Arm, mounts: &[PathBuf]) -> Vec<Digest> {
         .chain(index.clone().flat_map(|index| &index.mounts));
     let agent = if let AgentSpec::Command(command) = &arm.agent { Some(command) } else { None };
     let commands = (agent.into_iter().chain(&arm.args).chain(index.map(|index| &index.command)))
-        .chain(servers.flat_map(|server| [&server.command].into_iter().chain(&server.args)));
+        .chain(servers.filter_map(McpServer::program).flat_map(Program::words));
     let words = commands.flat_map(|command| {
         command.split(|c: char| c.is_whitespace() || "\"';&|()<>=".contains(c))
     });

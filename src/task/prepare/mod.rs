@@ -11,6 +11,7 @@ mod model_context;
 mod neighbour;
 mod sandbox_env;
 mod scrub;
+pub mod servers;
 mod settle;
 mod setup;
 mod stage;

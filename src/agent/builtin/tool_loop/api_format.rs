@@ -1,4 +1,4 @@
-//! Requests and replies in the two APIs that the loop speaks: Messages and Chat Completions.
+//! Requests and replies in the APIs that the loop speaks: Messages, Responses and Chat Completions.
 //!
 //! The history keeps each reply as it came, because providers want their reasoning blocks back.
 
@@ -27,9 +27,9 @@ pub struct ToolResult {
 
 #[derive(Default)]
 pub struct Reply {
-    /// The message to add to the history. `None` if it is empty, because the Messages API would
+    /// What to add to the history. An empty message is left out, because the Messages API would
     /// refuse it.
-    pub message: Option<Value>,
+    pub messages: Vec<Value>,
     pub text: String,
     pub reasoning: String,
     pub calls: Vec<ToolCall>,
@@ -38,6 +38,8 @@ pub struct Reply {
 
 pub enum ApiFormat<'a> {
     Messages(&'a LoopConfig),
+    /// OpenAI's current models take tools together with reasoning only in this API.
+    Responses(&'a LoopConfig),
     Chat(&'a LoopConfig),
 }
 
@@ -47,16 +49,17 @@ pub fn user(text: &str) -> Value {
 
 impl<'a> ApiFormat<'a> {
     pub fn new(config: &'a LoopConfig) -> Self {
-        if config.dialect == Dialect::Anthropic {
-            Self::Messages(config)
-        } else {
-            Self::Chat(config)
+        match config.dialect {
+            Dialect::Anthropic => Self::Messages(config),
+            Dialect::OpenaiResponses => Self::Responses(config),
+            Dialect::OpenaiChat | Dialect::Gemini => Self::Chat(config),
         }
     }
 
     pub fn path(&self) -> &'static str {
         match self {
             Self::Messages(_) => "/v1/messages",
+            Self::Responses(_) => "/v1/responses",
             Self::Chat(_) => "/v1/chat/completions",
         }
     }
@@ -64,6 +67,7 @@ impl<'a> ApiFormat<'a> {
     pub fn request(&self, system: &str, history: &[Value], tools: &[Tool]) -> Value {
         match self {
             Self::Messages(config) => messages_request(config, system, history, tools),
+            Self::Responses(config) => responses_request(config, system, history, tools),
             Self::Chat(config) => chat_request(config, system, history, tools),
         }
     }
@@ -71,6 +75,7 @@ impl<'a> ApiFormat<'a> {
     pub fn reply(&self, body: &Value) -> Result<Reply> {
         let reply = match self {
             Self::Messages(_) => messages_reply(body),
+            Self::Responses(_) => responses_reply(body),
             Self::Chat(_) => chat_reply(body),
         };
         reply.ok_or_else(|| format!("the reply holds no message: {body}"))
@@ -81,11 +86,14 @@ impl<'a> ApiFormat<'a> {
             Self::Messages(_) => json!({
                 "type": "tool_result", "tool_use_id": id, "content": output, "is_error": is_error,
             }),
+            Self::Responses(_) => {
+                json!({"type": "function_call_output", "call_id": id, "output": output})
+            }
             Self::Chat(_) => json!({"role": "tool", "tool_call_id": id, "content": output}),
         });
         match self {
             Self::Messages(_) => vec![json!({"role": "user", "content": Value::from_iter(each)})],
-            Self::Chat(_) => each.collect(),
+            Self::Responses(_) | Self::Chat(_) => each.collect(),
         }
     }
 }
@@ -116,7 +124,9 @@ fn messages_request(config: &LoopConfig, system: &str, history: &[Value], tools:
 fn messages_reply(body: &Value) -> Option<Reply> {
     let (blocks, usage) = (body["content"].as_array()?, &body["usage"]);
     let mut reply = Reply {
-        message: (!blocks.is_empty()).then(|| json!({"role": "assistant", "content": blocks})),
+        messages: Vec::from_iter(
+            (!blocks.is_empty()).then(|| json!({"role": "assistant", "content": blocks})),
+        ),
         tokens: Tokens {
             input_tokens: count(&usage["input_tokens"]),
             cache_read_input_tokens: count(&usage["cache_read_input_tokens"]),
@@ -140,6 +150,67 @@ fn messages_reply(body: &Value) -> Option<Reply> {
     Some(reply)
 }
 
+fn responses_request(
+    config: &LoopConfig,
+    system: &str,
+    history: &[Value],
+    tools: &[Tool],
+) -> Value {
+    // A strict tool would need a schema that few MCP servers have.
+    let tools = tools.iter().map(|Tool { name, description, schema }| {
+        json!({
+            "type": "function", "name": name, "description": description, "parameters": schema,
+            "strict": false,
+        })
+    });
+    let mut request = json!({
+        "model": config.model,
+        "instructions": system,
+        "input": history,
+        "tools": Value::from_iter(tools),
+        "store": false,
+    });
+    // The provider stores nothing, so the reasoning travels in the history. A model that cannot
+    // reason refuses to be asked for it.
+    if !config.model.starts_with("gpt-4") && !config.model.starts_with("gpt-3") {
+        request["include"] = json!(["reasoning.encrypted_content"]);
+    }
+    if let Some(effort) = &config.effort {
+        request["reasoning"] = json!({"effort": effort});
+    }
+    request
+}
+
+fn responses_reply(body: &Value) -> Option<Reply> {
+    let (items, usage) = (body["output"].as_array()?, &body["usage"]);
+    let [read, written] = ["cached_tokens", "cache_write_tokens"]
+        .map(|key| count(&usage["input_tokens_details"][key]));
+    let tokens = Tokens {
+        input_tokens: count(&usage["input_tokens"]).saturating_sub(read).saturating_sub(written),
+        cache_read_input_tokens: read,
+        cache_creation_input_tokens: written,
+        output_tokens: count(&usage["output_tokens"]),
+    };
+    let mut reply = Reply { messages: items.clone(), tokens, ..Reply::default() };
+    for item in items {
+        match item["type"].as_str() {
+            Some("message") => reply.text += &text(&item["content"]),
+            Some("reasoning") => reply.reasoning += &text(&item["summary"]),
+            Some("function_call") => reply.calls.push(function_call(&item["call_id"], item)),
+            _ => {}
+        }
+    }
+    Some(reply)
+}
+
+/// Small models write broken JSON. It is passed on, and the tool's error names the missing field.
+fn function_call(id: &Value, function: &Value) -> ToolCall {
+    let arguments = &function["arguments"];
+    let parsed = arguments.as_str().and_then(|json| serde_json::from_str(json).ok());
+    let input = parsed.unwrap_or_else(|| arguments.clone());
+    ToolCall { id: text(id), name: text(&function["name"]), input }
+}
+
 fn chat_request(config: &LoopConfig, system: &str, history: &[Value], tools: &[Tool]) -> Value {
     let messages = [&[json!({"role": "system", "content": system})], history].concat();
     let tools = tools.iter().map(|Tool { name, description, schema }| {
@@ -157,19 +228,10 @@ fn chat_request(config: &LoopConfig, system: &str, history: &[Value], tools: &[T
 fn chat_reply(body: &Value) -> Option<Reply> {
     let (message, usage) = (body["choices"][0].get("message")?, &body["usage"]);
     let cached = count(&usage["prompt_tokens_details"]["cached_tokens"]);
-    let calls = list(&message["tool_calls"]).iter().map(|call| {
-        // Small models write broken JSON. It is passed on, and the tool's error names the missing
-        // field.
-        let arguments = &call["function"]["arguments"];
-        let parsed = arguments.as_str().and_then(|json| serde_json::from_str(json).ok());
-        ToolCall {
-            id: text(&call["id"]),
-            name: text(&call["function"]["name"]),
-            input: parsed.unwrap_or_else(|| arguments.clone()),
-        }
-    });
+    let calls =
+        list(&message["tool_calls"]).iter().map(|it| function_call(&it["id"], &it["function"]));
     Some(Reply {
-        message: Some(message.clone()),
+        messages: vec![message.clone()],
         text: text(&message["content"]),
         reasoning: text(message.get("reasoning_content").unwrap_or(&message["reasoning"])),
         calls: calls.collect(),

@@ -1,25 +1,15 @@
 //! A client for stdio MCP servers: it lists their tools and calls them.
 
-use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Result, cannot};
 use crate::agent::builtin::{list, text};
+use crate::agent::servers;
 
 const PROTOCOL_VERSION: &str = "2025-06-18";
-
-#[derive(Deserialize)]
-pub struct ServerSpec {
-    pub command: String,
-    #[serde(default)]
-    pub args: Vec<String>,
-    #[serde(default)]
-    pub env: BTreeMap<String, String>,
-}
 
 /// A running server. Nothing stops it, because it dies with the sandbox.
 pub struct McpClient {
@@ -30,10 +20,14 @@ pub struct McpClient {
 
 impl McpClient {
     /// Starts a server, and returns it with the list of its tools.
-    pub fn start(spec: &ServerSpec) -> Result<(Self, Vec<Value>)> {
-        let mut command = Command::new(&spec.command);
-        command.args(&spec.args).envs(&spec.env).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let child = command.spawn().map_err(cannot(format!("start {}", spec.command)))?;
+    pub fn start(spec: &servers::Command) -> Result<(Self, Vec<Value>)> {
+        let mut command = Command::new(spec.program());
+        command
+            .args(spec.argv.iter().skip(1))
+            .envs(&spec.env)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let child = command.spawn().map_err(cannot(format!("start {}", spec.program())))?;
         let (input, output) = child.stdin.zip(child.stdout).ok_or("the server has no pipes")?;
         let mut server = Self { input, output: BufReader::new(output), requests: 0 };
 

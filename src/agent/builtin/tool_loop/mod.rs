@@ -96,7 +96,7 @@ impl ToolLoop<'_> {
             )?)?;
             *self.claim.tokens.get_or_insert_default() += reply.tokens;
             *self.claim.num_turns.get_or_insert(0) += 1;
-            history.extend(reply.message);
+            history.extend(reply.messages);
             if !reply.reasoning.is_empty() {
                 emit(&Event::Reasoning { text: reply.reasoning });
             }

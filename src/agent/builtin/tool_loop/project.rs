@@ -1,15 +1,11 @@
-//! The workspace's own configuration: instruction files, skills and MCP servers.
+//! The workspace's own configuration: instruction files and skills.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-use serde_json::Value;
-
 use super::emit;
-use super::mcp::ServerSpec;
 use crate::agent::FrontMatter;
 use crate::agent::builtin::{INSTRUCTION_FILES, SKILL_FOLDERS};
 use crate::model::text;
@@ -22,7 +18,6 @@ pub struct ProjectConfig {
     /// By file name.
     instructions: Vec<(&'static str, String)>,
     pub skills: BTreeMap<String, Skill>,
-    pub servers: BTreeMap<String, ServerSpec>,
 }
 
 pub struct Skill {
@@ -38,7 +33,7 @@ impl ProjectConfig {
             let is_new = |text: &String| instructions.iter().all(|(_, known)| known != text);
             instructions.extend(read(&root.join(name)).filter(is_new).map(|text| (*name, text)));
         }
-        Self { instructions, skills: skills(root), servers: servers(root).unwrap_or_default() }
+        Self { instructions, skills: skills(root) }
     }
 
     pub fn system_prompt(&self) -> String {
@@ -70,17 +65,6 @@ fn skills(root: &Path) -> BTreeMap<String, Skill> {
         Some((entry.file_name().into_string().ok()?, skill))
     });
     skills.collect()
-}
-
-/// The stdio servers in `.mcp.json`. A remote server could not be reached from the sandbox.
-fn servers(root: &Path) -> Option<BTreeMap<String, ServerSpec>> {
-    let file = serde_json::from_str::<Value>(&read(&root.join(".mcp.json"))?);
-    let file =
-        file.map_err(|error| emit(&Event::Error { text: format!(".mcp.json: {error}") })).ok()?;
-    let entries = file["mcpServers"].as_object()?.iter();
-    let specs =
-        entries.map(|(name, spec)| Some((name.clone(), ServerSpec::deserialize(spec).ok()?)));
-    Some(specs.flatten().collect())
 }
 
 #[cfg(test)]

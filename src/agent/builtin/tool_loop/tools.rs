@@ -12,11 +12,11 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
-use super::mcp::{McpClient, ServerSpec};
+use super::mcp::McpClient;
 use super::project::{ProjectConfig, Skill};
 use super::{LoopRole, Result, cannot, emit};
 use crate::agent::builtin::text;
-use crate::model::Name;
+use crate::agent::servers;
 use crate::model::transcript::Event;
 
 const SHELL_TIMEOUT: Duration = Duration::from_secs(600);
@@ -62,16 +62,10 @@ struct RemoteTool {
 
 impl Toolbox {
     /// Starts the project's and the arm's MCP servers. A server that fails is reported and skipped.
-    pub fn new(project: ProjectConfig, bridges: &BTreeMap<Name, Vec<String>>) -> Self {
-        let mut specs = project.servers;
-        specs.extend(bridges.iter().filter_map(|(name, argv)| {
-            let (command, args) = argv.split_first()?;
-            let (command, args) = (command.clone(), args.to_vec());
-            Some((name.to_string(), ServerSpec { command, args, env: BTreeMap::new() }))
-        }));
+    pub fn new(project: ProjectConfig, servers: &BTreeMap<String, servers::Command>) -> Self {
         let mut toolbox = Self { skills: project.skills, servers: Vec::new(), remote: Vec::new() };
-        for (name, spec) in specs {
-            if let Err(why) = toolbox.connect(&name, &spec) {
+        for (name, spec) in servers {
+            if let Err(why) = toolbox.connect(name, spec) {
                 emit(&Event::Error {
                     text: format!("the MCP server {name} failed to start: {why}"),
                 });
@@ -80,7 +74,7 @@ impl Toolbox {
         toolbox
     }
 
-    fn connect(&mut self, server_name: &str, spec: &ServerSpec) -> Result<()> {
+    fn connect(&mut self, server_name: &str, spec: &servers::Command) -> Result<()> {
         let (server, tools) = McpClient::start(spec)?;
         for tool in tools {
             let name = text(&tool["name"]);

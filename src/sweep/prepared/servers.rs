@@ -1,0 +1,144 @@
+//! Checks the arms' MCP servers before any spend, and that a resumed sweep has the same ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::BufReader;
+use std::path::Path;
+
+use super::PreparedSweep;
+use crate::agent::servers::START_TIMEOUT;
+use crate::gateway::mcp::RemoteServer;
+use crate::model::{Error, Reporter, Result, codes};
+use crate::results::sweep_dir::Sweep;
+use crate::sandbox::inside::mcp::tool_names;
+use crate::sandbox::workspace::Workspace;
+use crate::sweep::cell::servers;
+use crate::sweep::validation::PlanTask;
+use crate::task::prepare::servers::{Route, ServerSet, Unallowed};
+use crate::task::prepare::{PreparedArm, Preparer, Stage};
+
+/// For each task, each arm's servers. An arm that could not be staged has none.
+pub(super) fn of_each(
+    preparer: &Preparer,
+    arms: &[PreparedArm],
+    staged: &[(PlanTask, Vec<Result<Stage>>)],
+    unallowed: Unallowed,
+) -> Result<Vec<Vec<ServerSet>>> {
+    let on_task = |(task, stages): &(PlanTask, Vec<Result<Stage>>)| {
+        let sets = arms.iter().zip(stages).map(|(arm, stage)| match (&task.fair, stage) {
+            (Ok(fair), Ok(stage)) => {
+                ServerSet::new(preparer, &fair.prepared, arm, stage, unallowed)
+            }
+            _ => Ok(ServerSet::default()),
+        });
+        sets.collect::<Result<Vec<_>>>()
+    };
+    let sets = staged.iter().map(on_task).collect::<Result<Vec<_>>>()?;
+    let mut warnings =
+        BTreeSet::from_iter(sets.iter().flatten().flat_map(|set| set.warnings.clone()));
+    let is_known =
+        |name: &&String| sets.iter().flatten().any(|set| set.by_name.contains_key(*name));
+    let allowed = arms.iter().flat_map(|arm| arm.inputs.definition.allow_mcp.keys());
+    let unknown = allowed.filter(|name| !is_known(name));
+    warnings.extend(
+        unknown.map(|name| format!("`allow_mcp` names {name:?}, and no arm has that server")),
+    );
+    warnings.into_iter().for_each(|warning| preparer.reporter.warn(warning));
+    Ok(sets)
+}
+
+/// The tools of one arm's servers, so that each server is started once and not for each task.
+#[derive(Default)]
+pub(super) struct KnownTools(BTreeMap<String, Vec<String>>);
+
+impl KnownTools {
+    /// Asks each server that runs outside the agent's sandbox for its tools, unless they are known.
+    /// The agent starts the others, so only the agent can show that they work.
+    pub fn learn<'a>(
+        &mut self,
+        set: &ServerSet,
+        workspace: impl Fn() -> Result<Workspace<'a>>,
+    ) -> Result<()> {
+        for (name, server) in &set.by_name {
+            let offered = match &server.route {
+                _ if self.0.contains_key(name) => continue,
+                Route::AsDeclared(_) | Route::Beside(..) => continue,
+                Route::Apart(own) => servers::tools(&workspace()?, own, &set.secrets),
+                Route::Gateway(place) => remote_tools(&set.remotes[*place]),
+            };
+            let tools = offered.and_then(|offered| allowed_among(offered, server.tools.as_deref()));
+            self.0
+                .insert(name.clone(), tools.map_err(|it| it.within(format!("MCP server {name}")))?);
+        }
+        Ok(())
+    }
+
+    pub fn of(&self, server: &str) -> &[String] {
+        self.0.get(server).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// The gateway has already removed the tools that the arm does not allow.
+fn remote_tools(server: &std::sync::Arc<RemoteServer>) -> Result<Vec<String>> {
+    let ask = || {
+        let stream = server.connect()?;
+        stream.set_read_timeout(Some(START_TIMEOUT))?;
+        tool_names(&stream, BufReader::new(&stream))
+    };
+    ask().map_err(|error| {
+        Error::new(&codes::MCP_SERVER_FAILED, error.to_string())
+            .hint("check its `url` and its `headers`")
+    })
+}
+
+fn allowed_among(offered: Vec<String>, allowed: Option<&[String]>) -> Result<Vec<String>> {
+    let Some(allowed) = allowed else { return Ok(offered) };
+    match allowed.iter().find(|tool| !offered.contains(tool)) {
+        Some(tool) => {
+            Err(Error::new(&codes::MCP_SERVER_FAILED, format!("it has no tool {tool:?}"))
+                .hint(format!("it has: {}", offered.join(", "))))
+        }
+        None => Ok(allowed.to_vec()),
+    }
+}
+
+/// A package that left the cache is fetched again, and may then have another version than the one
+/// that the rows in `dir` had.
+pub(super) fn check_packages(dir: &Path, sweep: &PreparedSweep, reporter: &Reporter) -> Result<()> {
+    let specs = sweep.groups().filter_map(|group| group.spec(0).ok());
+    let specs = Vec::from_iter(specs.filter(|spec| spec.servers.packages_digest().is_some()));
+    if specs.is_empty() {
+        return Ok(());
+    }
+    let specs =
+        BTreeMap::from_iter(specs.iter().map(|it| ((&*it.id.task, &*it.id.arm), &it.servers)));
+    let mut unrecorded = BTreeSet::new();
+    for row in Sweep::open(dir)?.rows.iter().filter(|row| !row.is_missing()) {
+        let Some(servers) = specs.get(&(&*row.task, &*row.arm)) else { continue };
+        for (name, now) in servers.packages() {
+            let place = format!("arm {}: the MCP server {name}", row.arm);
+            match row.mcp_servers.get(name).and_then(|server| server.package.as_ref()) {
+                None => drop(unrecorded.insert(format!(
+                    "{place} is now {}, and earlier cells did not record its version",
+                    now.release
+                ))),
+                Some(was) if was == now => {}
+                Some(was) => {
+                    let now = if was.release == now.release {
+                        "has other dependencies now".into()
+                    } else {
+                        format!("is now {}", now.release)
+                    };
+                    return Err(Error::new(
+                        &codes::BINDING_DRIFT,
+                        format!("{place} was {} and {now}", was.release),
+                    )
+                    .hint(
+                        "resume with the cache that the sweep began with, or start a new sweep",
+                    ));
+                }
+            }
+        }
+    }
+    unrecorded.into_iter().for_each(|warning| reporter.warn(warning));
+    Ok(())
+}
