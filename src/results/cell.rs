@@ -4,6 +4,7 @@ use super::sweep_dir::Sweep;
 use crate::model::plan::SweepStatus;
 use crate::model::row::Row;
 use crate::model::{Error, Result, codes, shell_word};
+use crate::suite::suggest::closest;
 
 /// The most names that a hint lists.
 const LISTED: usize = 12;
@@ -66,9 +67,7 @@ fn one_of<'a>(kind: &str, typed: &str, known: Vec<&'a str>) -> Result<&'a str> {
         return Ok(name);
     }
     let more = if known.len() > LISTED { " and more" } else { "" };
-    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(typed, name);
-    let near = known.iter().filter(|name| likeness(name) >= 0.65 || name.starts_with(typed));
-    let hint = match near.max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+    let hint = match closest(typed, &known) {
         Some(meant) => format!("did you mean `{meant}`?"),
         None => format!("its {kind}s are {}{more}", known[..known.len().min(LISTED)].join(", ")),
     };

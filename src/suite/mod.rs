@@ -19,7 +19,7 @@ mod secrets;
 mod selection;
 mod server;
 mod steps;
-mod suggest;
+pub mod suggest;
 mod table;
 mod tasks;
 #[cfg(test)]

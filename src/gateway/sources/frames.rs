@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Landmarks;
+use super::{Landmarks, bounded};
 use crate::model::pattern;
 use crate::model::source::Source;
 
@@ -242,7 +242,7 @@ fn is_hook(line: &str) -> bool {
 }
 
 fn file(path: &str) -> Source {
-    Source::Instructions(path.strip_prefix("/workspace/").unwrap_or(path).to_owned())
+    Source::Instructions(bounded(path.strip_prefix("/workspace/").unwrap_or(path)))
 }
 
 /// The rest of a line that has this start and this end.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::bounded;
 use crate::model::source::Source;
 
 /// A shorter line could be in any text.
@@ -79,7 +80,9 @@ impl Landmarks {
     }
 
     pub(super) fn server(&self, name: &str) -> Source {
-        Source::Mcp(self.known_server(name).cloned().unwrap_or_else(|| name.replace(':', "_")))
+        Source::Mcp(
+            self.known_server(name).cloned().unwrap_or_else(|| bounded(name).replace(':', "_")),
+        )
     }
 
     /// The server behind a tool: `mcp__SERVER__TOOL`, Gemini CLI's `mcp_SERVER_TOOL`, or opencode's
@@ -95,7 +98,7 @@ impl Landmarks {
             spellings.iter().any(|tool| tool.starts_with(&start))
         });
         let known = known.max_by_key(|known| known.len()).map(String::as_str);
-        known.or_else(|| marked?.split('_').next()).map(|name| Source::Mcp(name.to_owned()))
+        known.or_else(|| marked?.split('_').next()).map(|name| Source::Mcp(bounded(name)))
     }
 }
 

@@ -25,6 +25,8 @@ pub use landmarks::Landmarks;
 
 /// The most texts whose parts are remembered.
 const MAX_REMEMBERED: usize = 20_000;
+/// Longer than any path. Each part holds a copy of its source's name.
+const MAX_NAME_BYTES: usize = 4096;
 
 /// A stretch of a request that has one source.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +52,11 @@ impl Split {
             _ => {}
         }
     }
+}
+
+/// A name that a request gives to a tool, a file or a server.
+fn bounded(name: &str) -> String {
+    name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned()
 }
 
 /// Splits the requests of one arm on one task.

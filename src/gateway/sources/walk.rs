@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::frames::Setting;
-use super::{Split, Splitter, tokens};
+use super::{Split, Splitter, bounded, tokens};
 use crate::gateway::dialect::Dialect;
 use crate::model::source::Source;
 
@@ -126,8 +126,8 @@ impl<'a> Walk<'a> {
         } else if let Some(data) = attachment(block) {
             self.split.add(owner, tokens::in_file(data));
         } else if kind == "tool_reference" {
-            let tool = block["tool_name"].as_str().and_then(|name| self.deferred.get(name));
-            tool.copied().into_iter().for_each(|tool| self.tool(tool, &Source::Agent));
+            let tool = block["tool_name"].as_str().and_then(|name| self.deferred.remove(name));
+            tool.into_iter().for_each(|tool| self.tool(tool, &Source::Agent));
         } else if block["tools"].is_array() {
             list(&block["tools"]).iter().for_each(|tool| self.tool(tool, &Source::Agent));
         } else if kind.ends_with("tool_use") || kind.ends_with("_call") {
@@ -184,9 +184,9 @@ impl<'a> Walk<'a> {
         };
         let source = skill.unwrap_or_else(|| match call["namespace"].as_str() {
             Some(server) if server.starts_with("mcp__") => {
-                Source::Tool(format!("{}__{name}", server.trim_end_matches('_')))
+                Source::Tool(bounded(&format!("{}__{name}", server.trim_end_matches('_'))))
             }
-            _ => Source::Tool(name.to_owned()),
+            _ => Source::Tool(bounded(name)),
         });
         self.calls.insert(either(call, &["call_id", "id"]).as_str().unwrap_or(name), source);
     }
@@ -194,7 +194,7 @@ impl<'a> Walk<'a> {
     fn result(&mut self, result: &'a Value) {
         let id = either(result, &["tool_use_id", "call_id", "tool_call_id", "id", "name"]);
         let known = id.as_str().and_then(|id| self.calls.get(id)).cloned();
-        let named = || result["name"].as_str().map(|name| Source::Tool(name.to_owned()));
+        let named = || result["name"].as_str().map(|name| Source::Tool(bounded(name)));
         let source = known.or_else(named).unwrap_or(Source::Other);
         self.split.add(&source, FRAMING_TOKENS);
         self.content(either(result, &["content", "output", "parts"]), Voice::Result(&source));
