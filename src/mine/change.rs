@@ -74,7 +74,8 @@ impl Change {
         let (old, mut new) = (repo.files(&before)?, repo.files(&after)?);
         let file =
             |path: &RelPath| File::new(path, roles.of(path), old.get(path), new.remove(path));
-        let change = Self { files: paths.into_iter().map(file).collect() };
+        let mut change = Self { files: paths.into_iter().map(file).collect() };
+        change.give_examples_to_their_tests();
         // Whitespace can be the whole fix, unless the tests too were only formatted.
         let is_formatting = change.test_edits().all(Edit::is_empty);
         let is_same = if is_formatting { Edit::is_empty } else { Edit::keeps_its_lines };
@@ -93,6 +94,19 @@ impl Change {
         match change.sources().map(|file| file.text.changed_lines).sum() {
             ..=MAX_CODE_LINES => Ok(change),
             lines => Err(Reason::TooLarge.because(format!("{lines} lines of code")).into()),
+        }
+    }
+
+    /// No prompt asks for an edit to an example, so one that the tests run is part of the tests.
+    fn give_examples_to_their_tests(&mut self) {
+        let tests: String = self.test_sources().map(|(_, edit)| edit.after.as_str()).collect();
+        for file in self.files.iter_mut().filter(|it| it.role == Role::Other && it.is_source()) {
+            let module = file.path.with_extension("");
+            // A package is named by its folder, but `examples` alone names no example.
+            let mut names = module.ancestors().filter(|path| path.iter().count() > 1);
+            if names.any(|path| tests.contains(&*path.to_string_lossy())) {
+                file.role = Role::Test;
+            }
         }
     }
 
@@ -282,6 +296,18 @@ mod tests {
         assert_eq!(fix, identity("far\ndef f():\n  a\n  b\n", "  old", "  new"));
         assert_ne!(fix, identity("def g():\na\nb\n", "old", "new"));
         assert_ne!(fix, identity("def f():\na\nb\n", "new", "old"));
+    }
+
+    #[test]
+    fn an_example_that_the_tests_run_is_in_the_oracle() {
+        let mut change = Change::of(&[
+            ("examples/auth/index.js", "old", "new"),
+            ("examples/other.js", "old", "new"),
+            ("test/auth.js", "", "require('../examples/auth')"),
+        ]);
+        change.give_examples_to_their_tests();
+        let paths = ["examples/auth/index.js", "test/auth.js"].map(RelPath::literal);
+        assert_eq!(Vec::from_iter(change.oracle().into_keys()), paths);
     }
 
     #[test]

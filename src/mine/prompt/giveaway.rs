@@ -28,6 +28,7 @@ static METHOD: LazyLock<Regex> = LazyLock::new(|| {
         r"(?xi) ^\W*(?:(?:so|and|also|then|now|just|simply|instead|this|it|we|i|commit|patch|change|pr|let's),?\ )*(?:
           (?:refactor|extract|inline|hoist|factor\ out|rewr[io]te|restructur|simplif|went\ with)\w*\b
         | (?:the|my|our|a\ simple)\ (?:fix|solution|approach|trick|workaround|implementation)\ (?:is|was|here|\w+s)\b
+        | (?:\S+:\ )?(?:use\ .*\ to\ \w|(?:early\ return|return\ early)\b) | (?:fix|implementation)\ (?:only\ )?(?:use|call|clear|check|move|replace|set|wrap|ignore)s\b
         | (?:fix|solution)\ ?: | (?:to|in\ order\ to)\ (?:fix|prevent|avoid|solve|resolve|address)\ (?:this|that|it)\b
         | (?:fix|solv|resolv|address)\w*\ (?:(?:this|that|it|the\ (?:issue|bug|problem))\ )?by\b
         | (?:is|was)\ (?:fixed|solved|done|implemented|achieved)\ (?:by|using|with)\b

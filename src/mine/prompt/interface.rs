@@ -31,6 +31,13 @@ static KEY: LazyLock<Regex> =
 /// An option on a command line. The group is its name.
 static FLAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"\B--([a-z][\w-]+)"));
 
+/// A call that installs a mock. The groups are its object, if it has one, and its target's name.
+static MOCK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"\b(?:patch(?:\.object)?|monkeypatch\.setattr|spyOn|stub|spy|mock\.method)\(\s*(?:([\w.]+),\s*)?["']([\w.]+)["']"#,
+    )
+});
+
 #[derive(Clone, Debug, Default)]
 pub struct Interface {
     files: Vec<(RelPath, Vec<Signature>)>,
@@ -40,6 +47,8 @@ pub struct Interface {
     errors: Names,
     /// The private definitions that the new tests call, and that a fix might have replaced.
     internals: Names,
+    /// What the tests replace with mocks, and only the fix has the code use.
+    mocked: Names,
     wording: Vec<String>,
 }
 
@@ -67,8 +76,11 @@ impl Interface {
         let raised = EXPECTED_ERROR
             .captures_iter(&tests)
             .filter_map(|found| groups(&found).next().map(str::to_owned));
-        interface.errors = raised.filter(|error| added.contains(error)).collect();
+        interface.errors = raised
+            .filter(|error| error.starts_with(char::is_uppercase) && added.contains(error))
+            .collect();
         interface.internals = &internals.edited & &used;
+        interface.mocked = newly_mocked(change);
         interface.wording = expected_by_tests(change);
         interface.without_repeats_of(&shown)
     }
@@ -95,6 +107,14 @@ impl Interface {
     pub fn excess_wording(&self) -> Option<usize> {
         Some(self.wording.len()).filter(|count| *count > MAX_TEXTS)
     }
+}
+
+fn newly_mocked(change: &Change) -> Names {
+    let old: Names = change.sources().flat_map(|file| identifiers(&file.text.before)).collect();
+    let new = &identifiers(&change.added_code()) - &old;
+    let tests = change.added_tests();
+    let targets = MOCK.captures_iter(&tests).map(|mock| Vec::from_iter(groups(&mock)).join("."));
+    targets.filter(|target| words(target).skip(1).any(|name| new.contains(name))).collect()
 }
 
 /// The options that the tests pass and the fix reads. Their names may be common words that other
@@ -130,6 +150,7 @@ impl std::fmt::Display for Interface {
         let lists = [
             ("The tests use these names", &self.names),
             ("The tests expect these errors", &self.errors),
+            ("The tests replace these with mocks, so the code must use them", &self.mocked),
             ("The tests call these internals, so keep them", &self.internals),
         ];
         for (lead, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
@@ -150,7 +171,7 @@ fn is_reached_from_outside(name: &str, tests: &str) -> bool {
     let keywords = languages::all(|language| language.syntax.variable_keywords)
         .chain(languages::all(|language| language.syntax.function_keywords));
     let declared = format!(r"\b{} {name}\b", alternatives(keywords));
-    let local = format!(r"(?m){declared}|^\s*{name} :?= |\bdef \w+\([^)]*\b{name}\b");
+    let local = format!(r"(?m){declared}|^\s*{name}(, \w+)* :?= |\bdef \w+\([^)]*\b{name}\b");
     pattern(&format!(r"(\.|::|--){name}\b")).is_match(tests) || !pattern(&local).is_match(tests)
 }
 
@@ -201,6 +222,17 @@ mod tests {
             interface(&files),
             "The tests use these names: `--dry-run`, `strict`.\n\n\
              The tests call these internals, so keep them: `_parse`."
+        );
+    }
+
+    #[test]
+    fn a_mock_of_the_fixs_own_means_is_given() {
+        let test = "@patch('app.cache.time')\n@patch.object(cache, 'load')\n";
+        let files =
+            [("cache.py", "load()\n", "import time\nload(1)\n"), ("test_a.py", "time\n", test)];
+        assert_eq!(
+            interface(&files),
+            "The tests replace these with mocks, so the code must use them: `app.cache.time`."
         );
     }
 

@@ -34,9 +34,17 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let reference = r"(?:<?(?:https?://|www\.)[^\s<>]*[^\s<>.,;:)]>?|(?:\b[\w.-]+/[\w.-]+)?\B#\d{1,7}\b|\b[\w.-]+/[\w.-]+#\d+|\b(?i:gh)-\d+|[:{](?:issue|pr|commit|user|ghuser|gh)[:}]`[^`]*`)";
     let lead = r"(?i:\b(?:fix(?:es|ed)?|clos(?:e[sd]?|ing)|resolve[sd]?|addresses|refs?|see|related to|reported in|follow-?up to|issues?|PR|discussion|in|by|from):?\s+)";
     [
-        (r"(?s)<!--.*?-->|<details>.*</details>| ?\((?:see )?issue \d+\)|```(?:diff|patch)\n.*?```|\ndiff --git .*".to_owned(), ""),
+        (
+            r"(?s)<!--.*?-->|<details>.*</details>|```(?:diff|patch)\n.*?```|\ndiff --git .*"
+                .to_owned(),
+            "",
+        ),
         // The credit at the end of a changelog's entry.
-        (r"(?: -)? (?i:by|thanks(?: to)?) \[?@[\w-]+(?:\]\([^)]*\))?(?: in \[#\d+\]\([^)]*\))?".to_owned(), ""),
+        (
+            r"(?: -)? (?i:by|thanks(?: to)?) \[?@[\w-]+(?:\]\([^)]*\))?(?: in \[#\d+\]\([^)]*\))?"
+                .to_owned(),
+            "",
+        ),
         (r"\[([^\]]*)\]\((?:https?://|#)[^)]*\)".to_owned(), "$1"),
         (r"`([^`<]+) <https?://[^>]*>`_+".to_owned(), "$1"),
         // A reference that is the subject of a clause is replaced, so that the clause still reads.
@@ -49,6 +57,7 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
             "$1\x00",
         ),
         (r"[:{](?:py:)?[a-z]+[:}]`[~!]?([^`]+)`".to_owned(), "`$1`"),
+        (r"\s?\((?:see )?issue \d+\)".to_owned(), ""),
         (r"``([^`\n]+)``".to_owned(), "`$1`"),
         // NUL marks where a reference stood, so that only the punctuation around it is tidied.
         (r"[ \t]*[(\[]\x00[^)\]\n]{0,12}[)\]]".to_owned(), ""),
@@ -86,16 +95,18 @@ pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Vec<
     let entries = change.with(Role::Changelog).flat_map(|file| entries(&file.text));
     let notes = entries.chain(change.sources().flat_map(|file| version_notes(&file.text)));
     let notes: Vec<String> =
-        notes.map(|note| giveaways.strip(&clean(&note), Reader::User)).collect();
+        notes.map(|note| giveaways.strip(&without_prefix(&clean(&note)), Reader::User)).collect();
     let (message, squashed) = unsquashed(&commit.message);
     let message = problem(&message, change, giveaways);
 
     // A branch's subjects say what was done, step by step. A changelog says it better for users.
     let is_documented = says_behaviour(&notes.join("\n\n"));
     let work = commit.branch.iter().chain(&squashed).filter_map(|message| {
-        let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
-        let text = if is_documented { body } else { message };
-        (!is_chore(subject)).then(|| problem(text, change, giveaways))
+        let subject = without_prefix(&clean(message.lines().next()?));
+        let text = problem(message, change, giveaways);
+        let (first, body) = text.split_once('\n').unwrap_or((&text, ""));
+        let text = if is_documented && subject.starts_with(first) { body.trim() } else { &text };
+        (!is_chore(message.lines().next()?)).then(|| text.to_owned())
     });
 
     let mut passages: Vec<String> = Vec::new();

@@ -23,6 +23,9 @@ use crate::model::pattern;
 use giveaway::{Giveaways, Reader};
 use interface::Interface;
 
+/// With fewer words than this, a prompt also gives what the commit adds to the manual.
+const SHORT_BELOW: usize = 15;
+
 static FIX: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\b(fix(es|ed)?|bug(fix)?|regression|crash\w*)\b"));
 static MESSAGE: LazyLock<Regex> =
@@ -57,7 +60,8 @@ impl Prompt {
             giveaways,
             written_by: None,
         };
-        if prompt.is_thin() {
+        let written = prompt.interface.documentation().chain([prompt.description()]);
+        if written.flat_map(str::split_whitespace).count() < SHORT_BELOW || prompt.is_thin() {
             let manual = message::manual(change, &prompt.giveaways);
             if thin::says_behaviour(&manual) {
                 prompt.description += &format!("\n\nThe manual will say:\n\n{manual}");

@@ -21,7 +21,7 @@ static CHORE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?xi) ^\W*(?:\w+:\ )?(?:
           (?:docs?|tests?|chore|style|build|ci|lint|pre-commit\.ci)(?:\([^)]*\))?[:\]] | (?:wip|fixup|revert\w*|merge\ (?:main|master)|rebase\w*|bump\w*)\b
         | (?:hello|hi|thanks|thank\ you|sorry|please\ review|regressed\ in|regression\ introduced|test\ that|tested|preparation\ for)\b
-        | (?:related|inspired|according\ to|as\ discussed|for\ more\ information|see\ .{0,40}\ details|this\ commit\ adds\ a\ test.*)\W*$
+        | (?:related|inspired|according\ to|as\ discussed|for\ more\ info\w*|see\ .{0,40}\ details|this\ commit\ adds\ a\ test.*)\W*$
         | (?:fix(?:es|ed)?|updates?|clean\ ?up|refactor|format(?:ting)?|tidy|oops|minor\ \w+|more|done)\W*$ | update\ \S+\.\w+$
         | (?:(?:also|and|i|we)\ )*(?:add|updat|fix|remov|improv|includ|writ|extend|adjust|mov|more|cover|new)\w*\ (?:\S+\ ){0,3}
           (?:tests?|test\ ?cases?|specs|coverage|docs?|documentation|docstrings?|readme|change\ ?log|changes|changeset|history|news|benchmarks?)

@@ -15,6 +15,7 @@ use crate::task::languages::syntax::{CallersDependOn, Syntax};
 
 /// Documentation that gains fewer words than this was only corrected.
 const NEW_DOCUMENTATION: usize = 5;
+const MAX_DOCUMENTATION_LINES: usize = 25;
 
 /// The group is a parameter's name.
 static PARAMETER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[(,] ?(\w+)\b"));
@@ -79,18 +80,24 @@ pub fn needed_in(file: &File, used: &Names, new: &Names, invented: &Names) -> Ve
             CallersDependOn::ParameterNames => !parameters.is_disjoint(used),
             CallersDependOn::FunctionName => false,
         };
-        let is_news = old.iter().all(|old| old.documentation != found.documentation);
-        let documentation = if is_news && !found.is_private { &found.documentation } else { "" };
         is_needed.then(|| Signature {
             code: [&*found.derives, &found.signature, &members.unwrap_or_default()]
                 .join(" ")
                 .trim()
                 .to_owned(),
             scope: found.scope.clone(),
-            documentation: clean(documentation),
+            documentation: new_documentation(found, &old),
         })
     };
     found.iter().filter_map(signature).collect()
+}
+
+/// The paragraphs that the agent cannot read in its tree. Those of a private definition would
+/// explain the fix.
+fn new_documentation(found: &Definition, old: &[Definition]) -> String {
+    let is_new = |text: &&str| old.iter().all(|old| !old.documentation.contains(text));
+    let paragraphs = found.documentation.split("\n\n").filter(is_new).filter(|_| !found.is_private);
+    clean(&Vec::from_iter(paragraphs.flat_map(str::lines).take(MAX_DOCUMENTATION_LINES)).join("\n"))
 }
 
 fn is_untyped(syntax: &Syntax) -> bool {

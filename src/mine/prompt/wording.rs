@@ -14,12 +14,17 @@ use crate::model::pattern;
 
 /// Further expected texts that come from the same string of the fix teach nothing new.
 const EXAMPLES_OF_EACH: usize = 3;
+/// How many expected errors are given though no new string of the fix explains them.
+const MAX_OLD_MESSAGES: usize = 8;
 /// Of a longer expected text, only the lines that hold new wording are given.
 const WHOLE_BELOW: usize = 400;
 
 /// Where a format string takes a value.
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[$#]?\{[^{}\s]*\}|%(?:\(\w+\))?[-+#\d.]*[a-z]"));
+
+/// Where a string goes on in the next line.
+static CONTINUATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\\n\s*"));
 
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\[nrtbsdw]"));
 
@@ -29,6 +34,13 @@ static CHECKS_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?xim) ^.*(?: match\s*= | Regexp?\( | RaisesMessage | throw(?:s|Error)?\( | rejects | raise_error | expected\s*=\s*\x22
         | ErrorContains | EqualError | \.Error\(\) | str\(e | \.(?:get)?message | stderr | err\w*(?:\(\))?\.to_string\(\)
         | \ in\ \S*(?:out|err|log|msg|text|warn) ) .* (?:\n\s*[rf]?[\x22'/].*)*",
+    )
+});
+
+/// The part of a line that says what an error's message must be.
+static ERROR_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?:match ?=|Regexp?\(|RaisesMessage\(|toThrow(?:Error)?\(|\.throw\(|expected = )\s*(?:[\w.]+, )?[rf]?["'/].*"#,
     )
 });
 
@@ -106,6 +118,9 @@ pub fn expected_by_tests(change: &Change) -> Vec<String> {
         _ => text.lines().collect(),
     });
 
+    // The fix may raise a message that some file had before, or one that is not the project's.
+    let errors = ERROR_MESSAGE.find_iter(&added).filter_map(|call| strings(call.as_str()).next());
+    let errors: Vec<&str> = errors.take(MAX_OLD_MESSAGES).collect();
     let (mut expected, mut examples) = (Vec::<String>::new(), vec![0; written.len()]);
     for text in pieces.filter(|text| text.len() >= 3 && !aside.contains(text)) {
         let is_message = messages.iter().any(|it| it == text);
@@ -115,7 +130,7 @@ pub fn expected_by_tests(change: &Change) -> Vec<String> {
             continue;
         }
         let words = words(text);
-        let mut is_needed = false;
+        let mut is_needed = errors.contains(&text);
         for (source, count) in written.iter().zip(&mut examples) {
             if *count < EXAMPLES_OF_EACH && source.gives(text, &words, is_message) {
                 // A piece of a message is no example of the other pieces.
@@ -136,7 +151,7 @@ fn added_strings(edit: &Edit) -> Vec<String> {
     }
     let mut new = joined_strings(&edit.after);
     new.retain(|text| old.get_mut(text).filter(|left| **left > 0).map(|left| *left -= 1).is_none());
-    new
+    new.iter().map(|text| CONTINUATION.replace_all(text, "").into_owned()).collect()
 }
 
 /// The words of a message. A placeholder becomes a word that matches no real one.
@@ -174,6 +189,7 @@ mod tests {
             ("raise E(f'no {a} or query')", r"raises(E, match=r'.*\bquery\b')", r".*\bquery\b"),
             ("raise E('Unknown colour')", "raises(E, match='Unknown')", "Unknown"),
             ("raise E(f'{a} is in {b}')", "assert str(e) == (\n'x is in '\n'y')", "x is in y"),
+            ("raise E(old)", "raises(E, match='Unknown colour')", "Unknown colour"),
             ("return f'<Job {n}>'", "assert repr(job('an input')) == '<Job 1>'", "<Job 1>"),
             ("return 'Total: ' + n", "assert out == \"\"\"a\nTotal: 3\"\"\"", "a\nTotal: 3"),
         ];

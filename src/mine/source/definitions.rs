@@ -12,6 +12,13 @@ use crate::model::pattern;
 use crate::task::languages::syntax::Syntax;
 use crate::task::languages::{self, Language, alternatives};
 
+/// The words that start a definition which holds others.
+const TYPES: [&str; 9] =
+    ["class", "struct", "enum", "interface", "trait", "impl", "type", "record", "object"];
+
+/// Tags with which documentation keeps a definition from users.
+const PRIVATE_TAGS: [&str; 4] = ["@private", "@api private", "@internal", ":meta private:"];
+
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     let modifier = alternatives(languages::all(|language| language.syntax.modifiers));
     let definition = alternatives(languages::all(|language| language.syntax.definitions));
@@ -79,7 +86,8 @@ pub fn definitions_in(path: &Path, source: &str) -> Vec<Definition> {
         let documentation = (syntax.documentation)(&lines[..at], &lines[at + length..]);
         let is_private = !name.is_empty()
             && !scope.as_deref().is_some_and(shares_its_visibility)
-            && (syntax.is_private)(name, &signature);
+            && ((syntax.is_private)(name, &signature)
+                || documentation.iter().any(|line| PRIVATE_TAGS.contains(line)));
         let span = at..outline.end_of(at);
         found.push(Definition {
             derives: derives(&lines[..at]).to_owned(),
@@ -102,10 +110,11 @@ fn derives<'a>(above: &[&'a str]) -> &'a str {
 }
 
 fn is_function(signature: &str) -> bool {
-    let words = signature.split(|c: char| !c.is_alphanumeric());
+    let mut words = signature.split(|c: char| !c.is_alphanumeric()).take(5);
     let keywords = || languages::all(|language| language.syntax.function_keywords);
-    words.take(5).any(|word| keywords().any(|keyword| *keyword == word))
-        || signature.ends_with("=>")
+    // A method may have no keyword at all.
+    let is_method = signature.contains('(') && !words.clone().any(|word| TYPES.contains(&word));
+    is_method || signature.ends_with("=>") || words.any(|word| keywords().any(|it| *it == word))
 }
 
 /// The text up to where the body starts, and the number of lines that it spans.
@@ -136,8 +145,7 @@ fn summary(documentation: &[&str]) -> String {
     let ends = |line: &&&str| {
         ["# ", "```", ">>>", ".. ", "@example", "Example"].iter().any(|mark| line.starts_with(mark))
     };
-    let lines: Vec<&str> =
-        documentation.iter().take_while(|line| !ends(line)).take(25).copied().collect();
+    let lines: Vec<&str> = documentation.iter().take_while(|line| !ends(line)).copied().collect();
     lines.join("\n").trim().to_owned()
 }
 
