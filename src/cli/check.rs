@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::flags::BackendName;
+use super::flags::{BackendName, OnlyFlag, SuiteFlag};
 use super::suite_file;
 use crate::model::plan::{Backend, DEFAULT_TIMEOUT_S};
 use crate::model::{Exit, Reporter, Result, in_parallel, text};
@@ -20,9 +20,10 @@ use crate::task::validate::{TaskReport, TaskStatus};
 /// solution.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The suite file
-    #[arg(long, value_name = "FILE")]
-    tasks: PathBuf,
+    #[command(flatten)]
+    suite: SuiteFlag,
+    #[command(flatten)]
+    only: OnlyFlag,
     /// Print a list of {task, status, detail}
     #[arg(long)]
     json: bool,
@@ -48,7 +49,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
-    let selection = suite_file::for_tasks(&args.tasks, args.include_expensive, reporter)?;
+    let (path, only) = (args.suite.path()?, args.only.only);
+    let selection = suite_file::for_tasks(&path, only, args.include_expensive, reporter)?;
     let lock = args.pins.as_deref().map(Lock::read).transpose()?;
     super::stop_gracefully()?;
     let machine = Machine::open(args.workspace.map(Backend::from))?;

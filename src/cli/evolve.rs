@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::flags::{
-    CellFlags, OverrideFlags, PredecessorFlags, RuleFlags, SettingsFlags, results_folder,
+    CellFlags, OverrideFlags, PredecessorFlags, RuleFlags, SettingsFlags, SuiteFlag, results_folder,
 };
 use super::{suite_file, terminal};
 use crate::evolve::{self, EvolutionEnd, EvolutionRequest, apply};
@@ -18,18 +18,20 @@ const LEAST_RUNS: u32 = 3;
 
 /// Let an agent propose a better configuration, and test the proposal on tasks that it never saw
 ///
-/// Each generation has three steps. An agent writes a proposal. A sweep screens the proposal on the
+/// The suite's first arm is the one to improve. Each generation has three steps. An agent writes a proposal. A sweep screens the proposal on the
 /// training tasks. A second sweep confirms it on the held-out tasks. --max-total-usd and
 /// --max-runtime-seconds cover all generations together. To go on after a crash or a spent budget,
 /// repeat the command with the same --out.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The suite file. Its first arm is the one to improve
-    #[arg(long, value_name = "FILE")]
-    tasks: PathBuf,
+    #[command(flatten)]
+    suite: SuiteFlag,
     /// The folder to make, or to go on with [default: results/wfevolve-TIME]
     #[arg(long, value_name = "DIR", alias = "out-root")]
     out: Option<PathBuf>,
+    /// Run nothing. Print which tasks are held out, and what the evolution may cost and can show
+    #[arg(long)]
+    dry_run: bool,
     /// The most proposals to try. They share --alpha, so more proposals need more held-out tasks
     #[arg(long, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1000))]
@@ -68,7 +70,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
+    let is_dry = args.dry_run;
     let request = request(args, reporter)?;
+    if is_dry {
+        return super::print(evolve::dry_run(&request, reporter)?).map(|()| Exit::Done);
+    }
     super::stop_gracefully()?;
     let EvolutionEnd { history, promoted } = evolve::evolve(&request, reporter)?;
     super::print(history)?;
@@ -89,7 +95,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
 fn request(args: Args, reporter: &Reporter) -> Result<EvolutionRequest> {
     let overrides = Overrides::from(args.overrides);
     let selection =
-        suite_file::for_sweep(&args.tasks, &overrides, &args.predecessor.into(), reporter)?;
+        suite_file::for_sweep(&args.suite.path()?, &overrides, &args.predecessor.into(), reporter)?;
     let candidates = selection.candidates(true)?;
     let mut suite = selection.suite;
     suite.arms.retain(|arm| candidates.values().any(|incumbent| *incumbent == arm.name));

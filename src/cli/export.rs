@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::flags::{OnlyFlag, SuiteFlag};
 use super::suite_file;
 use crate::analysis::export::{self, RowFilter, harbor};
 use crate::model::plan::DEFAULT_TIMEOUT_S;
@@ -45,9 +46,10 @@ enum Format {
     },
     /// Write each task of a suite as a Harbor task
     Harbor {
-        /// The suite file
-        #[arg(long, value_name = "FILE")]
-        tasks: PathBuf,
+        #[command(flatten)]
+        suite: SuiteFlag,
+        #[command(flatten)]
+        only: OnlyFlag,
         /// A new or empty folder
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
@@ -109,13 +111,14 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
             ));
         }
         Format::Harbor {
-            tasks,
+            suite,
+            only,
             out,
             include_expensive,
             settings: HarborFlags { image, timeout },
         } => {
             super::stop_gracefully()?;
-            let selection = suite_file::for_tasks(&tasks, include_expensive, reporter)?;
+            let selection = suite_file::for_tasks(&suite.path()?, only.only, include_expensive, reporter)?;
             let written =
                 harbor::write(&selection, &harbor::Settings { image, timeout }, &out, reporter)?;
             reporter.status(format!("Wrote {} to {}.", counted(written, "task"), out.display()));

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::flags::SUITE_FOLDER;
 use crate::agent::Agent;
 use crate::mine::{SUITE_FILE, Starter};
 use crate::model::text::printable;
@@ -17,7 +18,7 @@ use crate::sys::git::Repo;
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder for the suite
-    #[arg(long, value_name = "DIR", default_value = "wfbench")]
+    #[arg(long, value_name = "DIR", default_value = SUITE_FOLDER)]
     out: PathBuf,
 }
 

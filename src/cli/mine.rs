@@ -1,11 +1,12 @@
 //! `wfbench mine`.
 
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::flags::SUITE_FOLDER;
 use crate::mine::{self, Options, UserCommands};
 use crate::model::{Exit, RelPath, Reporter, Result};
 use crate::suite::pinned_model;
@@ -19,11 +20,12 @@ use crate::suite::pinned_model;
 #[derive(clap::Args)]
 pub struct Args {
     /// The git repository
+    #[arg(default_value = ".")]
     repo: PathBuf,
 
-    /// The folder for the suite, its oracles and its solutions
+    /// The folder for the suite, its oracles and its solutions [default: REPO/wfbench]
     #[arg(long, value_name = "DIR")]
-    out: PathBuf,
+    out: Option<PathBuf>,
 
     #[command(flatten)]
     commands: CommandFlags,
@@ -109,13 +111,17 @@ fn date(text: &str) -> Result<Timestamp, &'static str> {
     text.parse().or_else(midnight).map_err(|_| "write it as 2025-01-31, or as 2025-01-31T12:00Z")
 }
 
+fn folder_in(repo: &Path) -> PathBuf {
+    repo.strip_prefix(".").unwrap_or(repo).join(SUITE_FOLDER)
+}
+
 pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     super::stop_gracefully()?;
     let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
     let model = args.describe_with.map(|model| pinned_model(&model)).transpose();
     let options = Options {
+        out: args.out.unwrap_or_else(|| folder_in(&args.repo)),
         repo: args.repo,
-        out: args.out,
         rev: args.rev,
         commands: args.commands.into(),
         limit: args.limit.get(),

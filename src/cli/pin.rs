@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::flags::SuiteFlag;
 use super::suite_file::every_task;
 use crate::model::{Error, Exit, Reporter, Result};
 use crate::sys::cache::Cache;
@@ -12,16 +13,15 @@ use crate::task::inputs::{CaptureOptions, Inputs};
 /// Write a lock that records each task's commit and definition, for `run --pins`
 #[derive(clap::Args)]
 pub struct Args {
-    /// The suite file
-    #[arg(long, value_name = "FILE")]
-    tasks: PathBuf,
+    #[command(flatten)]
+    suite: SuiteFlag,
     /// The lock to write
     #[arg(long, value_name = "LOCK")]
     out: PathBuf,
 }
 
 pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
-    let mut suite = every_task(&args.tasks, reporter)?;
+    let mut suite = every_task(&args.suite.path()?, reporter)?;
     // A lock binds tasks alone.
     suite.arms.clear();
     let options = CaptureOptions { hide: vec![args.out.clone()], ..CaptureOptions::default() };

@@ -3,18 +3,18 @@
 use std::path::PathBuf;
 
 use super::ending::conclude;
+use super::flags::SuiteFlag;
 use super::suite_file::every_task;
 use crate::model::{Exit, Reporter, Result};
 use crate::sweep;
 
-/// Grade a sweep's saved patches again with corrected oracles. This calls no model
+/// Grade a sweep's saved patches again with a suite's corrected oracles. This calls no model
 #[derive(clap::Args)]
 pub struct Args {
     /// The sweep folder, which is left as it is
     dir: PathBuf,
-    /// The suite with the corrected oracles
-    #[arg(long, value_name = "FILE")]
-    tasks: PathBuf,
+    #[command(flatten)]
+    suite: SuiteFlag,
     /// The sweep folder to make
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
-    let suite = every_task(&args.tasks, reporter)?;
+    let suite = every_task(&args.suite.path()?, reporter)?;
     super::stop_gracefully()?;
     conclude(
         &sweep::regrade(&args.dir, &suite, &args.out, args.workers.into(), reporter)?,

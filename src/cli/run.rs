@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::ending::conclude;
 use super::flags::{
-    CellFlags, OverrideFlags, PredecessorFlags, RuleFlags, SettingsFlags, results_folder,
+    CellFlags, OverrideFlags, PredecessorFlags, RuleFlags, SettingsFlags, SuiteFlag, results_folder,
 };
 use super::{suite_file, terminal};
 use crate::model::rule::Rule;
@@ -17,9 +17,8 @@ use crate::task::inputs::binding::Lock;
 /// Run every task under every arm, in sandboxes, and grade each run with hidden tests
 #[derive(clap::Args)]
 pub struct Args {
-    /// The suite file
-    #[arg(long, value_name = "FILE")]
-    tasks: PathBuf,
+    #[command(flatten)]
+    suite: SuiteFlag,
     /// The sweep folder to make [default: results/wfbench-TIME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -76,7 +75,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
 fn request(args: Args, reporter: &Reporter) -> Result<Request> {
     let overrides = Overrides::from(args.overrides);
     let selection =
-        suite_file::for_sweep(&args.tasks, &overrides, &args.predecessor.into(), reporter)?;
+        suite_file::for_sweep(&args.suite.path()?, &overrides, &args.predecessor.into(), reporter)?;
     let candidates = selection.candidates(args.candidate_overlay.is_some())?;
     let Selection { suite, skipped, timeout_s, .. } = selection;
     let rule = match &suite.arms[..] {
@@ -96,7 +95,12 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
             written_from: None,
         })
     });
-    if !skipped.is_empty() {
+    if !overrides.only.is_empty() && !skipped.is_empty() {
+        let (taken, all) = (suite.tasks.len(), suite.tasks.len() + skipped.len());
+        reporter.warn(format!(
+            "--only picked {taken} of the suite's {all} tasks, so the results say nothing of the others"
+        ));
+    } else if !skipped.is_empty() {
         let count = skipped.len();
         reporter.status(format!(
             "Leaving out expensive tasks: {count}. --include-expensive runs them."

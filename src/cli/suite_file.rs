@@ -16,14 +16,14 @@ pub fn for_sweep(
 }
 
 /// For a command that starts no agent, so an arm needs no model.
-pub fn for_tasks(path: &Path, include_expensive: bool, reporter: &Reporter) -> Result<Selection> {
-    let overrides = Overrides { include_expensive, ..Overrides::default() };
+pub fn for_tasks(path: &Path, only: Vec<String>, include_expensive: bool, reporter: &Reporter) -> Result<Selection> {
+    let overrides = Overrides { only, include_expensive, ..Overrides::default() };
     open(path, &overrides, Purpose::TasksOnly, &Options::default(), reporter)
 }
 
 /// The same with the expensive tasks too.
 pub fn every_task(path: &Path, reporter: &Reporter) -> Result<Suite> {
-    Ok(for_tasks(path, true, reporter)?.suite)
+    Ok(for_tasks(path, Vec::new(), true, reporter)?.suite)
 }
 
 fn open(

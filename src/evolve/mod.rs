@@ -6,6 +6,7 @@
 pub mod apply;
 mod brief;
 mod budget;
+mod dry_run;
 mod generations;
 mod history;
 mod install;
@@ -66,10 +67,19 @@ pub fn recorded_rule(dir: &Path) -> Result<Option<Rule>> {
     Ok(EvolutionPlan::read(dir)?.map(|plan| plan.rule))
 }
 
-/// An error means that this call spent nothing.
-pub fn evolve(request: &EvolutionRequest, reporter: &Reporter) -> Result<EvolutionEnd> {
-    let begun = EvolutionPlan::read(&request.out)?;
-    let held_out = match &begun {
+/// What `evolve` would do. It refuses what `evolve` would refuse before preparing a task.
+pub fn dry_run(request: &EvolutionRequest, reporter: &Reporter) -> Result<String> {
+    let evolution = checked(request, EvolutionPlan::read(&request.out)?.as_ref(), reporter)?;
+    evolution.require_enough_tasks()?;
+    evolution.dry_run()
+}
+
+fn checked<'a>(
+    request: &'a EvolutionRequest,
+    begun: Option<&EvolutionPlan>,
+    reporter: &'a Reporter,
+) -> Result<Evolution<'a>> {
+    let held_out = match begun {
         _ if !request.held_out.is_empty() => split::named(&request.suite.tasks, &request.held_out)?,
         Some(begun) => begun.held_out.clone(),
         None => split::newest_half(&request.suite.tasks)?,
@@ -80,9 +90,17 @@ pub fn evolve(request: &EvolutionRequest, reporter: &Reporter) -> Result<Evoluti
         reporter.warn("`thresholds` makes no test for noise, so a promotion may be luck");
     }
     let evolution = Evolution::new(request, plan, reporter)?;
-    evolution.require_installable_configuration()?;
+    evolution.require_installable_configuration().map(|()| evolution)
+}
+
+/// An error means that this call spent nothing.
+pub fn evolve(request: &EvolutionRequest, reporter: &Reporter) -> Result<EvolutionEnd> {
+    let begun = EvolutionPlan::read(&request.out)?;
+    let evolution = checked(request, begun.as_ref(), reporter)?;
     if begun.is_none() {
+        // Validation may take an hour, so the tasks are counted before that too.
         evolution.require_enough_tasks()?;
+        evolution.require_enough_fair_tasks()?;
     }
     let is_new = !request.out.exists();
     let _lock = evolution.plan.open(&request.out)?;

@@ -9,6 +9,7 @@ use super::plan::EvolutionPlan;
 use super::{Evolution, EvolutionRequest};
 use crate::gateway::Prices;
 use crate::model::{Reporter, Result};
+use crate::results::sweep_dir;
 use crate::sweep::{self, Request};
 use crate::sys::cache::Cache;
 use crate::sys::disk;
@@ -67,27 +68,33 @@ impl<'a> Evolution<'a> {
         })
     }
 
-    /// Refuses an evolution that has too few fair tasks. The held-out tasks first run after a
-    /// proposal and its screening are paid for, so they are validated now. The tasks are also
-    /// counted before that, because validation may take an hour.
     pub(super) fn require_enough_tasks(&self) -> Result<()> {
         let runs = self.request.suite.settings.runs;
-        self.plan.require_enough_tasks(self.training.len(), self.held_out.len(), runs)?;
-        let everything = Request {
-            others: self.request.skipped.clone(),
-            rule: Some(self.plan.rule.clone()),
-            settings: self.request.settings.clone(),
-            ..self.sweep_request(self.request.suite.clone(), self.request.out.clone())
-        };
-        let fair = sweep::fair_tasks(&everything, self.reporter)?;
+        self.plan.require_enough_tasks(self.training.len(), self.held_out.len(), runs)
+    }
+
+    /// The held-out tasks first run after a proposal and its screening are paid for, so they are
+    /// validated now.
+    pub(super) fn require_enough_fair_tasks(&self) -> Result<()> {
+        let runs = self.request.suite.settings.runs;
+        let fair = sweep::fair_tasks(&self.on_all_tasks(), self.reporter)?;
         let held_out = fair.iter().filter(|id| self.plan.held_out.contains(id)).count();
         self.plan.require_enough_tasks(fair.len() - held_out, held_out, runs)
     }
 
+    pub(super) fn on_all_tasks(&self) -> Request {
+        Request {
+            others: self.request.skipped.clone(),
+            rule: Some(self.plan.rule.clone()),
+            settings: self.request.settings.clone(),
+            ..self.sweep_request(self.request.suite.clone(), self.request.out.clone())
+        }
+    }
+
     pub(super) fn write_pins(&self) -> Result<()> {
-        // Without this file, `config_from: worktree` would mistake the overlays for configuration
-        // when the folder is inside a repository.
-        disk::write_atomically(&self.request.out.join(".gitignore"), b"*\n")?;
+        // Otherwise `config_from: worktree` would mistake the overlays for configuration when the
+        // folder is inside a repository.
+        sweep_dir::keep_out_of_git(&self.request.out)?;
         disk::write_atomically(&self.pins.path, self.pins.to_json().as_bytes())
     }
 }

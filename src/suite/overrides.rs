@@ -7,6 +7,8 @@ pub const MAX_RUNS: u32 = 100_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
+    /// Globs for the ids of the tasks to run. If there are none, all run.
+    pub only: Vec<String>,
     /// The arms to run, in order. If there are none, all run.
     pub arms: Vec<String>,
     pub runs: Option<u32>,

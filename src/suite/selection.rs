@@ -1,8 +1,11 @@
 //! A suite, cut down to the arms and tasks that the flags select.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use globset::Glob;
 
 use super::{Document, Overrides, Purpose, Suite, Task, arm_names, bad_flag, read};
+use super::suggest;
 use crate::model::plan::DEFAULT_TIMEOUT_S;
 use crate::model::{Name, Reporter, Result};
 
@@ -11,7 +14,7 @@ pub type Candidates = BTreeMap<Name, Name>;
 
 pub struct Selection {
     pub suite: Suite,
-    /// The expensive tasks that were left out.
+    /// The tasks that were left out: the expensive ones, and those that `--only` does not name.
     pub skipped: Vec<Task>,
     /// The default for `--timeout`.
     pub timeout_s: u64,
@@ -48,7 +51,7 @@ impl Selection {
         let mut suite = read(&overrides)?;
         suite.arms = overrides.split_for_compare(suite.arms, reporter)?;
         Ok(Self {
-            skipped: skip_expensive(&mut suite, overrides.include_expensive)?,
+            skipped: skip(&mut suite, &overrides)?,
             requested: requested
                 .iter()
                 .map(|name| candidate(name, &suite))
@@ -78,14 +81,47 @@ impl Selection {
     }
 }
 
-fn skip_expensive(suite: &mut Suite, include: bool) -> Result<Vec<Task>> {
-    let skipped = suite.tasks.extract_if(.., |task| task.expensive && !include).collect();
+fn skip(suite: &mut Suite, flags: &Overrides) -> Result<Vec<Task>> {
+    let is_too_dear = |task: &Task| task.expensive && !flags.include_expensive;
+    let mut named = BTreeSet::new();
+    for glob in &flags.only {
+        let matched = matching(glob, &suite.tasks)?;
+        if matched.iter().all(|task| is_too_dear(task)) {
+            let message = format!("--only: {glob:?} matches only tasks marked `expensive`");
+            return Err(bad_flag(message, "pass --include-expensive to run them"));
+        }
+        named.extend(matched.into_iter().map(|task| task.id.clone()));
+    }
+    let is_skipped = |task: &mut Task| is_too_dear(task) || !(named.is_empty() || named.contains(&task.id));
+    let skipped = suite.tasks.extract_if(.., is_skipped).collect();
     if suite.tasks.is_empty() {
         let message =
             format!("{}: every task is marked `expensive`", suite.settings.path.display());
         return Err(bad_flag(message, "pass --include-expensive to run them"));
     }
     Ok(skipped)
+}
+
+/// Never empty. No id has a comma, so a glob may be a list with commas, as `--arms` may.
+fn matching<'a>(globs: &str, tasks: &'a [Task]) -> Result<Vec<&'a Task>> {
+    let parts = if globs.contains('{') { vec![globs] } else { globs.split(',').collect() };
+    let mut all = Vec::new();
+    for part in parts {
+        let glob = Glob::new(part.trim())
+            .map_err(|why| bad_flag(format!("--only: {why}"), "write a glob such as 'fix-*'"))?
+            .compile_matcher();
+        let matched = Vec::from_iter(tasks.iter().filter(|task| glob.is_match(&*task.id)));
+        if matched.is_empty() {
+            let ids = Vec::from_iter(tasks.iter().map(|task| &*task.id));
+            let hint = match suggest::closest(part, &ids) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => format!("give ids such as `{}`, and put quotes around a `*`", ids[0]),
+            };
+            return Err(bad_flag(format!("--only: no task's id matches {part:?}"), hint));
+        }
+        all.extend(matched);
+    }
+    Ok(all)
 }
 
 /// A candidate's name and its incumbent's. The incumbent of `candidate_X` is the arm `X`, and the

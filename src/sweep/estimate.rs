@@ -2,15 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Request;
 use crate::agent;
 use crate::analysis::averages::{checked_mean, mean};
 use crate::analysis::metering::is_metered;
 use crate::gateway::Prices;
 use crate::model::plan::{CellLimits, Settings};
 use crate::model::row::{ErrorKind, Row};
-use crate::model::{Digest, Error, Result};
+use crate::model::{Digest, Error, Reporter, Result};
 use crate::sys::cache::Cache;
 use crate::task::inputs::{ArmInputs, Inputs, TaskInputs};
+
+pub const NO_ESTIMATE: &str =
+    "Estimate: none. No earlier sweep on this machine measured a cost for these tasks and models.";
+
+/// The mean cost of one of the request's cells, if earlier sweeps show it.
+pub fn cell_usd(request: &Request, reporter: &Reporter) -> Result<Option<f64>> {
+    let cache = Cache::open()?;
+    Ok(checked_mean(&known_costs(&cache, &request.capture(&cache, reporter)?)))
+}
 
 /// A cap that the user asked for cannot be held for a model that has no price.
 pub(super) fn require_prices(
@@ -65,8 +75,7 @@ fn known_costs(cache: &Cache, inputs: &Inputs) -> Vec<f64> {
 pub(super) fn describe(cache: &Cache, inputs: &Inputs, reused: usize) -> (Option<f64>, String) {
     let costs = known_costs(cache, inputs);
     let Some(mean) = checked_mean(&costs) else {
-        let none = "Estimate: none. No earlier sweep on this machine measured a cost for these tasks and models.";
-        return (None, none.into());
+        return (None, NO_ESTIMATE.into());
     };
     let pairs = inputs.tasks.len() * inputs.arms.len();
     let total = mean * (pairs * inputs.settings.runs as usize).saturating_sub(reused) as f64;

@@ -36,6 +36,7 @@ use crate::model::{Error, Exit, Reporter, Result, codes};
 use crate::results::sweep_dir::{Record, Sweep, Writer};
 pub use consent::{Consent, keep_detours};
 pub use dry_run::dry_run;
+pub use estimate::{NO_ESTIMATE, cell_usd};
 pub use executor::node;
 pub use overlay::planned_overlay;
 pub use regrade::regrade;

@@ -6,7 +6,7 @@ use super::{Request, estimate, planning, reuse};
 use crate::analysis::verdict::Outlook;
 use crate::model::Result;
 use crate::model::text::counted;
-use crate::results::sweep_dir::Sweep;
+use crate::results::sweep_dir::{StoredInputs, Sweep};
 use crate::sys::cache::Cache;
 use crate::task::grade;
 use crate::task::inputs::{ArmInputs, Inputs};
@@ -14,7 +14,7 @@ use crate::task::inputs::{ArmInputs, Inputs};
 /// The number of cells that the sweep would take over. `None` without `--reuse-results`.
 pub(super) fn reused(request: &Request, inputs: &Inputs) -> Result<Option<usize>> {
     let earlier = request.reuse.as_deref().map(reuse::open).transpose()?;
-    Ok(earlier.map(|earlier| reusable(request, inputs, &earlier)))
+    earlier.map(|earlier| reusable(request, inputs, &earlier)).transpose()
 }
 
 pub(super) fn lines(
@@ -48,9 +48,14 @@ pub(super) fn lines(
 
 /// The cells that `earlier` has rows for. A dry run starts no agent and no toolchain, so it takes
 /// their versions to be the earlier ones.
-fn reusable(request: &Request, inputs: &Inputs, earlier: &Sweep) -> usize {
-    if (earlier.plan.limits, earlier.plan.grading_rules) != (request.limits, grade::RULES) {
-        return 0;
+fn reusable(request: &Request, inputs: &Inputs, earlier: &Sweep) -> Result<usize> {
+    let stored = StoredInputs::read(&earlier.dir, &earlier.plan)?;
+    let (then, now) = (&stored.suite.settings, &inputs.settings);
+    if (earlier.plan.limits, earlier.plan.grading_rules) != (request.limits, grade::RULES)
+        || (then.limits, &then.prices) != (now.limits, &now.prices)
+        || !stored.has_sandbox_of(now)
+    {
+        return Ok(0);
     }
     let mut wanted = HashMap::<_, usize>::new();
     for old in &earlier.plan.arms {
@@ -60,8 +65,9 @@ fn reusable(request: &Request, inputs: &Inputs, earlier: &Sweep) -> usize {
         };
         wanted.insert(Some(old.digest), inputs.arms.iter().filter(is_alike).count());
     }
+    let same_solution = inputs.tasks.iter().filter(|task| stored.has_solution_of(task));
     let bindings: HashMap<&str, _> =
-        inputs.tasks.iter().map(|task| (&**task.id(), task.binding().digest())).collect();
+        same_solution.map(|task| (&**task.id(), task.binding().digest())).collect();
     let mut offered = HashMap::<_, usize>::new();
     for row in earlier.rows.iter().filter(|row| reuse::is_usable(row, jiff::Timestamp::now())) {
         if row.run < inputs.settings.runs && row.binding_digest.as_ref() == bindings.get(&*row.task)
@@ -69,5 +75,6 @@ fn reusable(request: &Request, inputs: &Inputs, earlier: &Sweep) -> usize {
             *offered.entry((row.arm_digest, &row.task, row.run)).or_default() += 1;
         }
     }
-    offered.iter().map(|((arm, ..), &rows)| wanted.get(arm).map_or(0, |&arms| arms.min(rows))).sum()
+    let taken = offered.iter().map(|((arm, ..), &rows)| wanted.get(arm).map_or(0, |&arms| arms.min(rows)));
+    Ok(taken.sum())
 }

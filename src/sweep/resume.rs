@@ -9,7 +9,7 @@ use super::prepared::PreparedSweep;
 use super::validation::Validations;
 use super::{Ended, addresses, close, dispatch, estimate, planning};
 use crate::model::cap::Cap;
-use crate::model::plan::{Settings, SweepStatus};
+use crate::model::plan::Settings;
 use crate::model::{Reporter, Result};
 use crate::results::sweep_dir::{self, StoredInputs, Writer};
 use crate::sandbox::workspace::Machine;
@@ -37,7 +37,7 @@ pub fn resume(
     }
     let before = settings.clone();
     change(&mut settings)?;
-    if is_whole && matches!(status, SweepStatus::Complete | SweepStatus::StoppedEarly { .. }) {
+    if is_whole && status.has_run_its_course() {
         reporter.status("This sweep has nothing left to run.");
         writer.resume(&settings)?;
         return close(&writer, Ok(status), reporter);

@@ -281,3 +281,13 @@ fn the_held_out_tasks_are_proven_before_a_proposal_is_paid_for() {
         assert!(!world.path("out").exists(), "{setup}");
     }
 }
+
+#[test]
+fn a_dry_run_gives_the_split_and_the_most_cells_and_writes_nothing() {
+    let world = world(OBEDIENT);
+    let outcome = evolve(&world, "exit 1", "--dry-run --runs 5 --generations 2").exits(0);
+    let outcome = outcome.says("At most 70 cells in 2 generations").says("At most: $100");
+    outcome.says("Held-out tasks:\n  unseen-1\n  unseen-2").says("What a confirmation can show");
+    evolve(&world, "exit 1", "--dry-run --runs 1").exits(2).says("could not promote");
+    assert!(!world.path("out").exists());
+}

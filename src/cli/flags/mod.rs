@@ -6,6 +6,7 @@ mod overrides;
 mod predecessor;
 mod rule;
 mod settings;
+mod tasks;
 
 use std::path::PathBuf;
 
@@ -14,6 +15,7 @@ pub use overrides::OverrideFlags;
 pub use predecessor::PredecessorFlags;
 pub use rule::RuleFlags;
 pub use settings::SettingsFlags;
+pub use tasks::{OnlyFlag, SUITE_FOLDER, SuiteFlag};
 
 /// The default for `--out`. Its random end keeps apart the runs that start in the same second.
 pub fn results_folder(prefix: &str) -> PathBuf {

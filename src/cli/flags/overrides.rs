@@ -1,9 +1,13 @@
 //! The flags that override a suite file.
 
+use super::OnlyFlag;
 use crate::suite::{MAX_RUNS, Overrides};
 
 #[derive(Clone, clap::Args)]
 pub struct OverrideFlags {
+    #[command(flatten)]
+    only: OnlyFlag,
+
     /// Run only these arms, in this order. The others are compared with the first
     #[arg(long, value_name = "ARM", num_args = 1.., value_delimiter = ',')]
     arms: Vec<String>,
@@ -35,8 +39,8 @@ pub struct OverrideFlags {
 
 impl From<OverrideFlags> for Overrides {
     fn from(flags: OverrideFlags) -> Self {
-        let OverrideFlags { arms, runs, model, effort, base_url, include_expensive, compare } =
+        let OverrideFlags { only, arms, runs, model, effort, base_url, include_expensive, compare } =
             flags;
-        Self { arms, runs, model, effort, base_url, include_expensive, compare }
+        Self { only: only.only, arms, runs, model, effort, base_url, include_expensive, compare }
     }
 }

@@ -135,6 +135,18 @@ impl StoredInputs {
         arms.map(|(arm, listing)| listing.load(arm.clone(), &self.content)).collect()
     }
 
+    /// Whether `settings` give the sandboxes what this sweep's did, apart from secrets.
+    pub fn has_sandbox_of(&self, settings: &SuiteSettings) -> bool {
+        let bare = Suite { settings: settings.clone(), arms: Vec::new(), tasks: Vec::new() };
+        withheld::withhold_secrets(&bare).settings.sandbox == self.suite.settings.sandbox
+    }
+
+    pub fn has_solution_of(&self, task: &TaskInputs) -> bool {
+        let mut stored = self.suite.tasks.iter().zip(&self.tasks);
+        let solution = task.solution.as_ref().map(Digest::of);
+        stored.any(|(own, listing)| own.id == *task.id() && listing.solution == solution)
+    }
+
     /// Gives `tasks` the hidden paths and the configurations that this sweep's agents ran with.
     pub fn keep_what_agents_met(&self, tasks: &mut [TaskInputs]) -> Result<()> {
         let ids = self.suite.tasks.iter().map(|task| &task.id);

@@ -23,6 +23,13 @@ use crate::sys::disk::write_atomically;
 const RESERVE: &str = ".reserve";
 const RESERVE_BYTES: usize = 64 << 10;
 
+const GITIGNORE: &str = ".gitignore";
+
+/// Results hold hidden tests and transcripts, which a `git add -A` must not pick up.
+pub fn keep_out_of_git(dir: &Path) -> Result<()> {
+    fs::write(dir.join(GITIGNORE), "*\n").cannot("write", dir.join(GITIGNORE))
+}
+
 pub struct Writer {
     dir: PathBuf,
     state: Mutex<State>,
@@ -57,7 +64,7 @@ impl Writer {
     /// Whether a run was killed in `dir` before it wrote a plan. That run has spent nothing.
     fn was_killed_before_plan(dir: &Path) -> bool {
         let ours =
-            [JOURNAL, RESULTS, RESERVE, "inputs", "results.jsonl.partial", "sweep.json.partial"];
+            [JOURNAL, RESULTS, RESERVE, GITIGNORE, "inputs", "results.jsonl.partial", "sweep.json.partial"];
         let only_ours = dir.read_dir().is_ok_and(|mut entries| {
             entries.all(|entry| {
                 entry.is_ok_and(|entry| ours.iter().any(|name| entry.file_name() == *name))
@@ -81,6 +88,7 @@ impl Writer {
         Self::check_unused(dir)?;
         writer.state().journal.set_len(0).cannot("write", dir.join(JOURNAL))?;
         crate::sys::disk::remove(&dir.join("inputs"))?;
+        keep_out_of_git(dir)?;
         let mut json = serde_json::to_vec_pretty(plan).expect("a plan is JSON");
         json.push(b'\n');
 
@@ -98,12 +106,7 @@ impl Writer {
     pub fn reopen(dir: &Path) -> Result<Self> {
         let writer = Self::lock(dir, false)?;
         let history = History::read(dir)?;
-        let plan = fs::read(dir.join(PLAN)).cannot("read", dir.join(PLAN))?;
-        if history.plan != Some(Digest::of(plan)) {
-            let message = format!("{} was edited after the sweep began", dir.join(PLAN).display());
-            return Err(Error::new(&codes::FILE_DAMAGED, message)
-                .hint("restore the file, or start a new sweep"));
-        }
+        super::require_sealed_plan(dir, &history)?;
         let mut state = writer.state();
         state.journal.set_len(history.end.bytes).cannot("repair", dir.join(JOURNAL))?;
         state.history = history;
