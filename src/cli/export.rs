@@ -118,7 +118,8 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
             settings: HarborFlags { image, timeout },
         } => {
             super::stop_gracefully()?;
-            let selection = suite_file::for_tasks(&suite.path()?, only.only, include_expensive, reporter)?;
+            let selection =
+                suite_file::for_tasks(&suite.path()?, only.only, include_expensive, reporter)?;
             let written =
                 harbor::write(&selection, &harbor::Settings { image, timeout }, &out, reporter)?;
             reporter.status(format!("Wrote {} to {}.", counted(written, "task"), out.display()));

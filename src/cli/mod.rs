@@ -23,6 +23,7 @@ mod report;
 mod resume;
 mod run;
 mod schema;
+mod shell;
 mod show;
 mod suite_file;
 mod terminal;
@@ -61,6 +62,7 @@ enum Command {
     Resume(Box<resume::Args>),
     Report(Box<report::Args>),
     Show(Box<show::Args>),
+    Shell(Box<shell::Args>),
     Gate(Box<gate::Args>),
     Audit(Box<audit::Args>),
     Regrade(Box<regrade::Args>),
@@ -99,6 +101,7 @@ impl Command {
             Self::Run(args) => run::run(*args, reporter),
             Self::Resume(args) => resume::run(*args, reporter),
             Self::Report(args) => report::run(*args, reporter),
+            Self::Shell(args) => shell::run(*args, reporter),
             Self::Show(args) => show::run(*args, reporter),
             Self::Gate(args) => gate::run(*args, reporter),
             Self::Audit(args) => audit::run(*args),

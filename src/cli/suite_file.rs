@@ -16,7 +16,12 @@ pub fn for_sweep(
 }
 
 /// For a command that starts no agent, so an arm needs no model.
-pub fn for_tasks(path: &Path, only: Vec<String>, include_expensive: bool, reporter: &Reporter) -> Result<Selection> {
+pub fn for_tasks(
+    path: &Path,
+    only: Vec<String>,
+    include_expensive: bool,
+    reporter: &Reporter,
+) -> Result<Selection> {
     let overrides = Overrides { only, include_expensive, ..Overrides::default() };
     open(path, &overrides, Purpose::TasksOnly, &Options::default(), reporter)
 }

@@ -15,7 +15,8 @@ impl Evolution<'_> {
         let cells = |tasks: &[Task]| tasks.len() * pairs * runs as usize;
         let (screening, confirming) = (cells(&self.training), 2 * cells(&self.held_out));
         let most = screening + generations * (screening + confirming);
-        let ids = |tasks: &[Task]| String::from_iter(tasks.iter().map(|it| format!("\n  {}", it.id)));
+        let ids =
+            |tasks: &[Task]| String::from_iter(tasks.iter().map(|it| format!("\n  {}", it.id)));
         let proposer = &request.proposer;
         let model = proposer.model.iter().map(|model| format!(" with {model}"));
 
@@ -26,14 +27,19 @@ impl Evolution<'_> {
                 counted(generations, "generation"),
                 counted(runs, "run")
             ),
-            format!("  {} of the incumbent on the training tasks, once", counted(screening, "cell")),
+            format!(
+                "  {} of the incumbent on the training tasks, once",
+                counted(screening, "cell")
+            ),
             format!("  {} to screen each proposal", counted(screening, "cell")),
             format!("  {} to confirm each proposal that passes", counted(confirming, "cell")),
             format!("\nTraining tasks:{}", ids(&self.training)),
             format!("\nHeld-out tasks:{}", ids(&self.held_out)),
             format!("\nProposer: {}{}", agent::name(&proposer.agent), String::from_iter(model)),
             match request.settings.max_total_usd.usd() {
-                Some(cap) => format!("\nAt most: {}, plus the requests in flight at that cap", usd(cap)),
+                Some(cap) => {
+                    format!("\nAt most: {}, plus the requests in flight at that cap", usd(cap))
+                }
                 None => "\nAt most: unbounded; --max-total-usd caps the evolution".into(),
             },
         ];

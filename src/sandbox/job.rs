@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::WORKSPACE;
+use crate::model::as_base64;
 use crate::suite::Service;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +25,27 @@ pub struct Job {
     /// These are started, and must be ready, before `argv` runs.
     pub services: Vec<Service>,
     pub caps: Option<ResourceLimits>,
+    /// Set if a person works in the sandbox. `Input` messages then follow the job.
+    pub console: Option<Console>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Console {
+    Pipes,
+    Terminal(Window),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub rows: u16,
+    pub columns: u16,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Input {
+    Bytes(#[serde(with = "as_base64")] Arc<[u8]>),
+    Resize(Window),
+    End,
 }
 
 impl Job {

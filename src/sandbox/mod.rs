@@ -3,6 +3,7 @@
 //! The first process in a sandbox is this binary (`inside::init`). That process gets its job over a
 //! socket, so no secret appears on a command line. When the socket closes, the whole sandbox ends.
 
+mod console;
 mod guard;
 pub mod health;
 pub mod host;

@@ -118,6 +118,11 @@ impl Running {
             (Some(stdout.try_clone()), Some(stderr.try_clone()));
     }
 
+    /// For messages that follow the job.
+    pub(super) fn control(&self) -> Result<UnixStream> {
+        self.control.try_clone().cannot("connect to", "a sandbox")
+    }
+
     /// Waits until every process inside is dead. An error means that the command never started.
     pub fn wait(mut self, output_limit: u64, stop: StopCheck) -> Result<Finished> {
         let (mut started, mut ended_at) = (None::<Instant>, None);
@@ -144,7 +149,8 @@ impl Running {
                     text::size(output_limit)
                 )));
             }
-            if !open {
+            // Once a write has failed, `finish` gives the error.
+            if !open || matches!(self.stdout.spool, Some(Err(_))) {
                 break ended;
             }
             if let (None, Some(started)) = (ended, started)

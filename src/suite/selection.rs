@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use globset::Glob;
 
-use super::{Document, Overrides, Purpose, Suite, Task, arm_names, bad_flag, read};
 use super::suggest;
+use super::{Document, Overrides, Purpose, Suite, Task, arm_names, bad_flag, read};
 use crate::model::plan::DEFAULT_TIMEOUT_S;
 use crate::model::{Name, Reporter, Result};
 
@@ -92,7 +92,8 @@ fn skip(suite: &mut Suite, flags: &Overrides) -> Result<Vec<Task>> {
         }
         named.extend(matched.into_iter().map(|task| task.id.clone()));
     }
-    let is_skipped = |task: &mut Task| is_too_dear(task) || !(named.is_empty() || named.contains(&task.id));
+    let is_skipped =
+        |task: &mut Task| is_too_dear(task) || !(named.is_empty() || named.contains(&task.id));
     let skipped = suite.tasks.extract_if(.., is_skipped).collect();
     if suite.tasks.is_empty() {
         let message =

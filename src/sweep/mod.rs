@@ -26,6 +26,7 @@ mod request;
 mod resume;
 mod reuse;
 mod schedule;
+mod shell;
 mod start;
 mod validation;
 mod workers;
@@ -42,6 +43,7 @@ pub use overlay::planned_overlay;
 pub use regrade::regrade;
 pub use request::Request;
 pub use resume::resume;
+pub use shell::{ShellRequest, shell};
 pub use start::{StartError, fair_tasks, start};
 
 /// A sweep that has run as far as it could, and has its reports.

@@ -75,6 +75,7 @@ fn reusable(request: &Request, inputs: &Inputs, earlier: &Sweep) -> Result<usize
             *offered.entry((row.arm_digest, &row.task, row.run)).or_default() += 1;
         }
     }
-    let taken = offered.iter().map(|((arm, ..), &rows)| wanted.get(arm).map_or(0, |&arms| arms.min(rows)));
+    let taken =
+        offered.iter().map(|((arm, ..), &rows)| wanted.get(arm).map_or(0, |&arms| arms.min(rows)));
     Ok(taken.sum())
 }

@@ -38,6 +38,7 @@ mod run;
 mod sandbox;
 mod scale;
 mod secrets;
+mod shell;
 mod slips;
 mod slurm;
 mod suite_files;

@@ -32,7 +32,8 @@ impl SuiteFlag {
         let here = std::env::current_dir().cannot("find", "the current folder")?;
         // A suite runs commands, so one from outside the repository is never taken unasked.
         let depth = here.ancestors().position(|folder| folder.join(".git").exists());
-        let mut places = (0..=depth.unwrap_or(0)).map(|up| Path::new(&"../".repeat(up)).join(&usual));
+        let mut places =
+            (0..=depth.unwrap_or(0)).map(|up| Path::new(&"../".repeat(up)).join(&usual));
         places.find(|path| path.exists()).ok_or_else(|| {
             let hint = "name a suite with --tasks, or write one with `wfbench mine`";
             bad_flag(format!("there is no {}", usual.display()), hint)

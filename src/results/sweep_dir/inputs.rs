@@ -160,6 +160,14 @@ impl StoredInputs {
         Ok(())
     }
 
+    /// Leaves only what this task's tree needs, so that no other task or arm can have drifted.
+    pub fn only_task(mut self, id: &str) -> Self {
+        let tasks = self.suite.tasks.into_iter().zip(self.tasks);
+        (self.suite.tasks, self.tasks) = tasks.filter(|(task, _)| *task.id == *id).unzip();
+        (self.suite.arms, self.arms) = (Vec::new(), Vec::new());
+        self
+    }
+
     /// The inputs, ready to run again. Fails if an input that the folder does not store has
     /// changed.
     ///

@@ -23,7 +23,7 @@ pub use inputs::StoredInputs;
 pub use journal::{History, IndexBuild, Record};
 pub use public::withhold_oracle;
 pub use withheld::is_withheld;
-pub use writer::Writer;
+pub use writer::{Writer, keep_out_of_git};
 
 const INPUTS: &str = "inputs/inputs.json";
 /// The limit for a file that is read whole. Real sweeps stay far below it.

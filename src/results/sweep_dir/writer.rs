@@ -63,8 +63,15 @@ impl Writer {
 
     /// Whether a run was killed in `dir` before it wrote a plan. That run has spent nothing.
     fn was_killed_before_plan(dir: &Path) -> bool {
-        let ours =
-            [JOURNAL, RESULTS, RESERVE, GITIGNORE, "inputs", "results.jsonl.partial", "sweep.json.partial"];
+        let ours = [
+            JOURNAL,
+            RESULTS,
+            RESERVE,
+            GITIGNORE,
+            "inputs",
+            "results.jsonl.partial",
+            "sweep.json.partial",
+        ];
         let only_ours = dir.read_dir().is_ok_and(|mut entries| {
             entries.all(|entry| {
                 entry.is_ok_and(|entry| ours.iter().any(|name| entry.file_name() == *name))

@@ -1,6 +1,6 @@
 //! A sandbox's first process. No other process inside can kill it. When it exits, they all die.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, ExitCode, Stdio};
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{DumpableBehavior, Pid, WaitOptions};
 
-use super::{caps, relay, renames};
+use super::{caps, console, relay, renames};
 use crate::sandbox::{Ending, InitMessage, Job};
 use crate::suite::Service;
 
@@ -48,8 +48,13 @@ fn run() -> io::Result<Ending> {
     let mut line = String::new();
     control.read_line(&mut line)?;
     let mut job: Job = serde_json::from_str(&line)?;
+    let (mut keyboard, line) = job.console.map(console::open).transpose()?.unzip();
     thread::spawn(move || {
-        let _ = control.read(&mut [0]);
+        for message in control.lines().map_while(Result::ok) {
+            if let (Some(keyboard), Ok(input)) = (&mut keyboard, serde_json::from_str(&message)) {
+                keyboard.take(input);
+            }
+        }
         std::process::exit(0)
     });
     if job.gateway {
@@ -79,14 +84,18 @@ fn run() -> io::Result<Ending> {
     if !job.stdin.is_empty() {
         command.stdin(Stdio::piped());
     }
+    let screen = line.map(|line| line.connect(&mut command)).transpose()?.flatten();
     let cannot_run =
         |error| io::Error::other(format!("cannot run {:?}: {error}", command_name(&job)));
     let mut child = command.spawn().map_err(cannot_run)?;
+    // The terminal's output ends only when this process has closed the command's end too.
+    drop(command);
     send(&InitMessage::Started)?;
     if let Some(stdin) = child.stdin.take() {
         let _ = feed.send((stdin, job.stdin));
     }
     let ending = reap_until(&child)?;
+    screen.into_iter().for_each(console::Screen::wait_for_last_output);
     Ok(job.caps.and_then(caps::exceeded).unwrap_or(ending))
 }
 

@@ -47,7 +47,7 @@ impl<'a> Grader<'a> {
     }
 
     /// `None` if the task has no `build`.
-    fn build(&self, Bench { workspace, home }: &Bench) -> Result<Option<Finished>> {
+    pub(super) fn build(&self, Bench { workspace, home }: &Bench) -> Result<Option<Finished>> {
         let run = |command: &String| workspace.run(&workspace.shell(home, command)?);
         self.task.definition.build.as_ref().map(run).transpose()
     }

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{ORACLE_FOLDER, OracleRun};
+use super::OracleRun;
+use super::hidden_files::ORACLE_FOLDER;
 use crate::model::pattern;
 use crate::task::runners::junit::TestStatus;
 use crate::task::runners::log;

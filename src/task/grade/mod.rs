@@ -8,6 +8,7 @@ mod baseline;
 mod build;
 pub mod failed_tests;
 mod failure;
+mod hidden_files;
 mod missing_runner;
 mod protect;
 mod quiet;
@@ -16,13 +17,14 @@ pub mod review;
 mod signs;
 mod started;
 pub mod test_paths;
+mod visit;
 
 use std::collections::BTreeMap;
 
-use crate::model::{Changes, Entry, Error, RelPath, Result, codes, random_hex, variables};
+use crate::model::{Changes, Error, RelPath, Result, codes, variables};
 use crate::sandbox::workspace::{Machine, Patch};
-use crate::sandbox::{self, Ending, Finished, Mount};
-use crate::suite::{Oracle, OraclePlace};
+use crate::sandbox::{Ending, Finished, Mount};
+use crate::suite::Oracle;
 use crate::sys::content::Content;
 use crate::sys::disk;
 use crate::sys::safe_fs::{Dir, FileLabel};
@@ -32,6 +34,7 @@ use crate::task::runners::log::{self, Log, Summary};
 pub use baseline::Baseline;
 use build::Bench;
 use failure::OracleFailure;
+use hidden_files::HiddenFiles;
 pub use missing_runner::MissingRunner;
 use protect::Graded;
 pub use protect::Protection;
@@ -42,8 +45,7 @@ use signs::Signs;
 /// sweep does not reuse cells that older rules graded.
 pub const RULES: u32 = 4;
 
-/// A valid identifier with no leading dot, because some runners skip or cannot import other names.
-const ORACLE_FOLDER: &str = "wfbench_oracle_";
+const ORACLE_ROOT: &str = "WFBENCH_ORACLE_ROOT";
 const EVIDENCE: &str = "/run/wfbench/evidence";
 
 #[derive(Clone, Copy)]
@@ -107,37 +109,19 @@ impl Grader<'_> {
         Graded { changes, ignored }: Graded,
     ) -> Result<OracleRun> {
         let bench = self.bench(&changes)?;
-        let name = format!("{ORACLE_FOLDER}{}", random_hex(16));
-        let folder =
-            (oracle.into == OraclePlace::Folder).then(|| RelPath::within(None, name.as_ref()));
-        let base = Dir::open(&self.task.snapshot.root, FileLabel::CACHED)?;
-        let place = |path: &RelPath| {
-            folder.as_ref().map_or_else(|| base.through_links(path), |folder| folder.concat(path))
-        };
-        let mut hidden: Changes =
-            files.iter().map(|(path, entry)| (place(path), entry.clone())).collect();
-        if let Some(folder) = folder.as_ref().filter(|_| files.is_empty()) {
-            hidden.insert(folder.child(".empty".as_ref()), Some(Entry::file("")));
-        }
-        // Tests that join the project may have to be compiled with it.
-        let are_built =
-            folder.is_none() && !files.is_empty() && self.task.definition.build.is_some();
-        if are_built {
-            bench.workspace.apply(&hidden)?;
-        }
-        let root = folder.map_or(sandbox::WORKSPACE.to_owned(), |folder| {
-            format!("{}/{folder}", sandbox::WORKSPACE)
-        });
+        let hidden = HiddenFiles::new(self.task, oracle, files)?;
+        hidden.place_before_build(&bench)?;
         let run = || {
             let workspace = &bench.workspace;
             workspace.apply(&oracle.junit.iter().map(|path| (path.clone(), None)).collect())?;
-            if are_built { bench.restore(&hidden) } else { workspace.apply(&hidden) }?;
-            self.run(&bench, &oracle.command, &Evidence::new(), Some(root))
+            hidden.place_after_build(&bench)?;
+            self.run(&bench, &oracle.command, &Evidence::new(), Some(hidden.root.clone()))
         };
-        let finished = self.after_build(&bench, &changes, are_built, run)?;
+        let finished = self.after_build(&bench, &changes, hidden.are_built, run)?;
         let finished = self.check_services(finished, &changes)?;
 
-        let test_files = TestFiles { hidden: files, base: &base, folder: &name };
+        let base = Dir::open(&self.task.snapshot.root, FileLabel::CACHED)?;
+        let test_files = TestFiles { hidden: files, base: &base, folder: &hidden.folder };
         let report =
             oracle.junit.as_ref().map(|path| test_files.read_junit(&bench.workspace, path));
         let output = log::plain(&finished.stdout);
@@ -192,7 +176,7 @@ impl Grader<'_> {
     ) -> Result<Finished> {
         let mut spec = workspace.shell(home, command)?;
         spec.job.services = self.task.definition.services.clone();
-        spec.job.env.extend(oracle_root.map(|root| ("WFBENCH_ORACLE_ROOT".to_owned(), root)));
+        spec.job.env.extend(oracle_root.map(|root| (ORACLE_ROOT.to_owned(), root)));
         if !evidence.is_empty() {
             let folder = workspace.folder()?;
             for (variable, (name, content)) in evidence {

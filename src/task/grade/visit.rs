@@ -1,0 +1,49 @@
+//! A grading sandbox that a person works in.
+
+use super::build::Bench;
+use super::{Grader, HiddenFiles, ORACLE_ROOT};
+use crate::model::{Changes, Result, variables};
+use crate::sandbox::{Ending, Finished};
+use crate::suite::Oracle;
+
+/// A patched and built tree. Whatever is written to the tree is deleted on drop.
+pub struct Visit<'a> {
+    grader: Grader<'a>,
+    bench: Bench<'a>,
+    oracle_root: Option<String>,
+    /// A person may want to see why the build failed, so the visit goes on.
+    pub failed_build: Option<Finished>,
+}
+
+impl<'a> Grader<'a> {
+    /// `hidden` are an oracle and its files, which are placed as they are for grading.
+    pub fn visit(
+        self,
+        changes: &Changes,
+        hidden: Option<(&Oracle, &Changes)>,
+    ) -> Result<Visit<'a>> {
+        let bench = self.bench(changes)?;
+        let hidden =
+            hidden.map(|(oracle, files)| HiddenFiles::new(self.task, oracle, files)).transpose()?;
+        hidden.iter().try_for_each(|hidden| hidden.place_before_build(&bench))?;
+        let failed_build = self.build(&bench)?.filter(|built| !built.ending.is_success());
+        hidden.iter().try_for_each(|hidden| hidden.place_after_build(&bench))?;
+        Ok(Visit { grader: self, bench, oracle_root: hidden.map(|it| it.root), failed_build })
+    }
+}
+
+impl Visit<'_> {
+    /// Runs `argv` on the user's own input and output, after the task's services have started.
+    pub fn enter(
+        &self,
+        argv: Vec<String>,
+        variables: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Ending> {
+        let mut spec = self.bench.workspace.spec(&self.bench.home, argv)?;
+        spec.job.services = self.grader.task.definition.services.clone();
+        spec.job.env.extend(self.oracle_root.clone().map(|root| (ORACLE_ROOT.to_owned(), root)));
+        spec.job.env.extend(variables);
+        variables::add_predecessor_names(&mut spec.job.env);
+        self.grader.machine.launcher.attach(spec)
+    }
+}
