@@ -179,6 +179,7 @@ fn task(request: &EvolutionRequest, repo: PathBuf) -> Task {
         solution: None,
         services: Vec::new(),
         checks: Vec::new(),
+        origins: Vec::new(),
         grading: Grading::Oracle(Oracle {
             command: format!("test -s {RATIONALE}"),
             files: Vec::new(),

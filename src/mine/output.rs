@@ -77,7 +77,10 @@ impl SuiteFolder {
     pub fn load(&self, draft: &DraftTask) -> Result<Suite> {
         let source = self.file().text().with_only(&draft.to_string());
         let document = Document::parse(&source, &self.name, self.folder.join(SUITE_FILE))?;
-        suite::read(&document, &self.overrides, Purpose::TasksOnly)
+        let mut suite = suite::read(&document, &self.overrides, Purpose::TasksOnly)?;
+        // The tasks of `tasks_from` come after the file's own.
+        suite.tasks.truncate(1);
+        Ok(suite)
     }
 
     /// Writes the files that a task names.

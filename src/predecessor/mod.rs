@@ -19,7 +19,8 @@ const TIMEOUT_S: u64 = 5400;
 /// Whether a file is one of the predecessor's task files.
 pub fn wrote(document: &Document) -> bool {
     let root = document.root();
-    root.is_mapping() && ["version", "agent", "arms"].iter().all(|key| root.peek(key).is_none())
+    root.is_mapping()
+        && ["version", "agent", "arms", "tasks_from"].iter().all(|key| root.peek(key).is_none())
 }
 
 /// The file's tasks, under the predecessor's arms.

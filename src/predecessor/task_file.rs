@@ -100,6 +100,7 @@ fn task(table: &mut Table, start: &Path) -> Option<Task> {
         services: Vec::new(),
         checks: Vec::new(),
         grading: Grading::Oracle(oracle),
+        origins: Vec::new(),
     })
 }
 

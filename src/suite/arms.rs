@@ -122,7 +122,9 @@ fn settings(table: &mut Table, arm: &mut Arm) {
         arm.files.extend(target.zip(source));
     }
     for field in table.get("skills").iter().flat_map(Field::items) {
-        arm.skills.extend(skill(&field, &arm.skills));
+        for folder in skill_folders(&field) {
+            arm.skills.extend(unless_installed(folder, &arm.skills, &field));
+        }
     }
     arm.plugins.extend(table.list("plugins", Field::existing_folder));
     arm.mcp.extend(table.get("mcp").iter().flat_map(mcp::read));
@@ -173,12 +175,32 @@ fn config_from(field: &Field) -> Option<ConfigFrom> {
     }
 }
 
-fn skill(field: &Field, earlier: &[PathBuf]) -> Option<PathBuf> {
-    let folder = field.existing_folder()?;
-    if field.is_needed() && !folder.join("SKILL.md").is_file() {
-        let hint = "name each skill's own folder, not the folder that contains the skills";
-        return field.refuse(format!("{} holds no SKILL.md", folder.display()), hint);
+/// A glob passes over whatever is not a skill, such as a README beside the skills.
+fn skill_folders(field: &Field) -> Vec<PathBuf> {
+    let is_skill = |folder: &PathBuf| folder.join("SKILL.md").is_file();
+    let Some(matched) = field.matches() else {
+        let folder = field.existing_folder();
+        if let Some(folder) = folder.as_ref().filter(|it| field.is_needed() && !is_skill(it)) {
+            let hint = "name each skill's own folder, or all in one folder with `FOLDER/*`";
+            field.complain(format!("{} holds no SKILL.md", folder.display()), hint);
+        }
+        return Vec::from_iter(folder);
+    };
+    let folder = |mut path: PathBuf| {
+        if path.ends_with("SKILL.md") {
+            path.pop();
+        }
+        path
+    };
+    let folders = Vec::from_iter(matched.into_iter().map(folder).filter(is_skill));
+    if folders.is_empty() && field.is_needed() {
+        let hint = "correct the glob. A relative one starts at the suite file's folder";
+        field.complain("matches no folder that holds a SKILL.md", hint);
     }
+    folders
+}
+
+fn unless_installed(folder: PathBuf, earlier: &[PathBuf], field: &Field) -> Option<PathBuf> {
     match earlier.iter().find(|other| other.file_name() == folder.file_name()) {
         Some(other) if *other == folder => None,
         Some(other) => field.refuse(

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fmt::Display;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::str::FromStr;
 
 use super::document::Document;
@@ -43,6 +43,10 @@ impl<'a> Field<'a> {
 
     pub(super) fn folder(&self) -> &'a Path {
         self.document.folder()
+    }
+
+    pub(super) fn has_at_top(&self, key: &str) -> bool {
+        self.document.root().peek(key).is_some()
     }
 
     pub(super) fn has_too_many_errors(&self) -> bool {
@@ -233,69 +237,6 @@ impl<'a> Field<'a> {
         match globset::Glob::new(&glob) {
             Ok(_) => Some(glob),
             Err(why) => self.refuse(why.to_string(), "write a glob such as `\"tests/**/*.py\"`"),
-        }
-    }
-
-    /// An absolute path on this machine, which need not exist.
-    pub fn host_path(&self) -> Option<PathBuf> {
-        self.host_path_from(self.folder())
-    }
-
-    pub fn host_path_from(&self, folder: &Path) -> Option<PathBuf> {
-        let written = PathBuf::from(self.text()?);
-        let joined = match (written.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            (Ok(_), None) => return self.refuse("`~` has no meaning here", "set HOME"),
-            (Err(_), _) => folder.join(written),
-        };
-        // Links stay unresolved, because a mount keeps its name. Only a link before `..` is
-        // resolved.
-        Some(joined.components().fold(PathBuf::new(), |mut path, component| {
-            if component == Component::ParentDir {
-                path = path.canonicalize().unwrap_or(path);
-                path.pop();
-            } else {
-                path.push(component);
-            }
-            path
-        }))
-    }
-
-    pub fn existing_path(&self) -> Option<PathBuf> {
-        self.require(self.host_path()?, "file or folder", |kind| kind.is_file() || kind.is_dir())
-    }
-
-    pub fn existing_file(&self) -> Option<PathBuf> {
-        self.require(self.host_path()?, "file", std::fs::FileType::is_file)
-    }
-
-    pub fn existing_folder(&self) -> Option<PathBuf> {
-        self.require(self.host_path()?, "folder", std::fs::FileType::is_dir)
-    }
-
-    /// Checks that `path` can be read and is a `kind`.
-    pub fn require(
-        &self,
-        path: PathBuf,
-        kind: &str,
-        is_kind: fn(&std::fs::FileType) -> bool,
-    ) -> Option<PathBuf> {
-        if !self.needed {
-            return Some(path);
-        }
-        let readable = || Ok(rustix::fs::access(&path, rustix::fs::Access::READ_OK)?);
-        match path.metadata().and_then(|found| readable().map(|()| found.file_type())) {
-            Ok(found) if is_kind(&found) => Some(path),
-            Ok(_) => {
-                self.refuse(format!("{} is not a {kind}", path.display()), format!("name a {kind}"))
-            }
-            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
-                self.refuse(format!("{} does not exist", path.display()), suggest::for_path(&path))
-            }
-            Err(cause) => self.refuse(
-                format!("cannot read {}: {cause}", path.display()),
-                "check the path and its permissions",
-            ),
         }
     }
 

@@ -8,6 +8,8 @@ mod document;
 mod field;
 mod gate;
 mod hide;
+mod host_path;
+mod imports;
 mod mcp;
 mod model;
 mod model_name;

@@ -5,7 +5,7 @@
 //! that.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -66,6 +66,21 @@ pub struct Limits {
     pub oracle_file_bytes: u64,
     pub oracle_files: u64,
     pub oracle_total_bytes: u64,
+}
+
+impl Limits {
+    pub(super) fn raise_to(&mut self, other: Self) {
+        *self = Self {
+            memory_bytes: self.memory_bytes.max(other.memory_bytes),
+            processes: self.processes.max(other.processes),
+            disk_bytes: self.disk_bytes.max(other.disk_bytes),
+            output_bytes: self.output_bytes.max(other.output_bytes),
+            patch_bytes: self.patch_bytes.max(other.patch_bytes),
+            oracle_file_bytes: self.oracle_file_bytes.max(other.oracle_file_bytes),
+            oracle_files: self.oracle_files.max(other.oracle_files),
+            oracle_total_bytes: self.oracle_total_bytes.max(other.oracle_total_bytes),
+        };
+    }
 }
 
 impl Default for Limits {
@@ -227,6 +242,22 @@ pub struct Task {
     /// The suite's checks, then the task's own.
     pub checks: Vec<Check>,
     pub grading: Grading,
+    /// The files that `tasks_from` led through, from the one that defines the task outwards.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub origins: Vec<Origin>,
+}
+
+impl Task {
+    pub fn oracle_root<'a>(&'a self, settings: &'a SuiteSettings) -> &'a Path {
+        self.origins.first().map_or(&settings.oracle_root, |origin| &origin.oracle_root)
+    }
+}
+
+/// Another suite file, from which tasks are taken.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Origin {
+    pub file: PathBuf,
+    pub oracle_root: PathBuf,
 }
 
 /// The command runs in a workspace that holds only `files`, so it cannot build the project's

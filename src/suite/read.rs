@@ -1,19 +1,33 @@
 //! Reads the top of a suite file, and puts the suite together.
 
+use std::path::PathBuf;
+
 use super::arms::{self, Purpose};
 use super::document::Document;
 use super::field::Field;
 use super::overrides::MAX_RUNS;
 use super::{
     Arm, Limits, OverlaySettings, Overrides, SandboxSettings, Suite, SuiteSettings, Task, gate,
-    provider, tasks,
+    imports, provider, tasks,
 };
 use crate::model::{Error, Result, codes};
+use crate::sys::disk::real_path;
 
 const VERSION: u64 = 1;
 
 /// The suite with the arms that `flags` select, and all its tasks.
 pub fn read(document: &Document, flags: &Overrides, purpose: Purpose) -> Result<Suite> {
+    read_within(document, flags, purpose, &[])
+}
+
+/// `importers` are the files whose `tasks_from` led here.
+pub(super) fn read_within(
+    document: &Document,
+    flags: &Overrides,
+    purpose: Purpose,
+    importers: &[PathBuf],
+) -> Result<Suite> {
+    let importers = [importers, &[real_path(document.path())]].concat();
     let root = document.root();
     if root.is_null() {
         root.complain("the file is empty", "`wfbench init` writes a suite to start from");
@@ -30,10 +44,16 @@ pub fn read(document: &Document, flags: &Overrides, purpose: Purpose) -> Result<
             top.set("gate", &mut suite.settings.gate, gate::read);
             top.set("prices", &mut suite.settings.prices, |prices| Some(provider::prices(prices)));
             top.set("sandbox", &mut suite.settings.sandbox, sandbox);
-            top.set("limits", &mut suite.settings.limits, limits);
+            let imported = top
+                .get("tasks_from")
+                .map(|list| imports::read(&list, &mut suite, flags, &importers))
+                .unwrap_or_default();
+            let raised = suite.settings.limits;
+            top.set("limits", &mut suite.settings.limits, |field| limits(field, raised));
             top.set("oracle_root", &mut suite.settings.oracle_root, Field::host_path);
             top.set("overlay", &mut suite.settings.overlay, overlay);
-            suite.tasks = tasks::read(top, &suite.settings.oracle_root, flags.include_expensive);
+            suite.tasks =
+                tasks::read(top, &suite.settings.oracle_root, flags.include_expensive, imported);
             Some(suite)
         })
     });
@@ -96,9 +116,8 @@ fn sandbox(field: &Field) -> Option<SandboxSettings> {
     })
 }
 
-fn limits(field: &Field) -> Option<Limits> {
+fn limits(field: &Field, mut limits: Limits) -> Option<Limits> {
     field.table(|table| {
-        let mut limits = Limits::default();
         table.set("memory", &mut limits.memory_bytes, Field::size);
         table.set("processes", &mut limits.processes, Field::count);
         table.set("disk", &mut limits.disk_bytes, Field::size);

@@ -6,9 +6,22 @@ use super::field::Field;
 use super::table::Table;
 use super::{
     Check, Dependency, Grading, HidePattern, Oracle, OracleFile, OraclePlace, Review, Service,
-    SharedSetup, Task,
+    SharedSetup, Task, imports,
 };
 use crate::model::{RelPath, text};
+
+const NOT_FOR_IMPORTED: [&str; 10] = [
+    "repo",
+    "ref",
+    "setup",
+    "setup_network",
+    "shared_setup",
+    "build",
+    "verify",
+    "sandbox_copy",
+    "sandbox_dependencies",
+    "services",
+];
 
 /// The keys that a task shares with the top of the file.
 #[derive(Clone, Default)]
@@ -49,9 +62,41 @@ impl Settings {
     }
 }
 
-pub fn read(top: &mut Table, oracle_root: &Path, include_expensive: bool) -> Vec<Task> {
+/// An `imported` task keeps its own file's defaults, and gains only this file's `checks` and `hide`.
+pub fn read(
+    top: &mut Table,
+    oracle_root: &Path,
+    include_expensive: bool,
+    mut imported: Vec<(Field, Task)>,
+) -> Vec<Task> {
     let defaults = Settings::default().read(top);
-    each_task(top, include_expensive, |table| task(table, defaults.clone(), oracle_root))
+    let lists_tasks =
+        top.get("tasks").is_some_and(|list| list.as_str().is_some() || !list.items().is_empty());
+    let mut own = Vec::new();
+    if lists_tasks
+        || top
+            .get("tasks_from")
+            .is_none_or(|files| files.as_str().is_none() && files.items().is_empty())
+    {
+        own = each_task(top, include_expensive, |table| task(table, defaults.clone(), oracle_root));
+    } else {
+        let idle = NOT_FOR_IMPORTED.iter().filter_map(|key| top.get(key));
+        idle.for_each(|key| key.warn("has no effect on the tasks of `tasks_from`"));
+    }
+    for (field, task) in &mut imported {
+        task.hide.extend(defaults.hide.iter().cloned());
+        for check in defaults.checks.iter().rev() {
+            match task.checks.iter().find(|other| other.name == check.name) {
+                None => task.checks.insert(0, check.clone()),
+                Some(same) if same == check => {}
+                Some(_) => field.complain(
+                    format!("has another check named `{}`", check.name),
+                    "give each check its own name",
+                ),
+            }
+        }
+    }
+    imports::join(own, imported)
 }
 
 /// Walks the `tasks` list. A task that will be skipped is still checked, but its files need not
@@ -117,6 +162,7 @@ fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Tas
         services: settings.services,
         checks: settings.checks,
         grading: grading?,
+        origins: Vec::new(),
     })
 }
 

@@ -15,6 +15,7 @@ mod check;
 mod compare;
 mod crossing;
 mod durability;
+mod everyday;
 mod evolve;
 mod examples;
 mod export;

@@ -65,6 +65,7 @@ fn definition_fields(task: &Task, assets: Option<&[Digest]>) -> Vec<(&'static st
         id: _,
         repo: _,
         solution: _,
+        origins: _,
         // The answer key covers this by content.
         grading: _,
     } = task;

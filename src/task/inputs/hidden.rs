@@ -16,9 +16,9 @@ use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
 /// Host paths that give a suite's answers away, wherever they are.
 pub struct SecretPaths {
     paths: Vec<PathBuf>,
-    suite_file: PathBuf,
-    /// The top of the checkout that holds the suite, which may not be any task's.
-    checkout: Option<PathBuf>,
+    /// Each of the suite's files, and the top of the checkout that holds it. That checkout may not
+    /// be any task's.
+    checkouts: Vec<(PathBuf, PathBuf)>,
     /// The `paths` within each checkout that has been met.
     by_top: BTreeMap<PathBuf, PathList>,
     /// What is hidden from tasks with these sources.
@@ -34,22 +34,30 @@ impl SecretPaths {
     pub fn of(suite: &Suite, others: &[Task], more: &[PathBuf]) -> Self {
         let suite_file = real_path(&suite.settings.path);
         let folder = suite_file.parent().unwrap_or(Path::new("/"));
-        let checkout = Repo::open(folder).ok().and_then(|repo| repo.work_tree);
+        let top_of = |file: &Path| Repo::open(file.parent()?).ok()?.work_tree;
+        let checkout = top_of(&suite_file);
+        let origins = suite.tasks.iter().chain(others).flat_map(|task| &task.origins);
+        let origins = BTreeSet::from_iter(origins);
+        let imported = origins.iter().map(|origin| real_path(&origin.file));
+        let mut checkouts =
+            Vec::from_iter(imported.filter_map(|it| Some((it.clone(), top_of(&it)?))));
+        checkouts.extend(checkout.clone().map(|top| (suite_file.clone(), top)));
 
         let mut paths = vec![suite.settings.path.clone(), suite.settings.oracle_root.clone()];
         paths.extend_from_slice(more);
+        paths.extend(origins.into_iter().flat_map(|it| [it.file.clone(), it.oracle_root.clone()]));
         for task in suite.tasks.iter().chain(others) {
             paths.extend(task.solution.clone());
+            let root = task.oracle_root(&suite.settings);
             match &task.grading {
                 // The files are listed one by one too, since `oracle_root` may be the top of the
                 // repository.
-                Grading::Oracle(oracle) => paths.extend(
-                    oracle.files.iter().map(|file| suite.settings.oracle_root.join(&file.source)),
-                ),
-                Grading::Review(review) => paths.extend([
-                    review.patch.clone(),
-                    suite.settings.oracle_root.join(&review.labels),
-                ]),
+                Grading::Oracle(oracle) => {
+                    paths.extend(oracle.files.iter().map(|file| root.join(&file.source)))
+                }
+                Grading::Review(review) => {
+                    paths.extend([review.patch.clone(), root.join(&review.labels)])
+                }
             }
         }
         // One arm must not find another arm's source files. If the suite has a folder to itself, no
@@ -80,7 +88,7 @@ impl SecretPaths {
             .flat_map(|path| [as_named(path), Some(real_path(path))])
             .flatten()
             .collect();
-        Self { paths, suite_file, checkout, by_top: BTreeMap::new(), by_sources: BTreeMap::new() }
+        Self { paths, checkouts, by_top: BTreeMap::new(), by_sources: BTreeMap::new() }
     }
 
     /// The paths to leave out of a task's assets and of its `tree`, which is that of `commit`.
@@ -102,15 +110,14 @@ impl SecretPaths {
     fn find(&mut self, task: &Task, repo: &Repo, tree: &RepoTree) -> Result<HiddenPaths> {
         let relative = |path: &Path, top: &Path| RelPath::new(path.strip_prefix(top).ok()?).ok();
         // The task's repository may be a clone, a bare twin or another working tree of the suite's.
-        let twin = self.checkout.iter().filter(|top| {
+        let twin = self.checkouts.iter().filter(|(file, top)| {
             let holds = |path: &RelPath| tree.paths.contains(path);
             let shares_objects =
                 || Repo::open(top).is_ok_and(|own| own.common_dir == repo.common_dir);
             repo.work_tree.as_ref() != Some(top)
-                && (relative(&self.suite_file, top).is_some_and(|path| holds(&path))
-                    || shares_objects())
+                && (relative(file, top).is_some_and(|path| holds(&path)) || shares_objects())
         });
-        let of_suite = repo.work_tree.iter().chain(twin).map(|top| {
+        let of_suite = repo.work_tree.iter().chain(twin.map(|(_, top)| top)).map(|top| {
             let within = || topmost(self.paths.iter().filter_map(|path| relative(path, top)));
             Arc::clone(self.by_top.entry(top.clone()).or_insert_with(within))
         });

@@ -1,6 +1,7 @@
 //! One task, with its commit and the content of the files that it names.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{ArmInputs, Assets, HiddenPaths};
 use crate::agent;
 use crate::model::{Changes, Digest, Error, Name, Result, as_base64, codes, text};
-use crate::suite::{Grading, Oracle, SuiteSettings, Task};
+use crate::suite::{Grading, Limits, Oracle, SuiteSettings, Task};
 use crate::sys::safe_fs::{Dir, FileLabel};
 
 #[derive(Clone)]
@@ -84,13 +85,15 @@ impl TaskInputs {
 
 impl AnswerKey {
     pub(super) fn read(settings: &SuiteSettings, task: &Task) -> Result<Self> {
+        let root = task.oracle_root(settings);
         Ok(match &task.grading {
-            Grading::Oracle(oracle) => {
-                Self::Oracle { files: read_oracle(settings, oracle)?, oracle: oracle.clone() }
-            }
+            Grading::Oracle(oracle) => Self::Oracle {
+                files: read_oracle(settings.limits, root, oracle)?,
+                oracle: oracle.clone(),
+            },
             Grading::Review(review) => Self::Review {
                 patch: text::read_bytes(&review.patch, settings.limits.patch_bytes)?.into(),
-                labels: Dir::open(&settings.oracle_root, FileLabel::ORACLE)?
+                labels: Dir::open(root, FileLabel::ORACLE)?
                     .read(&review.labels, settings.limits.oracle_file_bytes)?
                     .into(),
             },
@@ -103,8 +106,7 @@ pub fn read_solution(settings: &SuiteSettings, task: &Task) -> Result<Option<Arc
     task.solution.as_deref().map(read).transpose()
 }
 
-fn read_oracle(settings: &SuiteSettings, oracle: &Oracle) -> Result<Changes> {
-    let limits = settings.limits;
+fn read_oracle(limits: Limits, root: &Path, oracle: &Oracle) -> Result<Changes> {
     let too_much = |what: String, key: &str| {
         Error::new(&codes::FILE_TOO_LARGE, format!("the oracle is too large: {what}"))
             .hint(format!("raise `limits.{key}` in the suite"))
@@ -117,16 +119,14 @@ fn read_oracle(settings: &SuiteSettings, oracle: &Oracle) -> Result<Changes> {
     }
     let (mut files, mut total) = (Changes::new(), 0);
     for file in &oracle.files {
-        let read = Dir::open(&settings.oracle_root, FileLabel::ORACLE)?
-            .file(&file.source, limits.oracle_file_bytes);
+        let read = Dir::open(root, FileLabel::ORACLE)?.file(&file.source, limits.oracle_file_bytes);
         let entry = read.map_err(|error| match error {
             error if error.is(&codes::FILE_TOO_LARGE) => {
                 error.hint("raise `limits.oracle_file` in the suite")
             }
-            error => error.hint(format!(
-                "oracle sources are regular files under {}",
-                settings.oracle_root.display()
-            )),
+            error => {
+                error.hint(format!("oracle sources are regular files under {}", root.display()))
+            }
         })?;
         total += entry.bytes().len() as u64;
         if total > limits.oracle_total_bytes {

@@ -1,6 +1,6 @@
 //! What a task's sandboxes take from the host. No mount may show what they must never see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -54,6 +54,11 @@ impl SandboxEnvs {
         let mut sealed = ForbiddenPaths::default();
         sealed.add(&suite.settings.oracle_root, "the oracles");
         sealed.add(&suite.settings.path, "the suite file");
+        let origins = suite.tasks.iter().flat_map(|task| &task.origins);
+        for origin in BTreeSet::from_iter(origins) {
+            sealed.add(&origin.oracle_root, "the oracles");
+            sealed.add(&origin.file, "the suite file");
+        }
         sealed.add(machine.cache.root(), "the cache");
         sealed.add(machine.scratch().parent(), "other cells' workspaces");
         out.into_iter().for_each(|out| sealed.add(out, "the sweep folder"));
@@ -67,7 +72,7 @@ impl SandboxEnvs {
             .for_each(|path| sealed.add(path, "a solution"));
 
         let repos: BTreeMap<&PathBuf, Repo> = (suite.tasks.iter().map(|task| &task.repo))
-            .collect::<std::collections::BTreeSet<_>>()
+            .collect::<BTreeSet<_>>()
             .into_iter()
             .map(|path| Ok((path, Repo::open(path)?)))
             .collect::<Result<_>>()?;
