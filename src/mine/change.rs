@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::edit::Edit;
+use super::own_files;
 use super::paths::{Role, Roles};
 use super::reason::{MineResult, Reason};
 use crate::model::{Digest, Entry, FileSet, Hasher, RelPath, Result};
@@ -43,7 +44,11 @@ impl Change {
     ) -> MineResult<Self> {
         let listing = repo.git(&["diff-tree", "-r", "-z", "--no-renames", parent, commit], b"")?;
         let listing = String::from_utf8(listing).map_err(|_| Reason::Unsupported)?;
-        let (before, after) = parse_listing(&listing).ok_or(Reason::Unsupported)?;
+        let (mut before, mut after) = parse_listing(&listing).ok_or(Reason::Unsupported)?;
+        let suites = own_files::of_suites(before.iter().chain(&after).map(|entry| &entry.path));
+        for side in [&mut before, &mut after] {
+            side.retain(|entry| !entry.path.is_under_any(&suites));
+        }
         let paths: BTreeSet<&RelPath> = before.iter().chain(&after).map(|e| &e.path).collect();
         let in_scope = |path: &RelPath| folder.is_none_or(|folder| path.starts_with(folder));
 

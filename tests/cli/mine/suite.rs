@@ -116,3 +116,23 @@ fn an_edit_saved_while_mining_runs_stays_with_the_files_mode_and_its_link() {
         "real.yaml\n600"
     );
 }
+
+#[test]
+fn a_committed_suite_is_neither_mined_nor_collected_by_the_projects_own_runner() {
+    let history = History::shell();
+    history.commit("Ignore patches", &[(".gitignore", "*.patch\n")]);
+    let wish = "Scripts fail when they read this setting, which should exist and be on by default.";
+    history.add_setting("old", &format!("Add old\n\n{wish}"));
+    let test = "--test 'for t in $(find . -path \"*/tests/*.sh\"); do sh -e $t || exit 1; done'";
+    let mine = || history.0.wfbench(&format!("mine repo {test}")).exits(0);
+    mine().says("Mined 1 task from");
+    history.commit("Add a suite", &[]);
+    let committed = history.0.sh("cd repo; git ls-files 'wfbench/*.sh*' 'wfbench/*.patch'");
+    let endings = Vec::from_iter(committed.lines().filter_map(|path| path.rsplit('.').next()));
+    assert_eq!(endings, ["hidden", "patch"]);
+
+    history.add_setting("new", &format!("Add new\n\n{wish}"));
+    mine().says("Mined 1 new task from").says("now has 2 tasks");
+    let dropped = history.0.read("repo/wfbench/dropped.txt");
+    assert!(dropped.contains("no-code          Add a suite"), "{dropped}");
+}
