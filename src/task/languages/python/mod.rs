@@ -1,8 +1,19 @@
-//! Python, with pytest and unittest.
+//! Python, with pytest, unittest and Django's runner.
 
+mod dependencies;
 mod imports;
+pub mod install;
+mod manifest;
+mod needs;
+mod poetry;
 mod project;
+mod read;
+mod recipe;
 mod runners;
+mod test_command;
+#[cfg(test)]
+mod tests;
+mod versions;
 
 use super::syntax::{CallersDependOn, Syntax};
 use super::{Language, Sign};
@@ -21,7 +32,7 @@ pub const LANGUAGE: Language = Language {
     },
     syntax: SYNTAX,
 
-    runners: &[runners::PYTEST, runners::UNITTEST],
+    runners: &[runners::PYTEST, runners::UNITTEST, runners::DJANGO],
     launcher: runners::launcher,
     logs: &[runners::PYTEST_LOG, runners::UNITTEST_LOG],
     missing_runner_messages: &[

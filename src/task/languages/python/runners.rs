@@ -1,5 +1,8 @@
-//! pytest and unittest.
+//! pytest, unittest and Django's runner.
 
+use std::path::Path;
+
+use crate::task::languages::file_name;
 use crate::task::runners::adapter::{Adapter, MissingWord, ReadResults, position_of};
 use crate::task::runners::junit::{Report, TestStatus};
 use crate::task::runners::log::{LogFormat, Printed, Summary, numbers};
@@ -22,15 +25,58 @@ pub const UNITTEST: Runner = Runner {
     }),
 };
 
-/// Replaces `-m unittest` with a script that also writes each result to `report_file`.
+pub const DJANGO: Runner = Runner {
+    is_started_by: |words| {
+        let is_python = |word: &&&str| word.starts_with("python") || word.starts_with("-W");
+        match words[words.iter().take_while(is_python).count()..] {
+            ["manage.py" | "django" | "django-admin", "test", ..] => true,
+            [script, ..] => is_test_script(script),
+            [] => false,
+        }
+    },
+    junit: JunitSource::Adapter(Adapter {
+        name: "django",
+        add_flags: record_django,
+        read: ReadResults::FromReportFile(read_unittest),
+        make_readable: |_| None,
+    }),
+};
+
+/// The script with which a Django library sets Django up and starts its runner.
+pub fn is_test_script(name: &str) -> bool {
+    matches!(name, "runtests.py" | "run_tests.py")
+}
+
+/// Python's arguments that run `last_line`, and write each result to `report_file`.
+fn recording(last_line: &str, report_file: &str) -> [String; 3] {
+    let script = format!("{}{last_line}\n", include_str!("record_unittest.py"));
+    ["-c".into(), script, report_file.into()]
+}
+
+/// Replaces `-m unittest` with a script that also records the results.
 fn use_recording_script(
     mut argv: Vec<String>,
     report_file: &str,
 ) -> Result<Vec<String>, MissingWord> {
     let module = position_of("unittest", &argv)?;
     let flag = module.checked_sub(1).ok_or(MissingWord("unittest"))?;
-    let script = ["-c", include_str!("run_unittest.py"), report_file];
-    argv.splice(flag..=module, script.map(String::from));
+    argv.splice(flag..=module, recording("run_module('unittest')", report_file));
+    Ok(argv)
+}
+
+fn record_django(mut argv: Vec<String>, report_file: &str) -> Result<Vec<String>, MissingWord> {
+    argv.retain(|word| word != "--failfast");
+    let names: Vec<&str> = argv.iter().map(|word| file_name(Path::new(word))).collect();
+    let is_script = |name: &str| name == "manage.py" || is_test_script(name);
+    let at = names.iter().position(|name| is_script(name) || name.starts_with("django"));
+    let at = at.ok_or(MissingWord("manage.py"))?;
+    let has_python = names[..at].iter().any(|name| name.starts_with("python"));
+    let (replaced, last_line) = match is_script(names[at]) {
+        true => (at..at, "run_script()"),
+        false => (at - usize::from(names[..at].ends_with(&["-m"]))..at + 1, "run_module('django')"),
+    };
+    let python = (!has_python).then(|| "python3".to_owned());
+    argv.splice(replaced, python.into_iter().chain(recording(last_line, report_file)));
     Ok(argv)
 }
 
@@ -102,7 +148,7 @@ fn count_unittest(summary: &mut Summary, printed: &Printed) {
     summary.passed = ran.saturating_sub(summary.failed).saturating_sub(summary.skipped).max(marked);
 }
 
-/// Reads the lines that `run_unittest.py` writes.
+/// Reads the lines that `record_unittest.py` writes.
 fn read_unittest(report: &str) -> Report {
     let mut results = Report::default();
     for line in report.lines() {
