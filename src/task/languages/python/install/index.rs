@@ -1,6 +1,7 @@
 //! Gives uv the settings with which pip finds its index. uv reads none of them by itself.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::{env, fs};
 
 use crate::task::languages::python::read::ini::Ini;
@@ -18,7 +19,10 @@ const VARIABLES: [(&str, &str, &str); 9] = [
     ("default-timeout", "UV_HTTP_TIMEOUT", " "),
 ];
 
-#[derive(Debug, Default, PartialEq)]
+const BUNDLES: [&str; 3] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/cert.pem", "/etc/ssl/cert.pem"];
+
+#[derive(Debug, Default)]
 pub struct UvSettings {
     pub env: BTreeMap<&'static str, String>,
     pub flags: Vec<&'static str>,
@@ -28,7 +32,13 @@ impl UvSettings {
     pub fn from_pip() -> Self {
         let paths = ["/etc/pip.conf".to_owned()].into_iter().chain(env::var("PIP_CONFIG_FILE"));
         let files: Vec<String> = paths.filter_map(|path| fs::read_to_string(path).ok()).collect();
-        Self::new(&files, |name| env::var(name).ok())
+        let mut settings = Self::new(&files, |name| env::var(name).ok());
+        // pip trusts the system's certificates too.
+        let bundle = BUNDLES.into_iter().find(|path| Path::new(path).is_file());
+        if let Some(bundle) = bundle.filter(|_| env::var_os("SSL_CERT_FILE").is_none()) {
+            settings.env.entry("SSL_CERT_FILE").or_insert(bundle.into());
+        }
+        settings
     }
 
     /// A later file overrides an earlier one. A variable that the user has set for uv is kept.
@@ -55,12 +65,9 @@ impl UvSettings {
                     .insert(name, value.split_whitespace().collect::<Vec<_>>().join(separator));
             }
         }
-        // pip takes the best version from all of its indexes, and trusts the system's certificates.
+        // pip takes the best version from all of its indexes.
         if settings.env.contains_key("UV_EXTRA_INDEX_URL") {
             settings.flags.push("--index-strategy=unsafe-best-match");
-        }
-        for name in ["UV_SYSTEM_CERTS", "UV_NATIVE_TLS"] {
-            settings.env.extend(variable(name).is_none().then(|| (name, "true".into())));
         }
         let is_on =
             |value: String| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str());
