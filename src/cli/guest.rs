@@ -9,6 +9,7 @@ use clap::Parser;
 use crate::agent::builtin::tool_loop;
 use crate::model::{Exit, Result};
 use crate::sandbox::inside::{init, mcp, renames};
+use crate::task::languages::python::install::{Packages, Requirements};
 use crate::task::languages::{project as javascript, rust};
 use crate::task::runners::Adapter;
 
@@ -69,6 +70,30 @@ enum TestHelper {
     SpliceRust { dir: PathBuf },
     /// Download and compile a Cargo project's dependencies, given only its manifests.
     BuildCargoDeps,
+    /// Make `.venv` and install packages into it, with uv if that is installed.
+    InstallPythonDeps {
+        requirements: Vec<String>,
+        /// Versions to prefer.
+        #[arg(long, num_args = 1.., value_name = "REQUIREMENT")]
+        locked: Vec<String>,
+        /// Limits to keep even if the locked versions do not install.
+        #[arg(long, num_args = 1.., value_name = "REQUIREMENT")]
+        dated: Vec<String>,
+        /// An option of a requirements file, such as `--extra-index-url URL`.
+        #[arg(long)]
+        option: Vec<String>,
+    },
+    /// Make editable installs in `.venv`, which must hold the projects' build backends.
+    InstallPythonProject {
+        #[arg(required = true, value_name = "FOLDER[EXTRAS]")]
+        targets: Vec<String>,
+        /// The version, for a backend that would read git's tags.
+        #[arg(long)]
+        version: Option<String>,
+        /// Stay offline, and build only if a file has changed.
+        #[arg(long)]
+        rebuild: bool,
+    },
     /// Install a JavaScript project's dependencies, given only its manifests.
     InstallNodeModules {
         /// npm, pnpm@VERSION or yarn@VERSION.
@@ -89,6 +114,12 @@ impl TestHelper {
                 Ok(0)
             }
             Self::BuildCargoDeps => rust::build_dependencies(),
+            Self::InstallPythonDeps { requirements: wanted, locked, dated, option: options } => {
+                Requirements { wanted, locked, dated, options }.install().map(|()| 0)
+            }
+            Self::InstallPythonProject { targets, version, rebuild: is_rebuild } => {
+                Packages { targets, version, is_rebuild }.install().map(|()| 0)
+            }
             Self::InstallNodeModules { manager } => javascript::install(&manager),
         }
     }

@@ -8,7 +8,8 @@ fn offline(history: &History, line: &str, has_uv: bool) -> Outcome {
     let mut command = history.0.command(line);
     command.env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", tools::path("uv/wheels"));
     let uv = format!("{}:", tools::path("uv/bin").display());
-    let path = format!("{}{}:/usr/bin:/bin", if has_uv { &uv } else { "" }, tools::path("bin").display());
+    let path =
+        format!("{}{}:/usr/bin:/bin", if has_uv { &uv } else { "" }, tools::path("bin").display());
     Outcome::of(command.env("PATH", path))
 }
 
