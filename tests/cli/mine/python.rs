@@ -1,16 +1,15 @@
-//! Python projects as they are. One is installed by uv and one by pip, from local wheels.
+//! Python projects as they are. uv installs them from local wheels. `runners` has one for pip.
 
 use super::History;
 use crate::support::{Outcome, tools};
 
-/// Runs wfbench on a machine whose only package settings are pip's.
-fn offline(history: &History, line: &str, has_uv: bool) -> Outcome {
-    let mut command = history.0.command(line);
+/// Mines on a machine that has uv, and whose only package settings are pip's.
+fn mine_with_uv(history: &History) {
+    let mut command = history.0.command("mine repo --out bench");
     command.env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", tools::path("uv/wheels"));
-    let uv = format!("{}:", tools::path("uv/bin").display());
-    let path =
-        format!("{}{}:/usr/bin:/bin", if has_uv { &uv } else { "" }, tools::path("bin").display());
-    Outcome::of(command.env("PATH", path))
+    let folders = [tools::path("uv/bin"), tools::path("bin"), "/usr/bin".into(), "/bin".into()];
+    command.env("PATH", std::env::join_paths(folders).unwrap());
+    Outcome::of(&mut command).exits(0).says("Mined 1 task");
 }
 
 fn installer_of(history: &History, package: &str) -> String {
@@ -38,13 +37,13 @@ fn uv_installs_a_django_site_in_a_subfolder_and_its_runner_reports_each_test() {
         "Doubling a number below zero gives zero, where users expect twice the number they gave",
         &[("web/calc.py", "def double(n):\n    return n * 2\n"), ("web/tests.py", &tests)],
     );
-    offline(&history, "mine repo --out bench", true).exits(0).says("Mined 1 task");
+    mine_with_uv(&history);
     assert_eq!(history.must_pass(), [["tests.T.test_minus", "tests.T.test_two"]]);
     assert_eq!([installer_of(&history, "django"), installer_of(&history, "pip")], ["uv", "uv"]);
 }
 
 #[test]
-fn pip_installs_a_c_extension_and_a_patch_to_its_header_rebuilds_it() {
+fn a_patch_to_a_header_rebuilds_a_c_extension() {
     let setup = "from setuptools import Extension, setup\n\
         setup(name='calc', ext_modules=[Extension('calc', ['calc.c'], extra_compile_args=['-O0'])])\n";
     let source = "#include <Python.h>\n#include \"double.h\"\n\
@@ -65,7 +64,6 @@ fn pip_installs_a_c_extension_and_a_patch_to_its_header_rebuilds_it() {
         "Doubling a number below zero loses its sign, where users expect twice the number they gave",
         &[("double.h", "#define DOUBLE(n) (n * 2)\n"), ("tests/test_calc.py", &tests)],
     );
-    offline(&history, "mine repo --out bench", false).exits(0).says("Mined 1 task");
+    mine_with_uv(&history);
     assert_eq!(history.must_pass(), [["test_calc.T.test_minus", "test_calc.T.test_two"]]);
-    assert_eq!(installer_of(&history, "calc"), "pip");
 }
