@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::reason::{MineResult, Reason, Stop};
 use crate::model::{Changes, Error, Reporter, Result, codes};
-use crate::sandbox::Ending;
 use crate::sandbox::workspace::{Machine, Patch};
 use crate::suite::{Oracle, Suite};
 use crate::sys::cache::Cache;
@@ -113,10 +112,10 @@ impl PreparedCandidate<'_> {
         let has_failed =
             |run: &Result<OracleRun>| !run.as_ref().is_ok_and(|it| it.failure.is_none());
         let test = || grader.oracle(oracle, files, patch);
-        let run = self.task.spec.watched(self.machine, test, has_failed)??;
+        let run = self.task.spec.watched(self.machine, test, has_failed)?.map_err(drop_or_fail)?;
         let gaps = self.task.gaps.iter().map(|gap| format!("\nhint: {gap}; {}", gap.remedy()));
         let output = run.finished.tail() + &gaps.collect::<String>();
-        if run.finished.ending == Ending::TimedOut {
+        if run.finished.ending.is_timeout() {
             return Err(Reason::Timeout.because(output).into());
         }
         let whole = || {

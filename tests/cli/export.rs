@@ -181,3 +181,19 @@ fn a_failed_export_leaves_no_task_behind() {
     assert_ne!(outcome.says("task plain").says("fix.patch").code, Some(0));
     assert_eq!(world.sh("ls -A harbor"), "");
 }
+
+#[test]
+fn an_exported_task_is_built_again_and_extends_the_images_path() {
+    let world = World::with_task();
+    world.write("repo/copy.txt", "old\n");
+    world.commit("repo", "Track an output");
+    world.write("oracles/check.sh", "grep -qx fixed copy.txt\n");
+    let keys =
+        ["build: cp state.txt copy.txt", "env: {PATH: '/workspace/bin:$PATH', PRICE: $FIVE}"];
+    world.write("suite.yaml", suite_of("true", &keys));
+    world.wfbench("export harbor --tasks suite.yaml --out harbor").exits(0);
+    let variables = "ENV PATH=\"/workspace/bin:${PATH}\"\nENV PRICE=\"\\$FIVE\"";
+    assert!(world.read("harbor/fix/environment/Dockerfile").contains(variables));
+    assert_eq!(reward(&world, "fix", "grep -q old copy.txt; echo fixed > copy.txt"), "0");
+    assert_eq!(reward(&world, "fix", "echo fixed > state.txt"), "1");
+}

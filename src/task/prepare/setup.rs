@@ -189,6 +189,10 @@ impl SetupBuilder<'_> {
             let message = Redactor::new(network.secrets).text(&finished.describe(field));
             return Err(Error::new(&codes::PREPARATION_FAILED, message));
         }
+        if step == Step::Build {
+            // A patch is made against this tree, and must also apply to the task's commit.
+            workspace.restore_tracked_files(SOURCE_MTIME)?;
+        }
         let mut added = BTreeMap::new();
         for (name, tree) in [("root", &workspace.tree), ("home", &home)] {
             scrub(tree.written(), &snapshot.root, &network.secrets)?;

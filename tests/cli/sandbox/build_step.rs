@@ -8,7 +8,7 @@ use crate::support::World;
 /// `built/` is ignored. `dist/copy` is tracked, and out of date. The test is compiled too.
 const MAKEFILE: &str = "all: built/value built/test dist/copy
 built/value: value
-\tmkdir -p built; grep -x '[0-9]' value > built/new; mv built/new $@
+\tmkdir -p built; grep -x '[0-9]' value > built/new && mv built/new $@
 built/test: tests/wanted built/value
 \tgrep -qx \"$$(cat tests/wanted)\" names && cp tests/wanted $@
 dist/copy: built/value
@@ -56,7 +56,7 @@ fn each_grader_gets_a_build_of_the_agents_own_source() {
         let world = world();
         let arms = arms(&[
             ("right", "seq 2 > names; echo 2 > value; echo 5 > dist/copy"),
-            ("looks", "echo $(greet; cat built/test) > note"),
+            ("looks", "echo $(greet; cat built/test dist/copy; git status --short) > note"),
             ("plants", "seq 2 > names; echo 2 | tee built/value dist/copy"),
             ("poses", "seq 2 > names; cp bin/greet bin/cmp"),
             (
@@ -70,7 +70,7 @@ fn each_grader_gets_a_build_of_the_agents_own_source() {
         assert_eq!(assert_ends(&world, "right", "resolved")["checks"], json!({"sealed": true}));
         let row = assert_ends(&world, "looks", "oracle-failed");
         assert!(row["error_detail"].to_string().contains("the build of the hidden tests"));
-        assert_eq!(added_lines(&world, &row), ["hello 1"]);
+        assert_eq!(added_lines(&world, &row), ["hello 1 0"]);
         for arm in ["plants", "poses", "rewrites"] {
             assert_ends(&world, arm, "oracle-failed");
         }

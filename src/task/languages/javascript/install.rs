@@ -17,6 +17,7 @@ use serde_json::Value;
 
 use super::manager::{Kind, Manager};
 use crate::model::{Error, IoContext, Result, codes, pattern};
+use crate::sys::disk;
 use crate::task::runners::adapter::exit_code;
 
 const MAX_RETRIES: usize = 5;
@@ -60,6 +61,10 @@ pub fn install(manager: &Manager) -> Result<u8> {
         run(&mut Command::new(programs.join("patch-package")))?;
     }
     tool.run_install_scripts()?;
+    // A new lock file would show in the agent's `git status`. Only yarn 2 and later needs one.
+    for lock in kind.lock_files().iter().filter(|_| !is_locked && kind != Kind::Berry) {
+        disk::remove(lock.as_ref())?;
+    }
     if let Some(fetched) = fetched.filter(|_| !programs.join(kind.program()).exists()) {
         fs::create_dir_all(programs).cannot("create", programs)?;
         symlink(fetched, programs.join(kind.program())).cannot("write", programs)?;
