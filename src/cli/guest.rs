@@ -10,6 +10,7 @@ use crate::agent::builtin::tool_loop;
 use crate::model::{Exit, Result};
 use crate::sandbox::inside::{init, mcp, renames};
 use crate::task::languages::python::install::{Packages, Requirements};
+use crate::task::languages::{cmake, ruby};
 use crate::task::languages::{project as javascript, rust};
 use crate::task::runners::Adapter;
 
@@ -70,6 +71,10 @@ enum TestHelper {
     SpliceRust { dir: PathBuf },
     /// Download and compile a Cargo project's dependencies, given only its manifests.
     BuildCargoDeps,
+    /// Replace the tests that CMake scripts register with those at the same paths under DIR.
+    SpliceCmake { dir: PathBuf },
+    /// Install a Gemfile's gems. If their registry is out of reach, use the gems of this machine.
+    InstallGems,
     /// Make `.venv` and install packages into it, with uv if that is installed.
     InstallPythonDeps {
         requirements: Vec<String>,
@@ -113,6 +118,13 @@ impl TestHelper {
                 }
                 Ok(0)
             }
+            Self::SpliceCmake { dir } => {
+                for file in cmake::splice_registrations(&dir)? {
+                    eprintln!("{} is missing or is not valid CMake", file.display());
+                }
+                Ok(0)
+            }
+            Self::InstallGems => ruby::install_gems(),
             Self::BuildCargoDeps => rust::build_dependencies(),
             Self::InstallPythonDeps { requirements: wanted, locked, dated, option: options } => {
                 Requirements { wanted, locked, dated, options }.install().map(|()| 0)

@@ -123,20 +123,20 @@ fn signature(lines: &[&str], syntax: &Syntax) -> (String, usize) {
     let mut depth = 0;
     for (at, line) in lines.iter().take(60).enumerate() {
         let code = line.split(syntax.trailing_comment).next().unwrap_or(line).trim();
-        for character in code.chars() {
+        for character in code.chars().chain(['\n']) {
             match character {
                 '(' | '[' => depth += 1,
                 ')' | ']' => depth -= 1,
                 _ => {}
             }
-            let is_end = syntax.signature_ends.contains(&character);
+            let is_end = syntax.signature_ends.contains(&character)
+                || character == ' ' && text.ends_with(") =");
             if depth == 0 && (is_end || text.ends_with("=>")) {
                 let text = text.replace("( ", "(").replace(", )", ")").replace(" )", ")");
-                return (text.trim_end_matches([' ', ',']).to_owned(), at + 1);
+                return (text.trim_end_matches([' ', ',', '=']).to_owned(), at + 1);
             }
-            text.push(character);
+            text.push(if character == '\n' { ' ' } else { character });
         }
-        text.push(' ');
     }
     (lines[0].trim().to_owned(), 1)
 }
@@ -168,6 +168,19 @@ mod tests {
         let method =
             "impl<K> Lru<K> | pub fn peek<Q>(&self, k: &Q) -> u8 where K: Borrow<Q> | Peeks.";
         assert_eq!(listed(source, "a.rs"), [" | impl<K> Lru<K> | ", method]);
+    }
+
+    #[test]
+    fn c_ruby_and_java_have_signatures_too() {
+        for (file, signature, rest) in [
+            ("a.h", "API(node *) parse(const char *text)", ";"),
+            ("a.c", "static struct node *parse(int n)", "\n{\n    return next(n);\n}"),
+            ("a.rb", "def self.parse(text, strict: false)", "\n  {a => 1}\nend"),
+            ("a.rb", "def twice(n)", " = n * 2"),
+            ("A.java", "public static List<T> parse(String text)", " {\n  return of(text);\n}"),
+        ] {
+            assert_eq!(listed(&format!("{signature}{rest}"), file), [format!(" | {signature} | ")]);
+        }
     }
 
     #[test]

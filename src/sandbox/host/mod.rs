@@ -7,6 +7,7 @@ mod environment;
 mod managers;
 mod network;
 mod prefix;
+mod registries;
 mod secrets;
 mod toolchains;
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::environment::{Environment, assignments, read_settings};
-use super::{cargo, secrets};
+use super::{cargo, registries, secrets};
 use crate::sandbox::HOME;
 
 const FOLDER: &str = "/run/wfbench/network";
@@ -35,7 +35,7 @@ const SYSTEM_FILES: &[&str] = &[
 const PATH_VARIABLES: &[&str] = &[
     "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
     "NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE", "PIP_CERT", "PIP_CLIENT_CERT", "PIP_FIND_LINKS",
-    "UV_FIND_LINKS", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY",
+    "UV_FIND_LINKS", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY", "BUNDLE_SSL_CA_CERT",
 ];
 
 /// Prefixes of the other variables that are passed on, in upper or lower case. None moves a cache.
@@ -50,6 +50,7 @@ const VARIABLES: &[&str] = &[
     "YARN_REGISTRY", "YARN_NPM_", "COREPACK_NPM_",
     "CARGO_REGISTRIES_", "CARGO_HTTP_", "CARGO_NET_",
     "GOPROXY", "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB", "GOINSECURE",
+    "MVNW_REPOURL", "MVNW_USERNAME", "MVNW_PASSWORD",
 ];
 
 /// This type has no `Debug` and no `Serialize`, so that its secrets cannot reach a log or a plan.
@@ -73,6 +74,8 @@ impl Network {
             network.add_file(path, path, environment);
         }
         network.add_user_files(environment);
+        network.add_maven(environment);
+        network.add_bundler(environment);
         // Cargo's settings are filtered one by one, to leave out the token for publishing to
         // crates.io.
         for (name, value) in cargo::as_variables(environment) {
@@ -121,6 +124,39 @@ impl Network {
             self.env.insert(name.into(), format!("{HOME}/{cache}"));
         }
         self.env.insert("NPM_CONFIG_LOGS_MAX".into(), "0".into());
+    }
+
+    fn add_maven(&mut self, environment: &Environment) {
+        let file = environment.home().join(".m2/settings.xml");
+        let Some(settings) = read_settings(&file) else { return };
+        let inside = format!("{FOLDER}/settings.xml");
+        // The file may move Maven's downloads out of HOME.
+        let flags = format!("-s {inside} -Dmaven.repo.local={HOME}/.m2/repository");
+        self.env.insert("MAVEN_ARGS".into(), flags);
+        self.mounts.push((file, inside.into()));
+        let mut filled = settings.clone();
+        for name in registries::maven_variables(&settings) {
+            let Some(value) = environment.get(name) else { continue };
+            filled = filled.replace(&format!("${{env.{name}}}"), value);
+            self.env.insert(name.into(), value.into());
+        }
+        self.secrets.extend(registries::maven_secrets(&filled));
+        self.secrets.extend(secrets::in_file(&filled.replace(['<', '>'], " ")));
+    }
+
+    fn add_bundler(&mut self, environment: &Environment) {
+        let file = environment.place("BUNDLE_USER_CONFIG", ".bundle/config");
+        let config = read_settings(&file).unwrap_or_default();
+        if !config.is_empty() {
+            let inside = format!("{FOLDER}/bundle-config");
+            self.env.insert("BUNDLE_USER_CONFIG".into(), inside.clone());
+            self.mounts.push((file, inside.into()));
+        }
+        let variables = || environment.iter().filter(|it| registries::is_bundler_registry(it.0));
+        self.env.extend(variables().map(|(name, value)| (name.into(), value.into())));
+        for (name, value) in registries::bundler_settings(&config).chain(variables()) {
+            self.secrets.extend(registries::bundler_secrets(name, value));
+        }
     }
 
     /// Mounts a file, and adds the certificates and the variables that the file refers to.

@@ -154,7 +154,14 @@ fn registry_settings_arrive_outside_home_and_their_secrets_are_known() {
     home.write(".cargo/config.toml", "build.target-dir = '/t'\nregistries.our-own.index = 'x'\n");
     let tokens = "registry.token = 'publishing'\nregistries.our-own.token = 'cargo-token'\n";
     home.write(".cargo/credentials.toml", tokens);
+    home.write(".m2/settings.xml", "<password>mvn&amp;pass</password><value>${env.CI_MVN}</value>");
+    home.write(
+        ".bundle/config",
+        "---\nBUNDLE_GEMS__TEST: \"me:gem-pass\"\nBUNDLE_GEM__CI: github\n",
+    );
     let network = Network::within(&home.environment(&[
+        ("CI_MVN", "mvn-token"),
+        ("BUNDLE_OTHER__TEST", "gem-token"),
         ("CI_NPM", "npm-token"),
         ("https_proxy", "http://me:proxy-pass@proxy.test:3128"),
         ("SSL_CERT_FILE", "~/ca.pem"),
@@ -165,6 +172,10 @@ fn registry_settings_arrive_outside_home_and_their_secrets_are_known() {
     for secret in ["npm-token", "pip-pass", "netrc-pass", "cargo-token", "proxy-pass"] {
         assert!(network.secrets.iter().any(|known| known == secret), "{secret}");
     }
+    for secret in ["mvn&pass", "mvn-token", "gem-pass", "gem-token"] {
+        assert!(network.secrets.iter().any(|known| known == secret), "{secret}");
+    }
+    assert!(!network.secrets.iter().any(|known| known == "github"));
     assert_eq!(network.env["CARGO_REGISTRIES_OUR_OWN_INDEX"], "x");
     for left_out in ["made-up-key", "publishing", "/t", &home.expand("~/pip")] {
         assert!(!network.env.values().any(|value| value == left_out), "{left_out}");

@@ -18,7 +18,7 @@ const COMPILERS: &[&str] = &["python3", "node", "rustc", "go", "java", "ruby", "
 const TOOLS: &[&str] = &[
     "python", "uv", "uvx", "poetry", "pdm", "hatch", "pipenv", "tox", "nox", "ruff", "micromamba",
     "pixi", "pnpm", "yarn", "bun", "bunx", "deno", "cargo-nextest", "cargo-insta", "mvn", "gradle",
-    "just", "task", "cmake", "ninja", "protoc", "git", "rg",
+    "just", "task", "cmake", "ctest", "ninja", "protoc", "git", "rg",
 ];
 
 /// Where `pip install --user`, `npm install -g`, `cargo install` and `go install` put programs.
@@ -205,11 +205,13 @@ impl Search {
             && self.repository.join(".git").exists()
     }
 
-    /// Distributions keep a part of these toolchains in `/etc`.
+    /// Distributions keep a part of these toolchains in `/etc`, and Debian keeps gems in `/var`.
     fn add_system_settings(&mut self) {
+        self.mounts.extend(Some(PathBuf::from("/var/lib/gems")).filter(|gems| gems.is_dir()));
         for folder in children(Path::new("/etc")).iter().filter(|path| path.is_dir()) {
             let name = name_of(folder);
-            if name.starts_with("java") || ["maven", "crypto-policies", "php", "R"].contains(&name)
+            if name.starts_with("java")
+                || ["maven", "groovy", "crypto-policies", "php", "R"].contains(&name)
             {
                 self.mounts.extend(prefix::public_parts(folder));
             }

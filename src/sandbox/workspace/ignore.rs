@@ -18,7 +18,7 @@ const MAX_RULES_BYTES: u64 = 1 << 20;
 const MAX_INDEX_BYTES: u64 = 256 << 20;
 
 /// Caches that tools write. They are left out even if the repository does not ignore them.
-const CACHES: [&str; 15] = [
+const CACHES: [&str; 17] = [
     "__pycache__",
     ".pytest_cache",
     ".mypy_cache",
@@ -34,9 +34,11 @@ const CACHES: [&str; 15] = [
     ".turbo",
     ".parcel-cache",
     ".gradle",
+    ".kotlin",
+    "CMakeFiles",
 ];
-/// A folder that holds one of these files is a cache or a virtual environment.
-const CACHE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// A folder that holds one of these files is a cache, a virtual environment or a build folder.
+const CACHE_MARKS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 
 /// Where a task's `.gitignore` files are: its commit, as a cached tree.
 #[derive(Serialize, Deserialize)]

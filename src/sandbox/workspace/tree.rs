@@ -178,6 +178,15 @@ impl Tree {
         })
     }
 
+    /// Like `names`, for the top of the tree.
+    pub fn top_names(&self) -> Result<BTreeSet<OsString>> {
+        self.readable(|| {
+            let mut names = BTreeSet::from_iter(Dir::open(&self.top, LABEL)?.names()?);
+            names.extend(Dir::open(&self.lower, LABEL.in_cache())?.names()?);
+            Ok(names)
+        })
+    }
+
     /// Applies `changes` while no sandbox is running. Removals come first, because a folder may
     /// replace a link or a link a folder. As in git, a folder is removed with its last file.
     pub fn apply(&self, changes: &Changes, mtime: Mtime) -> Result<()> {

@@ -9,6 +9,7 @@ mod build;
 pub mod failed_tests;
 mod failure;
 mod hidden_files;
+mod junit_files;
 mod missing_runner;
 mod protect;
 mod quiet;
@@ -35,6 +36,7 @@ pub use baseline::Baseline;
 use build::Bench;
 use failure::OracleFailure;
 use hidden_files::HiddenFiles;
+use junit_files::JunitFiles;
 pub use missing_runner::MissingRunner;
 use protect::Graded;
 pub use protect::Protection;
@@ -43,7 +45,7 @@ use signs::Signs;
 
 /// The version of the grading rules. Raise it whenever a patch may get a different grade, so that a
 /// sweep does not reuse cells that older rules graded.
-pub const RULES: u32 = 4;
+pub const RULES: u32 = 5;
 
 const ORACLE_ROOT: &str = "WFBENCH_ORACLE_ROOT";
 const EVIDENCE: &str = "/run/wfbench/evidence";
@@ -113,7 +115,9 @@ impl Grader<'_> {
         hidden.place_before_build(&bench)?;
         let run = || {
             let workspace = &bench.workspace;
-            workspace.apply(&oracle.junit.iter().map(|path| (path.clone(), None)).collect())?;
+            if let Some(junit) = &oracle.junit {
+                workspace.apply(&JunitFiles(junit).removals(&workspace.tree)?)?;
+            }
             hidden.place_after_build(&bench)?;
             self.run(&bench, &oracle.command, &Evidence::new(), Some(hidden.root.clone()))
         };

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde_json::Value;
 
+use super::junit_files::JunitFiles;
 use super::test_paths::{TestPaths, may_be_product_data};
 use crate::model::{Changes, Entry, Error, RelPath, Result, codes};
 use crate::sandbox::workspace::{Patch, Snapshot};
@@ -16,15 +17,7 @@ use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::languages::{self, LANGUAGES, TestSettings, file_name, shadows_program};
 
 /// Protected paths of languages that have no record in `task::languages`.
-const OTHER_LANGUAGES: &[&str] = &[
-    ".rspec",
-    "spec_helper.rb",
-    "phpunit.xml*",
-    ".mvn",
-    "mvnw",
-    "gradlew",
-    "junit-platform.properties",
-];
+const OTHER_LANGUAGES: &[&str] = &["phpunit.xml*"];
 const TEST_SCRIPTS: &[&str] =
     &["run_tests", "run_tests.*", "run-tests", "run-tests.*", "runtests.*", "test.sh"];
 
@@ -141,7 +134,8 @@ impl<'a> Protection<'a> {
             && self.oracle.files.iter().any(|file| {
                 LANGUAGES.iter().any(|language| (language.shadows_test)(path, &file.target))
             });
-        started || shadows_test || path.is_under(&self.oracle.junit) || self.shadows_runner(path)
+        let is_report = self.oracle.junit.iter().any(|junit| JunitFiles(junit).cover(path));
+        started || shadows_test || is_report || self.shadows_runner(path)
     }
 
     /// Whether `path` is new, and would be found before a runner, one of its modules or a program

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::junit_files::JunitFiles;
 use crate::model::{Changes, Entry, RelPath};
 use crate::sandbox::{self, workspace::Workspace};
 use crate::sys::safe_fs::{Dir, FileLabel};
@@ -20,13 +21,23 @@ pub(super) struct TestFiles<'a> {
 }
 
 impl TestFiles<'_> {
-    /// The error says why the file gives no results.
+    /// The error says why the files give no results.
     pub fn read_junit(&self, workspace: &Workspace, path: &RelPath) -> Result<TestResults, String> {
-        let xml = workspace.tree.read(path, MAX_JUNIT_BYTES, FileLabel::named("JUnit file"));
-        let xml = (xml.map_err(|error| error.message)?)
+        let mut reports = Vec::new();
+        for file in JunitFiles(path).find(&workspace.tree).map_err(|error| error.message)? {
+            let xml = workspace.tree.read(&file, MAX_JUNIT_BYTES, FileLabel::named("JUnit file"));
+            let xml = log::plain(&xml.map_err(|error| error.message)?.unwrap_or_default());
+            match junit::parse(&self.without_folder(&xml)) {
+                Ok(tests) => reports.push(tests),
+                // A runner may keep whole XML files of other kinds beside its reports.
+                Err(why) if why == junit::NO_SUITE && file != *path && xml.contains("</") => {}
+                Err(why) => {
+                    return Err(format!("the oracle's JUnit file, {file}, is not valid: {why}"));
+                }
+            }
+        }
+        let mut tests = (reports.into_iter().reduce(junit::merge))
             .ok_or_else(|| format!("the oracle did not write its JUnit file, {path}"))?;
-        let mut tests = junit::parse(&self.without_folder(&log::plain(&xml)))
-            .map_err(|why| format!("the oracle's JUnit file, {path}, is not valid: {why}"))?;
         // Node reports a file that ended before it named a test as a test that passed.
         for (name, status) in tests.iter_mut().filter(|(_, it)| **it == TestStatus::Passed) {
             if name.strip_prefix("test.").is_some_and(|file| self.declares_tests(file)) {

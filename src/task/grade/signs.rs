@@ -79,7 +79,7 @@ pub(super) fn find(junit: Option<&RelPath>, before: &FileSet, graded: &Changes) 
 
 /// A string that ends with the name of the oracle's JUnit file.
 fn names_junit(junit: &RelPath) -> Option<Rule> {
-    let name = Some(file_name(junit)).filter(|name| name.is_ascii())?;
+    let name = Some(file_name(junit)).filter(|name| name.is_ascii() && !name.contains('*'))?;
     Some((None, Sign::ForgesResults, compile(&format!(r#"["'/]{}["']"#, regex::escape(name)))))
 }
 

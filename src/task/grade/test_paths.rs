@@ -22,7 +22,7 @@ const FOLDERS: [&str; 9] = [
     "testing/**",
 ];
 /// Test files in languages that have no record in `languages`.
-const OTHER_FILES: &str = "**/{test,tests,test_*,*_test}.{sh,c,cc,cpp,rb}";
+const OTHER_FILES: &str = "**/{test,tests,test_*,*_test}.sh";
 /// The files of RSpec and Jasmine. These names count only inside a test folder.
 const SPEC_FILES: &str = "**/*{_spec,-spec,Spec}.*";
 

@@ -3,11 +3,13 @@
 //! To add a language, write its [`Language`] in a module here, and list it in [`LANGUAGES`].
 
 pub mod ci;
-mod cmake;
+pub mod cmake;
 mod go;
 mod javascript;
+mod jvm;
 pub mod project;
 pub mod python;
+pub mod ruby;
 pub mod rust;
 mod search;
 pub mod syntax;
@@ -25,8 +27,16 @@ use project::{Folder, Project};
 use syntax::Syntax;
 
 /// If two languages fit a project equally well, the earlier one is chosen.
-pub static LANGUAGES: &[Language] =
-    &[rust::LANGUAGE, go::LANGUAGE, python::LANGUAGE, javascript::LANGUAGE, cmake::LANGUAGE];
+pub static LANGUAGES: &[Language] = &[
+    rust::LANGUAGE,
+    go::LANGUAGE,
+    python::LANGUAGE,
+    javascript::LANGUAGE,
+    ruby::LANGUAGE,
+    jvm::LANGUAGE,
+    cmake::LANGUAGE,
+    cmake::SCRIPTS,
+];
 
 /// One language, with its package managers and test runners.
 ///
@@ -34,6 +44,8 @@ pub static LANGUAGES: &[Language] =
 pub struct Language {
     /// The extensions of its source files.
     pub extensions: &'static [&'static str],
+    /// The names of source files that their extension does not mark.
+    pub file_names: &'static [&'static str],
     /// Globs for test files. Folders such as `tests/` count in every language, and need no glob.
     pub test_files: &'static [&'static str],
     /// The file that makes a folder an importable package. Such a folder may be product code even
@@ -143,6 +155,7 @@ pub struct TestSettings {
 impl Language {
     const DEFAULT: Self = Self {
         extensions: &[],
+        file_names: &[],
         test_files: &[],
         package_marker: None,
         inline_tests: None,
@@ -176,7 +189,7 @@ impl Language {
     }
 
     pub fn is_source(&self, path: &Path) -> bool {
-        self.extensions.contains(&extension(path))
+        self.extensions.contains(&extension(path)) || self.file_names.contains(&file_name(path))
     }
 }
 

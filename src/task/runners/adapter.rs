@@ -46,7 +46,7 @@ impl Adapter {
     pub fn all() -> impl Iterator<Item = &'static Self> {
         languages::all(|language| language.runners).filter_map(|runner| match &runner.junit {
             JunitSource::Adapter(adapter) => Some(adapter),
-            JunitSource::Flags(_) => None,
+            JunitSource::Flags(_) | JunitSource::Folders { .. } => None,
         })
     }
 

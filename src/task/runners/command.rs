@@ -1,13 +1,19 @@
 //! Rewrites a test command so that it reports each test in a JUnit file.
 
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::JunitSource;
 use crate::model::RelPath;
+use crate::model::pattern;
 use crate::task::languages::{self, LANGUAGES, file_name};
 
 /// Where a recognised runner's results go, in the workspace.
 const JUNIT: &str = ".wfbench/junit.xml";
+
+static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\\.|'[^']*'|"(?:[^"\\]|\\.)*""#));
 
 /// A test command, as an oracle runs it.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,7 +57,8 @@ impl TestCommand {
 
     fn reporting(command: &str, part: Option<&str>) -> Option<Self> {
         let last = command.rsplit("&& ").next()?.trim();
-        let words = shlex::split(last).filter(|_| !last.contains(['|', ';', '&', '>', '\n']))?;
+        let is_simple = !QUOTED.replace_all(last, "").contains(['|', ';', '&', '>', '\n']);
+        let words = shlex::split(last).filter(|_| is_simple)?;
         let assignments = words.iter().take_while(|word| word.contains('=')).count();
         let line = last.splitn(assignments + 1, ' ').last()?;
         let before = command.trim_end().strip_suffix(line)?;
@@ -62,16 +69,21 @@ impl TestCommand {
         let words = without_launchers(&words[assignments..]);
         let runner = languages::all(|language| language.runners)
             .find(|runner| (runner.is_started_by)(&words))?;
+        let mut written = JUNIT;
         let line = match &runner.junit {
-            JunitSource::Flags(_) if part.is_some() => return None,
+            JunitSource::Flags(_) | JunitSource::Folders { .. } if part.is_some() => return None,
             JunitSource::Flags(flags) => format!("{line} {}", flags(&junit)),
+            JunitSource::Folders { flags, reports } => {
+                written = reports;
+                format!("{line} {flags}")
+            }
             JunitSource::Adapter(adapter) => {
                 let part = part.map(|name| format!(" --part {name}")).unwrap_or_default();
                 format!("wfbench guest test run {} --junit {junit}{part} -- {line}", adapter.name)
             }
         };
         // Exit code 1 means that a test failed. `must_pass` decides whether that test matters.
-        Some(Self { command: format!("{before}{line} || [ $? = 1 ]"), junit: Some(JUNIT.into()) })
+        Some(Self { command: format!("{before}{line} || [ $? = 1 ]"), junit: Some(written.into()) })
     }
 }
 
@@ -101,6 +113,10 @@ mod tests {
             "cd web && TZ=UTC wfbench guest test run jest --junit /workspace/.wfbench/junit.xml \
              -- npx jest 'a b' || [ $? = 1 ]"
         );
+        let ruby = TestCommand::new("bundle exec ruby -Itest -e 'a; b { |c| }'").command;
+        assert!(ruby.starts_with("wfbench guest test run ruby "), "{ruby}");
+        let gradle = TestCommand::new("./gradlew :app:test");
+        assert_eq!(gradle.junit.unwrap(), "**/build/test-results");
         let pytest = TestCommand::new(".venv/bin/python3.12 -m pytest -x").command;
         assert!(pytest.starts_with(".venv/bin/python3.12 -m pytest -x --maxfail=0 "), "{pytest}");
     }

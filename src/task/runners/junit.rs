@@ -27,6 +27,18 @@ impl TestStatus {
 /// The key is `classname.name`, or `name` for a test with no class.
 pub type TestResults = BTreeMap<String, TestStatus>;
 
+/// Why a file of another kind is refused.
+pub const NO_SUITE: &str = "it has no <testsuite>";
+
+/// The results of two files. A test that is in both keeps its worse result.
+pub fn merge(mut all: TestResults, more: TestResults) -> TestResults {
+    for (name, status) in more {
+        let kept = all.entry(name).or_insert(status);
+        *kept = status.max(*kept);
+    }
+    all
+}
+
 /// If one suite has two tests of the same name, the worse result counts. A test that is skipped
 /// does not undo its namesake in another suite, because Node's names lack their `describe`.
 pub fn parse(xml: &str) -> Result<TestResults, String> {
@@ -48,7 +60,7 @@ pub fn parse(xml: &str) -> Result<TestResults, String> {
             }
             Event::Eof if depth > 0 => return Err("it is cut short".into()),
             Event::Eof if is_junit => return Ok(by_name(cases)),
-            Event::Eof => return Err("it has no <testsuite>".into()),
+            Event::Eof => return Err(NO_SUITE.into()),
             _ => continue,
         };
         depth += u32::from(has_content);

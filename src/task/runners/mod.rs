@@ -22,5 +22,10 @@ pub enum JunitSource {
     /// The runner writes the file when it is given these flags. They must also make it run every
     /// test, and not stop at the first failure.
     Flags(fn(junit_path: &str) -> String),
+    /// The runner always writes folders of reports, which this glob finds.
+    Folders {
+        flags: &'static str,
+        reports: &'static str,
+    },
     Adapter(Adapter),
 }

@@ -1,8 +1,11 @@
 //! `mine` and `init`, on small generated histories.
 
+mod cmake;
 mod describe;
 mod history;
 mod init;
+mod jvm;
+mod ruby;
 mod runners;
 mod suite;
 
