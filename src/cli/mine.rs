@@ -50,8 +50,12 @@ pub struct Args {
     #[arg(long = "ref", value_name = "REV", default_value = "HEAD")]
     rev: String,
 
-    /// Drop a task whose prompt says too little. By default the task is kept and flagged
-    #[arg(long, conflicts_with = "describe_with")]
+    /// Keep a task whose prompt does not say what behaviour is wanted, and mark it for you to edit
+    #[arg(long)]
+    keep_thin: bool,
+
+    /// The default. Scripts that were written for version 1.0 pass it.
+    #[arg(long, hide = true, conflicts_with_all = ["keep_thin", "describe_with"])]
     drop_thin: bool,
 
     /// Have this model write each task's prompt. The model is sent the commit, and that costs money
@@ -128,7 +132,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
         since: args.since,
         folder: args.path,
         test_paths: args.test_paths,
-        drop_thin: args.drop_thin,
+        keep_thin: args.keep_thin,
         describe_with: model.map_err(|error| error.within("--describe-with"))?,
         base_url: args.base_url,
         workers: args.workers.map_or_else(cores, NonZero::get),

@@ -34,7 +34,7 @@ pub struct Options {
     pub since: Option<jiff::Timestamp>,
     pub folder: Option<PathBuf>,
     pub test_paths: Vec<String>,
-    pub drop_thin: bool,
+    pub keep_thin: bool,
     pub describe_with: Option<String>,
     pub base_url: Option<String>,
     pub workers: usize,
@@ -76,7 +76,7 @@ pub fn mine(
         output: &output,
         tester: &tester,
         // The model has yet to write the prompt.
-        keep_thin: !options.drop_thin || describer.is_some(),
+        keep_thin: options.keep_thin || describer.is_some(),
     };
     let (decisions, failure) =
         examine_history(history()?, validator, options.limit, options.workers);

@@ -54,7 +54,7 @@ fn another_right_fix_passes_and_the_prompt_states_only_the_problem() {
 
     history
         .0
-        .wfbench("mine repo --out bench --drop-thin --setup '' --test 'python3 -m pytest -q'")
+        .wfbench("mine repo --out bench --setup '' --test 'python3 -m pytest -q'")
         .exits(0);
     assert_eq!(
         history.dropped(),

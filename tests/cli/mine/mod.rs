@@ -2,6 +2,7 @@
 
 mod cmake;
 mod describe;
+mod fair;
 mod history;
 mod init;
 mod jvm;
@@ -49,8 +50,9 @@ impl History {
         )
     }
 
+    /// Most histories here have short titles, which are beside the point of their tests.
     fn mine(&self, flags: &str) -> Outcome {
-        self.0.wfbench(&format!("mine repo --out bench {flags}"))
+        self.0.wfbench(&format!("mine repo --out bench --keep-thin {flags}"))
     }
 
     fn suite(&self) -> String {

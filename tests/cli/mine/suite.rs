@@ -44,7 +44,7 @@ fn a_killed_run_resumes_without_repeating_a_trial() {
         switches.display()
     );
 
-    let mut command = history.0.command(&format!("mine repo --out bench {test}"));
+    let mut command = history.0.command(&format!("mine repo --out bench --keep-thin {test}"));
     let mut child = command.stderr(Stdio::null()).spawn().unwrap();
     let journal =
         || std::fs::read_to_string(history.0.path("bench/mining.jsonl")).unwrap_or_default();
@@ -98,7 +98,7 @@ fn an_edit_saved_while_mining_runs_stays_with_the_files_mode_and_its_link() {
          for t in tests/*.sh; do sh -e $t || exit 1; done' --workers 1",
         pause.display()
     );
-    let mut command = history.0.command(&format!("mine repo --out bench {test}"));
+    let mut command = history.0.command(&format!("mine repo --out bench --keep-thin {test}"));
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     while history.tasks().is_empty() {
         assert!(child.try_wait().unwrap().is_none(), "mining ended early");
