@@ -80,3 +80,48 @@ fn two_installs_share_their_equal_files_and_python_still_uses_its_bytecode() {
         assert!(cache_kib(&world) < 3500.0, "the 2 MB of data are stored twice");
     }
 }
+
+#[test]
+fn mining_installs_once_across_a_release_and_keeps_nothing_of_a_dropped_commit() {
+    let world = World::new();
+    let manifest = |version: &str| {
+        let scripts = r#""scripts": {"test": "node --test"}"#;
+        let needs = r#""workspaces": ["member"], "dependencies": {"member": "*"}"#;
+        world.write(
+            "repo/package.json",
+            format!(r#"{{"version": "{version}", {scripts}, {needs}}}"#),
+        );
+        world.write(
+            "repo/member/package.json",
+            format!(r#"{{"name": "member", "version": "{version}"}}"#),
+        );
+    };
+    let (mut code, mut tests) = (String::new(), "const test = require('node:test');\n".to_owned());
+    let mut commit = |name: &str, version: &str, is_tested: bool| {
+        code += &format!("exports.{name} = 1;\n");
+        let check = if is_tested { format!("require('./index.js').{name}") } else { "1".into() };
+        tests += &format!("test('{name}', () => require('assert').equal({check}, 1));\n");
+        world.write("repo/index.js", &code);
+        world.write("repo/index.test.js", &tests);
+        let body = format!(
+            "Callers get undefined from `{name}` today, although the manual promises them the number 1."
+        );
+        world.commit("repo", &format!("Export the missing constant {name}\n\n{body}"));
+        manifest(version);
+        world.sh("git -C repo add -A; git -C repo commit -qm Release --allow-empty");
+    };
+    manifest("1.0.0");
+    commit("first", "1.0.0", true);
+    commit("second", "1.7.1", true);
+    commit("untested", "1.7.1", false);
+    commit("third", "1.7.1", true);
+
+    let mined = world.wfbench("mine repo --out mined --workers 1").exits(0).says("Mined 2 tasks");
+    assert_eq!(mined.says("of disk").stderr.matches("Running shared_setup").count(), 1);
+    let kinds = world.sh("ls cache/layers | cut -d- -f1 | xargs");
+    assert_eq!(kinds.trim(), "base base dependencies setup setup");
+    // The task from before the release shows no sign of the later version.
+    let later =
+        world.sh("grep -rlF 1.7.1 cache/layers/setup-*/root | cut -d/ -f3 | sort -u | wc -l");
+    assert_eq!(later.trim(), "1");
+}

@@ -5,6 +5,7 @@
 pub mod ci;
 pub mod cmake;
 mod go;
+pub mod installer;
 mod javascript;
 mod jvm;
 pub mod project;
@@ -23,6 +24,7 @@ use serde_json::Value;
 use super::runners::Runner;
 use super::runners::log::LogFormat;
 use crate::model::{RelPath, pattern};
+use installer::Installer;
 use project::{Folder, Project};
 use syntax::Syntax;
 
@@ -64,6 +66,8 @@ pub struct Language {
     pub is_tested_alone: bool,
     /// The folders in which the user's own setup command puts programs, given what was detected.
     pub programs_after_setup: fn(setup: &str, detected: &Project) -> Vec<String>,
+    /// Lets commits share a `shared_setup` although their manifests differ.
+    pub installer: Option<Installer>,
     pub syntax: Syntax,
 
     // How tests are run, and how their results are read.
@@ -164,6 +168,7 @@ impl Language {
         guess: |_| None,
         is_tested_alone: false,
         programs_after_setup: |_, _| Vec::new(),
+        installer: None,
         syntax: Syntax::DEFAULT,
         runners: &[],
         launcher: |_| None,

@@ -19,6 +19,7 @@ use crate::sys::disk::{self, Sharing};
 use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
 use crate::task::SOURCE_MTIME;
 use crate::task::inputs::Assets;
+use crate::task::languages::installer::Essentials;
 
 /// What the cache remembers of a tree that setup made. See `Snapshot` for the fields.
 #[derive(Default, Serialize, Deserialize)]
@@ -139,10 +140,11 @@ impl SetupBuilder<'_> {
 
     /// Installs the dependencies in a tree that holds only the manifests, so that tasks can share them.
     fn shared(&self, shared: &SharedSetup, files: &FileSet) -> Result<CacheEntry<SetupFacts>> {
+        let essentials = Essentials::of(&shared.command, files);
         let key = Digest::of_json(&(
-            "shared and scrubbed",
+            if essentials.is_some() { "shared by its essentials" } else { "shared and scrubbed" },
             &shared.command,
-            Digest::of_files(files),
+            Digest::of_files(essentials.as_ref().map_or(files, |it| &it.files)),
             self.task.setup_network,
             self.preparer.envs.of(self.task).digest,
         ));
@@ -157,6 +159,12 @@ impl SetupBuilder<'_> {
                 &Snapshot { root: root.to_owned(), ..Snapshot::default() },
                 folder,
             )?;
+            let installed = Dir::open(folder.join("root"), FileLabel::CACHED)?;
+            for note in essentials.iter().flat_map(|it| &it.version_notes) {
+                installed
+                    .find(note)?
+                    .map_or(Ok(()), |_| disk::remove(&installed.path().join(note)))?;
+            }
             survey(folder, &root, &[])
         })
     }

@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript, with npm, pnpm and yarn.
 
+mod essentials;
 mod build;
 mod install;
 mod logs;
@@ -28,6 +29,7 @@ pub const LANGUAGE: Language = Language {
     programs_after_setup: |_, detected| {
         if detected.tool == "node" { detected.programs.clone() } else { Vec::new() }
     },
+    installer: Some(essentials::INSTALLER),
     syntax: SYNTAX,
 
     runners: &[

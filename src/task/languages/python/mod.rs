@@ -1,6 +1,7 @@
 //! Python, with pytest, unittest and Django's runner.
 
 mod dependencies;
+mod essentials;
 mod imports;
 pub mod install;
 mod manifest;
@@ -30,6 +31,7 @@ pub const LANGUAGE: Language = Language {
     programs_after_setup: |setup, _| {
         Vec::from_iter(setup.contains(".venv").then(|| "/workspace/.venv/bin".into()))
     },
+    installer: Some(essentials::INSTALLER),
     syntax: SYNTAX,
 
     runners: &[runners::PYTEST, runners::UNITTEST, runners::DJANGO],

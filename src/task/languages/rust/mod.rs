@@ -1,5 +1,6 @@
 //! Rust, with Cargo.
 
+mod essentials;
 mod dependencies;
 pub mod dev_dependencies;
 mod inline_tests;
@@ -25,6 +26,7 @@ pub const LANGUAGE: Language = Language {
 
     files_to_read: |paths| files_named(paths, "Cargo.toml"),
     detect: project::detect,
+    installer: Some(essentials::INSTALLER),
     syntax: SYNTAX,
 
     runners: &[runners::CARGO],
