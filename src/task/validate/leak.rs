@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Entry, RelPath, Result};
 use crate::sandbox::workspace::{Patch, Snapshot};
-use crate::task::inputs::{ArmInputs, TaskInputs};
+use crate::task::inputs::ArmInputs;
 use crate::task::languages;
 use crate::task::prepare::PreparedTask;
 use crate::task::text_search::{TextSearch, telling_lines};
