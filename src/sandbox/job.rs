@@ -130,3 +130,16 @@ impl fmt::Display for Ending {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_finds_the_projects_programs_last() {
+        let path = "/workspace/.venv/bin:/opt/sdk:node_modules/.bin:/usr/bin";
+        let mut job = Job { env: [("PATH".into(), path.into())].into(), ..Job::default() };
+        job.prefer_machine_programs();
+        assert_eq!(job.env["PATH"], "/opt/sdk:/usr/bin:/workspace/.venv/bin:node_modules/.bin");
+    }
+}
