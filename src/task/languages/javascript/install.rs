@@ -164,7 +164,10 @@ impl Tool {
         }
         for name in names {
             if run(rebuild()?.arg(&name))?.code != 0 {
-                eprintln!("The install script of {name} failed, so that package may not work.");
+                let _ = writeln!(
+                    io::stdout(),
+                    "The install script of {name} failed, so that package may not work."
+                );
             }
         }
         Ok(())
@@ -201,7 +204,10 @@ fn leave_out_unfetchable(manifests: &mut [Manifest], output: &str) -> Result<boo
             listed.retain(|name, version| {
                 let goes = is_unfetchable(name, version.as_str().unwrap_or_default());
                 if goes {
-                    eprintln!("Trying again without the development dependency {name}.");
+                    let _ = writeln!(
+                        io::stdout(),
+                        "Trying again without the development dependency {name}."
+                    );
                 }
                 has_removed |= goes;
                 !goes

@@ -1,7 +1,7 @@
 //! JavaScript and TypeScript, with npm, pnpm and yarn.
 
-mod essentials;
 mod build;
+mod essentials;
 mod install;
 mod logs;
 mod manager;
