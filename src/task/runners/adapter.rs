@@ -32,7 +32,7 @@ pub enum ReadResults {
     FromReportFile(fn(&str) -> Report),
     /// The runner loads a plugin of ours, which writes the report file. The plugin has that file's path,
     /// with `extension` added.
-    FromPlugin {
+    ByPlugin {
         extension: &'static str,
         source: &'static str,
         read: fn(&str) -> Report,
@@ -65,7 +65,7 @@ impl Adapter {
         let scratch = tempfile::tempdir().cannot("create", "a temporary folder")?;
         let report_file = scratch.path().join("results");
         let argv = self.command_line(command, &report_file.to_string_lossy())?;
-        if let ReadResults::FromPlugin { extension, source, .. } = self.read {
+        if let ReadResults::ByPlugin { extension, source, .. } = self.read {
             let plugin = report_file.with_extension(extension);
             fs::write(&plugin, source).cannot("write", &plugin)?;
         }
@@ -78,7 +78,7 @@ impl Adapter {
         };
         let mut results = match self.read {
             ReadResults::FromOutput(read) => read(&log::plain(output.as_bytes())),
-            ReadResults::FromReportFile(read) | ReadResults::FromPlugin { read, .. } => {
+            ReadResults::FromReportFile(read) | ReadResults::ByPlugin { read, .. } => {
                 read(&String::from_utf8_lossy(&fs::read(&report_file).unwrap_or_default()))
             }
         };
@@ -188,7 +188,7 @@ mod tests {
             for adapter in Adapter::all() {
                 let (ReadResults::FromOutput(read)
                 | ReadResults::FromReportFile(read)
-                | ReadResults::FromPlugin { read, .. }) = adapter.read;
+                | ReadResults::ByPlugin { read, .. }) = adapter.read;
                 assert!(read(report).lines().is_empty(), "{}", adapter.name);
             }
         }

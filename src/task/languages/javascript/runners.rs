@@ -64,7 +64,7 @@ pub const MOCHA: Runner = Runner {
             let argv = without_options(argv, &["--reporter", "-R"]);
             insert_flags(argv, "mocha", &[&format!("--reporter={file}.cjs")])
         },
-        read: ReadResults::FromPlugin {
+        read: ReadResults::ByPlugin {
             extension: "cjs",
             source: include_str!("report_mocha.cjs"),
             read: read_jest,

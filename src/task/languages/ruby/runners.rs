@@ -18,7 +18,7 @@ pub const RUBY: Runner = Runner {
     junit: JunitSource::Adapter(Adapter {
         name: "ruby",
         add_flags: load_recorder,
-        read: ReadResults::FromPlugin {
+        read: ReadResults::ByPlugin {
             extension: "rb",
             source: include_str!("record.rb"),
             read: read_records,
