@@ -11,7 +11,7 @@ use crate::model::{Exit, Result};
 use crate::sandbox::inside::{init, mcp, renames};
 use crate::task::languages::python::install::{Packages, Requirements};
 use crate::task::languages::{cmake, ruby};
-use crate::task::languages::{project as javascript, rust};
+use crate::task::languages::{javascript, rust};
 use crate::task::runners::Adapter;
 
 /// Plays the role that the arguments name, or returns `None` for an ordinary command line.

@@ -6,7 +6,7 @@ pub mod ci;
 pub mod cmake;
 mod go;
 pub mod installer;
-mod javascript;
+pub mod javascript;
 mod jvm;
 pub mod project;
 pub mod python;

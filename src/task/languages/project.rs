@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-pub use super::javascript::{Manager, install};
 pub use super::search::{detect, guess};
 use super::{LANGUAGES, ci, file_name};
 use crate::model::{Entry, RelPath, Result};
