@@ -1,6 +1,7 @@
 //! The sweep folder: its plan, journal, rows and artifacts.
 
 mod audit;
+mod history;
 mod inputs;
 mod journal;
 mod public;
@@ -19,8 +20,9 @@ use crate::sys::content::Content;
 use crate::sys::disk::write_durably;
 use crate::sys::safe_fs::{Dir, FileLabel};
 pub use audit::audit;
+pub use history::History;
 pub use inputs::StoredInputs;
-pub use journal::{History, IndexBuild, Record};
+pub use journal::{IndexBuild, Record};
 pub use public::withhold_oracle;
 pub use withheld::is_withheld;
 pub use writer::{Writer, keep_out_of_git};
