@@ -22,6 +22,7 @@ mod paths;
 mod prompt;
 mod queue;
 mod reason;
+mod skips;
 mod source;
 mod starter;
 mod suite_file;

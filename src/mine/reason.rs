@@ -26,6 +26,7 @@ pub enum Reason {
     ParentBroken,
     Timeout,
     SolutionFails,
+    Skipped,
     AlreadyPassing,
     Flaky,
     UnsteadyName,
@@ -52,6 +53,7 @@ impl Reason {
             Self::ParentBroken => "has a parent whose own tests do not run",
             Self::Timeout => "has tests that do not finish in time",
             Self::SolutionFails => "fails its own tests in the sandbox",
+            Self::Skipped => "has tests that are skipped in the sandbox",
             Self::AlreadyPassing => "makes no failing test pass",
             Self::Flaky => "has tests whose results vary",
             Self::UnsteadyName => "has tests whose names depend on the day or the machine",
@@ -68,6 +70,7 @@ impl Reason {
         matches!(
             self,
             Self::SolutionFails
+                | Self::Skipped
                 | Self::AlreadyPassing
                 | Self::Flaky
                 | Self::UnsteadyName

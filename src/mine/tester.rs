@@ -1,6 +1,6 @@
 //! Runs a candidate's tests with the same code that will later grade an agent's patch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::reason::{MineResult, Reason, Stop};
@@ -32,6 +32,8 @@ pub struct PreparedCandidate<'a> {
 pub struct TestRun {
     pub passed: BTreeSet<String>,
     pub failed: BTreeSet<String>,
+    /// Each with the runner's reason, which may be empty.
+    pub skipped: BTreeMap<String, String>,
     /// The end of the output.
     pub output: String,
 }
@@ -131,6 +133,12 @@ impl PreparedCandidate<'_> {
                 .map(|(name, _)| name.clone())
                 .collect()
         };
-        Ok(TestRun { passed: named(TestStatus::Passed), failed: named(TestStatus::Failed), output })
+        let [passed, skipped, failed]: [BTreeSet<String>; 3] =
+            [TestStatus::Passed, TestStatus::Skipped, TestStatus::Failed].map(named);
+        let mut reasons = run.skip_reasons;
+        let skipped = skipped
+            .into_iter()
+            .map(|test| (test.clone(), reasons.remove(&test).unwrap_or_default()));
+        Ok(TestRun { passed, failed, skipped: skipped.collect(), output })
     }
 }

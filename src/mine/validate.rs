@@ -8,6 +8,7 @@ use super::fair::{MustPass, other_machine};
 use super::journal::Record;
 use super::output::SuiteFolder;
 use super::reason::{Dropped, MineResult, Reason, Stop};
+use super::skips;
 use super::tester::{TestRun, Tester};
 use crate::model::{Digest, FileSet};
 use crate::suite::{Limits, Suite};
@@ -80,6 +81,10 @@ impl CommitValidator<'_> {
         let solution = candidate.solution_patch(self.source)?;
         let after = task.hidden_tests(&solution)?;
         let before = task.hidden_tests(b"")?;
+        let shows_nothing = after.passed.is_subset(&before.passed);
+        if shows_nothing && let Some(why) = skips::of_own_tests(&candidate.change, &after) {
+            return Err(why.into());
+        }
         // If no test passes before the commit, the commit may only have repaired the build.
         if let Some(command) = clues.own_tests.as_ref().filter(|_| before.passed.is_empty()) {
             let own = task.own_tests(command)?;
@@ -87,7 +92,7 @@ impl CommitValidator<'_> {
                 return Err(Reason::ParentBroken.because(own.output).into());
             }
         }
-        if after.passed.is_subset(&before.passed) {
+        if shows_nothing {
             return Err(candidate.private_tests().unwrap_or(no_difference(&before, after)).into());
         }
         // Without a result for each test, one test that depends on the time zone would drop them all.

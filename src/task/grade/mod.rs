@@ -66,6 +66,7 @@ pub struct OracleRun {
     pub summaries: Vec<Summary>,
     /// From `oracle.junit`, if the command wrote it.
     pub tests: Option<TestResults>,
+    pub skip_reasons: BTreeMap<String, String>,
     /// `None` if the oracle passed.
     pub failure: Option<OracleFailure>,
     /// The edits that were left out.
@@ -126,8 +127,12 @@ impl Grader<'_> {
 
         let base = Dir::open(&self.task.snapshot.root, FileLabel::CACHED)?;
         let test_files = TestFiles { hidden: files, base: &base, folder: &hidden.folder };
-        let report =
-            oracle.junit.as_ref().map(|path| test_files.read_junit(&bench.workspace, path));
+        let mut skip_reasons = BTreeMap::new();
+        let report = oracle.junit.as_ref().map(|path| {
+            let junit = test_files.read_junit(&bench.workspace, path)?;
+            skip_reasons = junit.skip_reasons;
+            Ok(junit.tests)
+        });
         let output = log::plain(&finished.stdout);
         let log = Log::read(&output, &|file| test_files.declares_tests(file));
         let missing_runner = MissingRunner::find(
@@ -151,6 +156,7 @@ impl Grader<'_> {
             output,
             summaries,
             tests,
+            skip_reasons,
             failure,
             ignored,
             missing_runner,

@@ -7,7 +7,7 @@ use crate::model::{Changes, Entry, RelPath};
 use crate::sandbox::{self, workspace::Workspace};
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::languages::Language;
-use crate::task::runners::junit::{self, TestResults, TestStatus};
+use crate::task::runners::junit::{self, Junit, TestStatus};
 use crate::task::runners::log;
 
 const MAX_JUNIT_BYTES: u64 = 64 << 20;
@@ -22,7 +22,7 @@ pub(super) struct TestFiles<'a> {
 
 impl TestFiles<'_> {
     /// The error says why the files give no results.
-    pub fn read_junit(&self, workspace: &Workspace, path: &RelPath) -> Result<TestResults, String> {
+    pub fn read_junit(&self, workspace: &Workspace, path: &RelPath) -> Result<Junit, String> {
         let mut reports = Vec::new();
         for file in JunitFiles(path).find(&workspace.tree).map_err(|error| error.message)? {
             let xml = workspace.tree.read(&file, MAX_JUNIT_BYTES, FileLabel::named("JUnit file"));
@@ -36,15 +36,15 @@ impl TestFiles<'_> {
                 }
             }
         }
-        let mut tests = (reports.into_iter().reduce(junit::merge))
+        let mut junit = (reports.into_iter().reduce(Junit::merge))
             .ok_or_else(|| format!("the oracle did not write its JUnit file, {path}"))?;
         // Node reports a file that ended before it named a test as a test that passed.
-        for (name, status) in tests.iter_mut().filter(|(_, it)| **it == TestStatus::Passed) {
+        for (name, status) in junit.tests.iter_mut().filter(|(_, it)| **it == TestStatus::Passed) {
             if name.strip_prefix("test.").is_some_and(|file| self.declares_tests(file)) {
                 *status = TestStatus::Skipped;
             }
         }
-        Ok(tests)
+        Ok(junit)
     }
 
     /// Whether `name` is a test file that declares tests, and is not a plain script.

@@ -30,21 +30,32 @@ pub type TestResults = BTreeMap<String, TestStatus>;
 /// Why a file of another kind is refused.
 pub const NO_SUITE: &str = "it has no <testsuite>";
 
-/// The results of two files. A test that is in both keeps its worse result.
-pub fn merge(mut all: TestResults, more: TestResults) -> TestResults {
-    for (name, status) in more {
-        let kept = all.entry(name).or_insert(status);
-        *kept = status.max(*kept);
+/// What a JUnit file says.
+#[derive(Debug, Default)]
+pub struct Junit {
+    pub tests: TestResults,
+    /// For the skipped tests whose runner says why.
+    pub skip_reasons: BTreeMap<String, String>,
+}
+
+impl Junit {
+    /// A test that is in both files keeps its worse result.
+    pub fn merge(mut self, more: Self) -> Self {
+        for (name, status) in more.tests {
+            let kept = self.tests.entry(name).or_insert(status);
+            *kept = status.max(*kept);
+        }
+        self.skip_reasons.extend(more.skip_reasons);
+        self
     }
-    all
 }
 
 /// If one suite has two tests of the same name, the worse result counts. A test that is skipped
 /// does not undo its namesake in another suite, because Node's names lack their `describe`.
-pub fn parse(xml: &str) -> Result<TestResults, String> {
+pub fn parse(xml: &str) -> Result<Junit, String> {
     let mut reader = quick_xml::Reader::from_str(xml);
     let (mut cases, mut suites) = (Vec::<Case>::new(), Vec::new());
-    let (mut depth, mut is_junit, mut is_in_case) = (0u32, false, false);
+    let (mut depth, mut is_junit, mut is_in_case, mut is_in_skip) = (0u32, false, false, false);
     loop {
         let (element, has_content) = match reader.read_event().map_err(|error| error.to_string())? {
             Event::Start(element) => (element, true),
@@ -53,6 +64,7 @@ pub fn parse(xml: &str) -> Result<TestResults, String> {
                 depth = depth.saturating_sub(1);
                 match element.local_name().as_ref() {
                     "testcase" => is_in_case = false,
+                    "skipped" => is_in_skip = false,
                     "testsuites" | "testsuite" => drop(suites.pop()),
                     _ => {}
                 }
@@ -61,6 +73,15 @@ pub fn parse(xml: &str) -> Result<TestResults, String> {
             Event::Eof if depth > 0 => return Err("it is cut short".into()),
             Event::Eof if is_junit => return Ok(by_name(cases)),
             Event::Eof => return Err(NO_SUITE.into()),
+            // pytest's message for a whole file is only "collection skipped", and the text says why.
+            Event::Text(text) if is_in_skip => {
+                if let Some(case) =
+                    cases.last_mut().filter(|it| it.why_skipped.ends_with("skipped"))
+                {
+                    case.why_skipped += &format!(": {}", text.trim());
+                }
+                continue;
+            }
             _ => continue,
         };
         depth += u32::from(has_content);
@@ -74,6 +95,7 @@ pub fn parse(xml: &str) -> Result<TestResults, String> {
                 is_in_case = has_content;
             }
             ("skipped", Some(case)) => {
+                (case.why_skipped, is_in_skip) = (attribute(&element, "message")?, has_content);
                 case.is_todo |= attribute(&element, "type")? == "todo";
                 case.status = case.status.max(TestStatus::Skipped);
             }
@@ -90,6 +112,7 @@ struct Case {
     status: TestStatus,
     /// Node runs such a test, and reports a failure that does not count.
     is_todo: bool,
+    why_skipped: String,
 }
 
 impl Case {
@@ -107,13 +130,16 @@ impl Case {
             }
             _ => TestStatus::Passed,
         };
-        Ok(Self { name, suite, status, is_todo: false })
+        Ok(Self { name, suite, status, is_todo: false, why_skipped: String::new() })
     }
 }
 
-fn by_name(cases: Vec<Case>) -> TestResults {
-    let mut in_suites = BTreeMap::new();
-    for Case { name, suite, status, is_todo } in cases {
+fn by_name(cases: Vec<Case>) -> Junit {
+    let (mut in_suites, mut skip_reasons) = (BTreeMap::new(), BTreeMap::new());
+    for Case { name, suite, status, is_todo, why_skipped } in cases {
+        if !why_skipped.is_empty() {
+            skip_reasons.insert(name.clone(), one_line(&why_skipped));
+        }
         let status = if is_todo { TestStatus::Skipped } else { status };
         let worst = in_suites.entry((name, suite)).or_insert(status);
         *worst = status.max(*worst);
@@ -125,7 +151,7 @@ fn by_name(cases: Vec<Case>) -> TestResults {
             *kept = status;
         }
     }
-    results
+    Junit { tests: results, skip_reasons }
 }
 
 /// Empty if the element lacks it.
@@ -142,12 +168,15 @@ pub struct Report {
     tests: BTreeMap<(String, String), TestStatus>,
     /// The last number that each shared name was given.
     numbers: BTreeMap<(String, String), u32>,
+    last: Option<(String, String)>,
+    skip_reasons: BTreeMap<(String, String), String>,
 }
 
 impl Report {
     /// A test that is reported twice keeps its worse result, so printing "ok" hides no failure.
     pub fn record(&mut self, class: &str, name: &str, status: TestStatus) {
-        let kept = self.tests.entry((one_line(class), one_line(name))).or_insert(status);
+        let key = self.last.insert((one_line(class), one_line(name)));
+        let kept = self.tests.entry(key.clone()).or_insert(status);
         *kept = status.max(*kept);
     }
 
@@ -159,13 +188,19 @@ impl Report {
             *number += 1;
             key.1 = format!("{} #{number}", one_line(name));
         }
-        self.tests.insert(key, status);
+        self.tests.insert(self.last.insert(key).clone(), status);
+    }
+
+    /// Notes why the test that was recorded last was skipped, if it was.
+    pub fn explain_skip(&mut self, why: &str) {
+        let skipped = self.last.take().filter(|key| self.tests[key] == TestStatus::Skipped);
+        self.skip_reasons.extend(skipped.map(|key| (key, one_line(why))));
     }
 
     /// The tests of an earlier JUnit file, and these tests with `part/` before their names.
     pub fn added_to(self, earlier: &str, part: &str) -> Self {
         let mut all = Self::default();
-        for (name, status) in parse(earlier).unwrap_or_default() {
+        for (name, status) in parse(earlier).unwrap_or_default().tests {
             all.record("", &name, status);
         }
         for ((class, name), status) in self.tests {
@@ -186,12 +221,16 @@ impl Report {
             self.count(TestStatus::Failed),
             self.count(TestStatus::Skipped),
         );
-        for ((class, name), status) in &self.tests {
+        for (key @ (class, name), status) in &self.tests {
             let (class, name) = (escape(class.as_str()), escape(name.as_str()));
             let body = match status {
-                TestStatus::Passed => "",
-                TestStatus::Skipped => "<skipped/>",
-                TestStatus::Failed => "<failure/>",
+                TestStatus::Passed => String::new(),
+                TestStatus::Skipped => match self.skip_reasons.get(key).filter(|it| !it.is_empty())
+                {
+                    Some(why) => format!("<skipped message=\"{}\"/>", escape(why.as_str())),
+                    None => "<skipped/>".into(),
+                },
+                TestStatus::Failed => "<failure/>".into(),
             };
             xml += &format!("<testcase classname=\"{class}\" name=\"{name}\">{body}</testcase>\n");
         }
@@ -229,7 +268,7 @@ mod tests {
             ("bare", TestStatus::Skipped),
         ];
         assert_eq!(
-            parse(xml).unwrap(),
+            parse(xml).unwrap().tests,
             expected.map(|(name, status)| (name.to_owned(), status)).into()
         );
     }
@@ -242,7 +281,7 @@ mod tests {
             r#"<testcase name="t" status="run" result="skipped"/>"#,
             r#"<testcase name="t"><skipped type="todo"/><failure/></testcase>"#,
         ] {
-            let tests = parse(&format!("<testsuite>{case}</testsuite>")).unwrap();
+            let tests = parse(&format!("<testsuite>{case}</testsuite>")).unwrap().tests;
             assert_eq!(tests["t"], TestStatus::Skipped, "{case}");
         }
     }
@@ -251,7 +290,7 @@ mod tests {
     fn a_skip_undoes_a_namesake_only_in_its_own_suite() {
         let status = |between: &str, result: &str| {
             let cases = format!(r#"<testcase name="t"/>{between}<testcase name="t">{result}"#);
-            parse(&format!("<a><testsuite>{cases}</testcase></testsuite></a>")).unwrap()["t"]
+            parse(&format!("<a><testsuite>{cases}</testcase></testsuite></a>")).unwrap().tests["t"]
         };
         assert_eq!(status("", "<skipped/>"), TestStatus::Skipped);
         assert_eq!(status("</testsuite><testsuite>", "<skipped/>"), TestStatus::Passed);

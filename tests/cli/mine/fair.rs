@@ -52,10 +52,7 @@ fn another_right_fix_passes_and_the_prompt_states_only_the_problem() {
     let test = "import limits\ndef test_limit():\n    assert limits.TOP == 9\n";
     history.commit("Fix limits", &[("limits.py", "TOP = 9\n"), ("tests/test_limits.py", test)]);
 
-    history
-        .0
-        .wfbench("mine repo --out bench --setup '' --test 'python3 -m pytest -q'")
-        .exits(0);
+    history.0.wfbench("mine repo --out bench --setup '' --test 'python3 -m pytest -q'").exits(0);
     assert_eq!(
         history.dropped(),
         [

@@ -165,3 +165,25 @@ fn bad_input_is_refused_before_anything_is_written() {
     history.0.wfbench("mine home --out bench").exits(2).says("not a git repository");
     assert!(!history.0.path("bench").exists());
 }
+
+#[test]
+fn a_commit_whose_tests_are_skipped_is_dropped_with_the_runners_reason() {
+    let passing = "import unittest\nclass T(unittest.TestCase):\n    def test_one(self): pass\n";
+    let history = History::new(&[("db.py", "port = 1\n"), ("test_db.py", passing)]);
+    let skipped = "    @unittest.skip('needs a server')\n    def test_port(self): self.fail()\n";
+    history
+        .commit("Move", &[("db.py", "port = 2\n"), ("test_db.py", &format!("{passing}{skipped}"))]);
+    let whole = "import unittest\nraise unittest.SkipTest('needs a driver')\n";
+    history.commit("Drive", &[("db.py", "port = 3\n"), ("test_driver.py", whole)]);
+    let pytest = crate::support::tools::path("python/bin/pytest");
+    let venv = pytest.ancestors().nth(2).unwrap().display();
+    for runner in ["python3 -m unittest", &pytest.display().to_string()] {
+        history
+            .0
+            .write("bench/suite.yaml", format!("agent: builtin\nsandbox: {{mounts: [{venv}]}}\n"));
+        history.mine(&format!("--test '{runner}'")).exits(1).says("     2  skipped");
+        let dropped = history.0.read("bench/dropped.txt");
+        assert!(dropped.contains("test_port was skipped: needs a server"), "{dropped}");
+        assert!(dropped.contains("needs a driver"), "{dropped}");
+    }
+}

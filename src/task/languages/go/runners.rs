@@ -41,16 +41,24 @@ fn count_lines(summary: &mut Summary, Printed { output, .. }: &Printed) {
 
 /// Reads the events of `go test -json`. The class is the package.
 fn read_go_test(output: &str) -> Report {
-    let mut results = Report::default();
+    let (mut results, mut logged) = (Report::default(), String::new());
     for event in output.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
         let status = match event["Action"].as_str() {
             Some("pass") => TestStatus::Passed,
             Some("skip") => TestStatus::Skipped,
             Some("fail") => TestStatus::Failed,
+            Some("output") => {
+                let line = event["Output"]
+                    .as_str()
+                    .and_then(|it| it.split_once(".go:")?.1.split_once(": "));
+                logged = line.map_or(logged, |(_, message)| message.to_owned());
+                continue;
+            }
             _ => continue,
         };
         if let (Some(package), Some(test)) = (event["Package"].as_str(), event["Test"].as_str()) {
             results.record(package, test, status);
+            results.explain_skip(&std::mem::take(&mut logged));
         }
     }
     results

@@ -168,6 +168,7 @@ fn read_node(output: &str) -> Report {
             // Node reports a file that holds no test as a test that passed.
             if status != TestStatus::Passed || !Path::new(titles[depth]).is_file() {
                 results.record_numbered("node", &titles.join(" > "), status);
+                results.explain_skip(text.split_once(" # SKIP").unwrap_or_default().1);
             }
             titles.pop();
         }

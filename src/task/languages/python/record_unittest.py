@@ -39,7 +39,8 @@ def record(method: str, status: str) -> None:
         passed_subtest = method == "addSubTest" and details[-1] is None
         is_outermost = len(runners) == 1 and self.stream is runners[0].stream
         if is_outermost and os.getpid() == process and not passed_subtest:
-            print(json.dumps([test.id(), status]), file=report)
+            why = str(details[0]) if method == "addSkip" and details else ""
+            print(json.dumps([test.id(), status, why]), file=report)
         original(self, test, *details, **named)
 
     setattr(unittest.TextTestResult, method, recording)
@@ -60,7 +61,7 @@ def run_script() -> None:
             raise
     # A script of the project's own may start another runner. Its exit code is then the only result.
     if not is_managing and not has_run:
-        print(json.dumps(["script.finished", "passed"]), file=report)
+        print(json.dumps(["script.finished", "passed", ""]), file=report)
 
 
 unittest.TextTestRunner.run = run

@@ -152,9 +152,10 @@ fn count_unittest(summary: &mut Summary, printed: &Printed) {
 fn read_unittest(report: &str) -> Report {
     let mut results = Report::default();
     for line in report.lines() {
-        if let Ok((id, word)) = serde_json::from_str::<(String, String)>(line) {
+        if let Ok((id, word, why)) = serde_json::from_str::<(String, String, String)>(line) {
             let (class, name) = id.rsplit_once('.').unwrap_or(("unittest", &id));
             results.record(class, name, TestStatus::from_word(&word));
+            results.explain_skip(&why);
         }
     }
     results

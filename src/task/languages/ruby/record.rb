@@ -8,9 +8,9 @@ module Wfbench
   # The names of the gems that the tree holds.
   OWN = Dir["*.gemspec"].map { |spec| File.basename(spec, ".gemspec") }
 
-  def self.record(group, name, status)
+  def self.record(group, name, status, why = nil)
     status = "failed" if installed_copy
-    fields = [group, name, status].map { |field| field.to_s.b.tr("\t\r\n", " ") }
+    fields = [group, name, status, why].map { |field| field.to_s.b.tr("\t\r\n", " ") }
     File.write(REPORT, fields.join("\t") + "\n", mode: "ab")
   end
 
@@ -51,7 +51,7 @@ module Wfbench
       status = result.skipped? ? "skipped" : result.passed? ? "passed" : "failed"
       group = result.respond_to?(:klass) ? result.klass : result.class
       # The number is only a spec's place in its file.
-      Wfbench.record(group, result.name.to_s.sub(/\Atest_\d{4}_(?!anonymous\z)/, ""), status)
+      Wfbench.record(group, result.name.to_s.sub(/\Atest_\d{4}_(?!anonymous\z)/, ""), status, result.failure&.message)
       super
     end
   end
@@ -60,7 +60,7 @@ module Wfbench
     { add_failure: "failed", add_error: "failed", add_omission: "skipped", add_pending: "skipped" }
       .each do |method, status|
         define_method(method) do |*args, &block|
-          Wfbench.record(self.class.name, respond_to?(:local_name) ? local_name : method_name, status)
+          Wfbench.record(self.class.name, respond_to?(:local_name) ? local_name : method_name, status, args.first.respond_to?(:message) ? args.first.message : args.first)
           super(*args, &block)
         end
       end
@@ -79,7 +79,7 @@ module Wfbench
         define_method(method) do |example|
           # A generated description depends on the result, and may hold an object's address.
           name = example.metadata[:description_args].first || example.metadata[:scoped_id]
-          Wfbench.record(example.example_group.metadata[:full_description], name, status)
+          Wfbench.record(example.example_group.metadata[:full_description], name, status, example.execution_result.pending_message)
           super(example)
         end
       end

@@ -41,8 +41,9 @@ pub fn launcher(words: &[&str]) -> Option<usize> {
 fn read_records(report: &str) -> Report {
     let mut results = Report::default();
     for line in report.lines() {
-        if let [group, name, word] = line.split('\t').collect::<Vec<_>>()[..] {
+        if let [group, name, word, ref why @ ..] = line.split('\t').collect::<Vec<_>>()[..] {
             results.record(group, name, TestStatus::from_word(word));
+            results.explain_skip(&why.concat());
         }
     }
     results

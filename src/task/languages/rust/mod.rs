@@ -1,8 +1,8 @@
 //! Rust, with Cargo.
 
-mod essentials;
 mod dependencies;
 pub mod dev_dependencies;
+mod essentials;
 mod inline_tests;
 mod project;
 mod runners;

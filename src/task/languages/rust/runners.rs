@@ -77,6 +77,7 @@ fn read_cargo(output: &str) -> Report {
         };
         if let (Some(binary), Some(name)) = (binary, running.take()) {
             results.record(binary, name, status);
+            results.explain_skip(line.split_once("ignored, ").unwrap_or_default().1);
         }
     }
     results
