@@ -6,6 +6,7 @@ mod fair;
 mod history;
 mod init;
 mod jvm;
+mod python;
 mod ruby;
 mod runners;
 mod suite;

@@ -8,7 +8,8 @@ use std::path::Path;
 use crate::model::RelPath;
 use crate::task::languages::{ProjectInstall, extension, file_name};
 
-const RUNNER_MODULES: [&str; 5] = ["pytest", "_pytest", "pluggy", "iniconfig", "unittest"];
+const RUNNER_MODULES: [&str; 7] =
+    ["pytest", "_pytest", "pluggy", "iniconfig", "unittest", "django", "pytest_django"];
 
 /// Modules that the runners import. Python searches the working folder first, so a new module
 /// there would replace the real one.
