@@ -80,7 +80,7 @@ fn another_right_fix_passes_and_the_prompt_states_only_the_problem() {
         [[
             "tests.test_calc.test_negative",
             "tests.test_calc.test_none",
-            "tests.test_calc.test_day[1999-12-31]",
+            r#""tests.test_calc.test_day[1999-12-31]""#,
             "tests.test_old.test_old",
         ]]
     );
