@@ -124,7 +124,9 @@ impl Program {
 impl Address {
     /// The address as a grant names it. A query is left out, since it may hold a key.
     pub fn place(&self) -> &str {
-        self.url.split('?').next().unwrap_or_default()
+        let is_in_a_default = |at: &usize| self.url[..*at].rfind("${") > self.url[..*at].rfind('}');
+        let query = self.url.match_indices('?').map(|(at, _)| at).find(|at| !is_in_a_default(at));
+        &self.url[..query.unwrap_or(self.url.len())]
     }
 
     /// The keys that the address and the headers spell out.

@@ -61,8 +61,15 @@ pub fn resume(
     let executor = Executor::new(&settings.executor, &preparer, &inputs, &arms)?;
 
     let validations = Validations::of(&preparer, &inputs, settings.workers)?;
-    let sweep =
-        PreparedSweep::new(&preparer, inputs, arms, validations, plan.limits, settings.workers)?;
+    let sweep = PreparedSweep::resumed(
+        dir,
+        &preparer,
+        inputs,
+        arms,
+        validations,
+        plan.limits,
+        settings.workers,
+    )?;
     let delivery = Delivery::new(&sweep, plan.gate.as_ref(), check_delivery)?;
     if plan.grading_rules != grade::RULES {
         reporter.warn(

@@ -16,6 +16,7 @@ mod model;
 mod numbers;
 mod outline;
 mod prose;
+mod servers;
 mod table;
 pub mod tally;
 mod text;

@@ -13,8 +13,8 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::RemoteServer;
 use super::answer::{Answer, Failure, MAX_MESSAGE_BYTES};
+use super::{AllowedTools, RemoteServer};
 use crate::gateway::lock;
 use crate::gateway::provider_client::{ProviderClient, root_cause};
 use crate::gateway::scrub::{MIN_IN_ERRORS, Scrubber};
@@ -32,6 +32,7 @@ pub type WhenDown = Box<dyn Fn(String) + Send + Sync>;
 
 struct Link {
     server: Arc<RemoteServer>,
+    tools: AllowedTools,
     client: ProviderClient,
     to_agent: mpsc::Sender<Vec<u8>>,
     when_down: WhenDown,
@@ -50,6 +51,7 @@ struct State {
 /// Carries messages until the agent hangs up, or the server ends a stream that is the session.
 pub async fn serve(
     server: Arc<RemoteServer>,
+    tools: AllowedTools,
     agent: impl AsyncRead + AsyncWrite,
     when_down: WhenDown,
 ) {
@@ -57,7 +59,8 @@ pub async fn serve(
     let ((from_agent, mut writer), (to_agent, mut lines)) =
         (tokio::io::split(agent), mpsc::channel(1));
     let state = State { url: server.url.clone(), has_one_stream: false, headers: HeaderMap::new() };
-    let link = Arc::new(Link { server, client, to_agent, when_down, state: Mutex::new(state) });
+    let link =
+        Arc::new(Link { server, tools, client, to_agent, when_down, state: Mutex::new(state) });
     let writing = async {
         // An empty line asks to hang up.
         while let Some(line) = lines.recv().await.filter(|line: &Vec<u8>| !line.is_empty()) {
@@ -82,7 +85,7 @@ impl Link {
             let mut line = String::new();
             (&mut agent).take(MAX_MESSAGE_BYTES as u64).read_line(&mut line).await.ok()?;
             line.ends_with('\n').then_some(())?;
-            let message = match self.server.tools.check_request(line) {
+            let message = match self.tools.check_request(line) {
                 Ok(line) => serde_json::from_str(&line).unwrap_or_default(),
                 Err(refusal) => {
                     self.tell(refusal).await;
@@ -288,7 +291,7 @@ impl Link {
     }
 
     async fn tell(&self, message: Value) {
-        let line = self.server.tools.filter_listing(message.to_string()) + "\n";
+        let line = self.tools.filter_listing(message.to_string()) + "\n";
         // The agent may have hung up.
         self.to_agent.send(self.scrubbed(&line).into()).await.ok();
     }

@@ -68,12 +68,16 @@ impl RemoteServer {
             (HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok()))
                 .ok_or_else(|| invalid(&format!("its header {name:?} is not valid")))
         });
-        let headers = headers.collect::<Result<_>>()?;
+        let mut headers: HeaderMap = headers.collect::<Result<_>>()?;
+        // With these, an entry could reach another site that shares the allowed address.
+        for name in [header::HOST, header::CONTENT_LENGTH, header::TRANSFER_ENCODING] {
+            headers.remove(name);
+        }
         ProviderClient::new(&origin)?;
         Ok(Self { name: name.to_owned(), origin, url, headers, is_sse, tools, secrets })
     }
 
-    /// The same stream that an agent would get, for wfbench's own use.
+    /// The stream that an agent would get, but with all of the server's tools.
     pub fn connect(self: &Arc<Self>) -> io::Result<UnixStream> {
         let (ours, theirs) = UnixStream::pair()?;
         theirs.set_nonblocking(true)?;
@@ -82,7 +86,7 @@ impl RemoteServer {
         std::thread::spawn(move || {
             runtime.block_on(async {
                 let stream = tokio::net::UnixStream::from_std(theirs).ok()?;
-                link::serve(server, stream, Box::new(|_| {})).await;
+                link::serve(server, AllowedTools(None), stream, Box::new(|_| {})).await;
                 Some(())
             })
         });
@@ -127,7 +131,7 @@ pub(super) fn accept(mut request: http::Request<Incoming>, account: &Arc<Account
             tokio::time::sleep(link::FAREWELL).await;
         };
         tokio::select! {
-            () = link::serve(server, TokioIo::new(stream), when_down) => {}
+            () = link::serve(Arc::clone(&server), server.tools.clone(), TokioIo::new(stream), when_down) => {}
             () = given_up => {}
         }
     });

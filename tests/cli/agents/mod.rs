@@ -1,10 +1,12 @@
 //! The real agent CLIs and the built-in agent, run by the binary against the mock provider.
 
+mod as_for_users;
 mod cast;
 mod claude;
 mod conformance;
 mod delivery;
 mod others;
+pub mod servers;
 
 use serde_json::Value;
 

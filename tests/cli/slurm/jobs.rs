@@ -134,6 +134,33 @@ fn a_job_is_sent_nothing_of_another_task_or_arm() {
 }
 
 #[test]
+fn a_node_has_fetched_and_http_servers_and_is_not_sent_their_key() {
+    use crate::agents::servers::{KEY, Remote, counts};
+    use crate::support::mock::Reply;
+
+    let (executor, world) = (Executor::slurm(), World::with_task());
+    let remote = Remote::start(&world);
+    let mock =
+        Mock::script(["mcp__docs__say", "mcp__py__say"].map(|it| Reply::call(it, json!({}))));
+    let mut docs = remote.entry("http", "/mcp");
+    docs["network"] = json!(true);
+    let suite = json!({
+        "runs": 1, "agent": "builtin", "model": "claude-haiku-4-5",
+        "mcp": {"docs": docs, "py": {"command": "uvx", "args": ["echo-server"]}},
+        "tasks": [{"id": "fix", "repo": "repo", "prompt": "Fix", "oracle": {"command": "false"}}],
+    });
+    world.write("suite.yaml", suite.to_string());
+    let srun = executor.cluster().unwrap().world.path("bin/srun");
+    let keep = format!("tee -a {} |", world.path("sent").display());
+    fs::write(&srun, fs::read_to_string(&srun).unwrap().replace("exec", &keep)).unwrap();
+    Outcome::of(&mut remote.serve(executor.run_command(&world, &mock, ""))).exits(0);
+
+    assert_eq!(counts(&world.row("baseline")), json!({"docs": [1, 0], "py": [1, 0]}));
+    let sent = world.read("sent");
+    assert!(sent.contains("echo-server==1.0.0") && !sent.contains(KEY));
+}
+
+#[test]
 fn a_long_transcript_comes_back_whole() {
     let (executor, mock) = (Executor::slurm(), Mock::script([]));
     let world = world("yes @@@@@@@@@ | head -n 250000; fix", "");

@@ -6,9 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::analysis::averages::checked_mean;
 use crate::analysis::report::model::{ArmSummary, Report};
 use crate::analysis::report::numbers::{UNKNOWN, or_unknown, rate, ratio, seconds, usd};
+use crate::analysis::report::servers::ServerCalls;
 use crate::analysis::report::table::{Table, excerpt};
 use crate::analysis::report::tally::{self, Rate};
 use crate::model::row::StepRow;
+use crate::model::text::counted;
 use crate::model::usage::Models;
 
 /// A table with a column for each arm, and a row for each name that any arm has a figure for.
@@ -61,6 +63,24 @@ pub fn tools(report: &Report) -> Table {
         arm.tool_use_counts.iter().map(|(&tool, &calls)| (tool.into(), per_cell(calls))).collect()
     })
     .note("Each figure is the mean number of calls in a cell.")
+}
+
+pub fn servers(report: &Report) -> Table {
+    by_arm(report, ["MCP calls that failed", "server", ""], |arm| {
+        let figures = ServerCalls::of(&arm.graded).into_iter().map(|(server, calls)| {
+            let known = match calls.failed.of {
+                0 => "no calls".to_owned(),
+                _ => rate(calls.failed),
+            };
+            let figure = match calls.unknown_cells {
+                0 => known,
+                cells if cells == arm.graded.len() => UNKNOWN.to_owned(),
+                cells => format!("{known}, and {} unknown", counted(cells, "cell")),
+            };
+            (server.to_owned(), figure)
+        });
+        figures.collect()
+    })
 }
 
 pub fn models(report: &Report) -> Table {

@@ -61,6 +61,7 @@ pub fn details(report: &Report) -> Vec<Table> {
         behaviour::delivery(report),
         behaviour::models(report),
         behaviour::tools(report),
+        behaviour::servers(report),
         behaviour::ignored_edits(report),
         results::index_builds(report),
         results::setups(report),

@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use super::SCRIPTED;
 use crate::analysis::report::answer::is_at_its_cap;
 use crate::analysis::report::model::Report;
+use crate::analysis::report::servers::ServerCalls;
 use crate::analysis::report::table::excerpt;
 use crate::model::plan::SweepStatus;
 use crate::model::text::{counted, usd};
@@ -36,7 +37,7 @@ impl Notices {
             broken_tasks(report),
             flagged_cells(report),
         ];
-        let state = state.into_iter().flatten();
+        let state = state.into_iter().flatten().chain(failing_servers(report));
         let warnings = report.sweep.iter().flat_map(|sweep| &sweep.warnings);
         let mut warnings = warnings.map(|warning| format!("Warning: {warning}"));
         let leading = state.chain(warnings.by_ref().take(LEADING_WARNINGS)).collect();
@@ -112,6 +113,22 @@ fn broken_tasks(report: &Report) -> Option<String> {
     (!tasks.is_empty()).then(|| {
         let count = counted(tasks.len(), "task");
         format!("The verdict leaves out {count} that no arm could run: {}.", excerpt(&names))
+    })
+}
+
+fn failing_servers(report: &Report) -> impl Iterator<Item = String> {
+    report.arms.iter().flat_map(|arm| {
+        let failing = ServerCalls::of(&arm.graded).into_iter().filter(|(_, it)| it.mostly_failed());
+        failing.map(|(server, ServerCalls { failed, .. })| {
+            format!(
+                "In arm {}, {} of {} to the MCP server {} failed. The arm may not show what that \
+                 server is worth.",
+                excerpt(arm.arm),
+                failed.passed,
+                counted(failed.of, "call"),
+                excerpt(server)
+            )
+        })
     })
 }
 

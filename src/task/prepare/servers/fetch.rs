@@ -41,11 +41,11 @@ pub struct Fetcher<'a> {
 
 impl Fetcher<'_> {
     pub fn fetch(&self, order: &Order) -> Result<Fetched> {
-        let is_path = |word: &String| {
-            word.starts_with(['/']) || word.contains("=/") || word.contains("file:")
-        };
+        let is_path =
+            |word: &String| word.starts_with('/') || word.contains("=/") || word.contains("file:");
         let local = order.packages.iter().chain(&order.flags).any(is_path).then_some(self.local);
-        let toolchains = self.preparer.envs.of(&self.task.spec.definition).digest;
+        // A task's own `env` is left out, so that all tasks share one version.
+        let toolchains = self.preparer.envs.around(&self.task.spec.definition).digest;
         let key = Digest::of_json(&("server", order, toolchains, local.map(|(_, digest)| digest)));
         let network = Network::discover();
         let redactor = Redactor::new(network.secrets.iter().cloned());
@@ -116,7 +116,11 @@ impl Sandbox<'_> {
     fn run(&self, argv: &[&str], network: &Network) -> Result<()> {
         let Fetcher { preparer, task, .. } = self.fetcher;
         let snapshot = Snapshot { root: self.empty.to_owned(), ..Snapshot::default() };
-        let workspace = Workspace::new(preparer.machine, &task.spec.sandbox_env, &snapshot)?;
+        let workspace = Workspace::new(
+            preparer.machine,
+            &preparer.envs.around(&task.spec.definition).sandbox_env,
+            &snapshot,
+        )?;
         // Through `env`, a missing installer is a failure like any other.
         let words = ["/usr/bin/env"].iter().chain(argv).map(|word| (*word).to_owned());
         let mut spec = workspace.spec(&workspace.home()?, words.collect())?;

@@ -41,7 +41,10 @@ const UVX_VALUES: &[&str] = &[
 ];
 /// These ask for something that no fetched copy would give, or for no download at all.
 #[rustfmt::skip]
-const OWN_WAY: &[&str] = &["-c", "--call", "--no", "--no-install", "--offline", "--directory", "--env-file"];
+const OWN_WAY: &[&str] = &[
+    "-c", "--call", "--no", "--no-install", "--offline", "--prefix", "--workspace", "--directory",
+    "--env-file",
+];
 /// These mean nothing to the installer, or would undo its settings.
 #[rustfmt::skip]
 const DROPPED: &[&str] = &["-y", "--yes", "-q", "--quiet", "-s", "--silent", "--isolated", "--cache", "--cache-dir", "--link-mode"];

@@ -213,7 +213,8 @@ impl Resolver<'_> {
         mounts: &[Mount],
         sandbox: &Env,
     ) -> Result<Option<Fetched>> {
-        let wanted = PackageCommand::parse(&command.argv).filter(|it| !self.is_in_the_tree(it));
+        let wanted =
+            PackageCommand::parse(&command.argv).filter(|it| !self.is_at_hand(it, sandbox));
         let Some(PackageCommand { order, program, args }) = wanted else { return Ok(None) };
         let (preparer, task, inputs) = (self.preparer, self.task, &self.arm.inputs);
         let content = Digest::of_json(&(Digest::of_changes(&inputs.plugins), &inputs.programs));
@@ -234,14 +235,17 @@ impl Resolver<'_> {
         Ok(Some(fetched))
     }
 
-    /// Whether the command means the project itself, or a copy that the project has installed.
-    fn is_in_the_tree(&self, PackageCommand { order, .. }: &PackageCommand) -> bool {
+    /// Whether the command means the project itself, or a copy that `npx` would find installed.
+    fn is_at_hand(&self, PackageCommand { order, .. }: &PackageCommand, sandbox: &Env) -> bool {
         let file = |path: String| self.root.resolve(&RelPath::new(path).ok()?);
         let has =
             |path| file(path).is_some_and(|path| matches!(self.root.find(&path), Ok(Some(_))));
         let own = read(self.root, &RelPath::literal("package.json"));
+        let folders = sandbox.get("PATH").into_iter().flat_map(std::env::split_paths);
+        let global = folders.into_iter().find(|folder| folder.join("npx").exists());
         let is_installed = |name: &String| {
-            has(format!("node_modules/{name}/package.json"))
+            global.as_ref().is_some_and(|folder| folder.join(name).is_symlink())
+                || has(format!("node_modules/{name}/package.json"))
                 || has(format!("node_modules/.bin/{name}"))
                 || own["bin"].get(name).is_some()
                 || own["name"] == **name && own.get("bin").is_some()
