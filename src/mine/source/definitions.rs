@@ -184,6 +184,16 @@ mod tests {
     }
 
     #[test]
+    fn a_method_needs_no_keyword() {
+        let source =
+            "class Command {\n  /** Names it. */\n  name(text) {\n    each(text) {\n    }\n  }\n}";
+        assert_eq!(
+            listed(source, "a.js"),
+            [" | class Command | ", "class Command | name(text) | Names it."]
+        );
+    }
+
+    #[test]
     fn no_body_comes_with_a_signature() {
         let python = "def f(a: int = 1) -> str:  # why\n    \"\"\"Does f.\"\"\"\n    return 'x'";
         assert_eq!(listed(python, "a.py"), [" | def f(a: int = 1) -> str | Does f."]);

@@ -102,6 +102,9 @@ const SYNTAX: Syntax = Syntax {
         r"(?:class|enum|type|interface|function\*?)\s+(\w+)",
         // A function that is assigned to a name.
         r"(?:(?:const|let|var)\s+|(?:module\.)?exports\.)(\w+)\s*=\s*(?:async\s+)?(?:function\b|\([^)]*\)[^=]*=>)",
+        r"(?:\w+\.)+(\w+)\s*=\s*(?:async\s+)?function\b",
+        // A method of a class.
+        r"(\w+)\([^()]*\)(?:: [^{]+)? \{\s*$",
     ],
     function_keywords: &["function"],
     variable_keywords: &["let", "var", "const"],
@@ -110,6 +113,9 @@ const SYNTAX: Syntax = Syntax {
         r#"\b(?:test|it)\((['"`].*)"#,
         // The last argument of an assertion such as `t.equal(a, b, 'message')`.
         r"(?:^\s*|\b\w{1,3}t?\.\w+\(.*, )('[^'\n]*')(?:\);)?$",
+    ],
+    expected_errors: &[
+        r"(?:\b(?:toThrow(?:Error)?|toBeInstanceOf|throw)\(|instanceof |[})], )([A-Z]\w*Error)\b",
     ],
     ..Syntax::DEFAULT
 };
