@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::JunitSource;
 use crate::model::RelPath;
@@ -56,8 +56,11 @@ impl TestCommand {
     }
 
     fn reporting(command: &str, part: Option<&str>) -> Option<Self> {
-        let last = command.rsplit("&& ").next()?.trim();
-        let is_simple = !QUOTED.replace_all(last, "").contains(['|', ';', '&', '>', '\n']);
+        // An operator in quotes is only text.
+        let bare = QUOTED.replace_all(command, |found: &Captures| "_".repeat(found[0].len()));
+        let start = bare.rfind("&& ").map_or(0, |at| at + "&& ".len());
+        let last = command[start..].trim();
+        let is_simple = !bare[start..].trim().contains(['|', ';', '&', '>', '\n']);
         let words = shlex::split(last).filter(|_| is_simple)?;
         let assignments = words.iter().take_while(|word| word.contains('=')).count();
         let line = last.splitn(assignments + 1, ' ').last()?;
