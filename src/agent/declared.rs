@@ -1,7 +1,5 @@
 //! The servers, hooks, plugins and permissions that a repository or a plugin declares to an agent.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 use super::output::list;
@@ -187,10 +185,10 @@ impl Declarations {
         self.layout.permissions.iter().any(|pointer| !self.get(pointer).is_null())
     }
 
-    /// The file's text without these parts. `None` if the file has none of them.
-    pub fn without(&self, parts: &BTreeSet<Part>) -> Option<String> {
+    /// The file's text without `part`. `None` if the file does not have that part.
+    pub fn without(&self, part: &Part) -> Option<String> {
         let mut content = self.content.clone()?;
-        parts.iter().for_each(|part| _ = self.remove(part, &mut content));
+        self.remove(part, &mut content)?;
         match self.path.extension() {
             _ if Some(&content) == self.content.as_ref() => None,
             Some(ending) if ending == "toml" => toml::to_string(&content).ok(),
@@ -247,7 +245,7 @@ mod tests {
     }
 
     fn without(file: &Declarations, part: &str) -> Option<Value> {
-        let text = file.without(&[Part::try_from(part.to_owned()).unwrap()].into())?;
+        let text = file.without(&Part::try_from(part.to_owned()).unwrap())?;
         settings::parse(&file.path, &text)
     }
 

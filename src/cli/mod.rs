@@ -18,6 +18,7 @@ mod guest;
 mod init;
 mod mine;
 mod pin;
+mod preflight;
 mod regrade;
 mod report;
 mod resume;
@@ -57,6 +58,7 @@ enum Command {
     Init(Box<init::Args>),
     Mine(Box<mine::Args>),
     Check(Box<check::Args>),
+    Preflight(Box<preflight::Args>),
     Pin(Box<pin::Args>),
     Run(Box<run::Args>),
     Resume(Box<resume::Args>),
@@ -97,6 +99,7 @@ impl Command {
             Self::Init(args) => init::run(*args),
             Self::Mine(args) => mine::run(*args, reporter),
             Self::Check(args) => check::run(*args, reporter),
+            Self::Preflight(args) => preflight::run(*args, reporter),
             Self::Pin(args) => pin::run(*args, reporter),
             Self::Run(args) => run::run(*args, reporter),
             Self::Resume(args) => resume::run(*args, reporter),

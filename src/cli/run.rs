@@ -39,7 +39,7 @@ pub struct Args {
     /// Decides the order of the arms, and of the tasks if they are shuffled [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Go on even if an arm's instructions, skills or tools never reach the model
+    /// Skip preflight, and go on even if an arm's instructions, skills or tools never reach the model
     #[arg(long)]
     no_delivery_check: bool,
     #[command(flatten)]

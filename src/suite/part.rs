@@ -71,7 +71,8 @@ impl TryFrom<String> for Part {
 
 pub fn read(field: &Field) -> Option<Part> {
     // With a space after the colon, YAML reads `mcp: graph` as a mapping.
-    let text = match &field.is_mapping().then(|| field.entries()).unwrap_or_default()[..] {
+    let entries = if field.is_mapping() { field.entries() } else { Vec::new() };
+    let text = match &entries[..] {
         [(kind, name)] => format!("{kind}:{}", name.text()?),
         _ => field.text()?,
     };

@@ -18,6 +18,7 @@ use crate::task::grade;
 use crate::task::inputs::Inputs;
 use crate::task::prepare::servers::{ServerSet, Unallowed};
 use crate::task::prepare::{ModelContext, PreparedArm, Preparer, Stage};
+pub(super) use servers::DeadServer;
 use servers::KnownTools;
 
 pub(super) struct PreparedSweep<'a> {
@@ -25,6 +26,8 @@ pub(super) struct PreparedSweep<'a> {
     pub inputs: Inputs,
     pub arms: Vec<Arc<PreparedArm>>,
     pub tasks: Vec<StagedTask>,
+    /// Preflight tells of these together with the other dead parts. Nothing may run until then.
+    pub dead_servers: Vec<DeadServer>,
 }
 
 pub(super) struct StagedTask {
@@ -98,6 +101,7 @@ impl<'a> PreparedSweep<'a> {
     ) -> Result<Self> {
         let sweep =
             Self::stage(preparer, inputs, arms, validations, limits, workers, Unallowed::Warn)?;
+        sweep.require_servers()?;
         servers::check_packages(dir, &sweep, preparer.reporter).map(|()| sweep)
     }
 
@@ -137,8 +141,7 @@ impl<'a> PreparedSweep<'a> {
             for ((arm, stage), set) in arms.iter_mut().zip(&mut stages).zip(&sets) {
                 if let (Ok(fair), Ok(stage)) = (&task.fair, stage) {
                     let workspace = || arm.spec.workspace(machine, &fair.prepared.spec, stage);
-                    let place = format!("arm {}", arm.prepared.name());
-                    arm.tools.learn(set, workspace).map_err(|error| error.within(place))?;
+                    arm.tools.learn(set, workspace)?;
                     for server in arm.prepared.inputs.definition.mcp.keys() {
                         arm.tools
                             .of(server)
@@ -171,7 +174,10 @@ impl<'a> PreparedSweep<'a> {
             });
             tasks.push(StagedTask { groups: groups.collect(), _task: task });
         }
+        let dead_servers =
+            arms.iter().flat_map(|arm| arm.tools.dead(arm.prepared.name())).collect();
         Ok(Self {
+            dead_servers,
             machine,
             inputs,
             arms: arms.into_iter().map(|arm| arm.prepared).collect(),

@@ -6,7 +6,7 @@ use super::prepared::PreparedSweep;
 use super::validation::Validations;
 use super::{
     Ended, Request, addresses, close, consent, differences, dispatch, estimate, overlay, planning,
-    reuse,
+    preflight, reuse,
 };
 use crate::model::{Error, Name, Reporter, Result};
 use crate::results::sweep_dir::{StoredInputs, Writer};
@@ -57,8 +57,12 @@ pub fn start(request: &Request, reporter: &Reporter) -> Result<Ended, StartError
     }
     let sweep =
         PreparedSweep::new(&preparer, inputs, arms, validations, *limits, settings.workers)?;
-    let delivery = Delivery::new(&sweep, request.rule.as_ref(), request.check_delivery)?;
+    let mut delivery = Delivery::new(&sweep, request.rule.as_ref(), request.check_delivery)?;
     delivery.check_before_spend()?;
+    match request.check_delivery {
+        true => preflight::before_spend(&sweep, &mut delivery, settings.workers, reporter)?,
+        false => sweep.require_servers()?,
+    }
 
     let stored = StoredInputs::new(&sweep.inputs, request.backend, request.check_delivery);
     let plan =

@@ -154,6 +154,15 @@ fn a_change_that_never_reaches_the_model_stops_the_sweep_after_one_round() {
         format!("{BUILTIN}runs: 5\narms: {{a: {{}}, b: {{files: {{GEMINI.md: guide.md}}}}}}{TASK}");
     world.write("suite.yaml", &suite);
     let mock = Mock::script([]);
+    run_with(&world, &mock, &suite).exits(2).says("arm b: GEMINI.md would never reach the model");
+    let idle = suite.replace("files: {GEMINI.md: guide.md}", "leave_out: [mcp: grpah]");
+    run_with(&world, &mock, &idle).exits(2).says("`leave_out` names mcp:grpah");
+    assert!(mock.requests().is_empty());
+
+    // Only a real model shows whether the agent follows a pointer.
+    world.write("repo/AGENTS.md", "Read GEMINI.md first.\n");
+    world.commit("repo", "Point to another file");
+    world.write("suite.yaml", &suite);
     Outcome::of(mock.serve(&mut world.command("run --tasks suite.yaml --out out --workers 4")))
         .exits(1)
         .says("arm b: GEMINI.md never reached the model");
@@ -161,7 +170,7 @@ fn a_change_that_never_reaches_the_model_stops_the_sweep_after_one_round() {
 
     world.sh("rm -r out");
     run_with(&world, &mock, &suite.replace("GEMINI.md", "CLAUDE.md")).exits(0);
-    assert_eq!(world.row("b")["reached_model"], json!({"CLAUDE.md": true}));
+    assert_eq!(world.row("b")["reached_model"], json!({"AGENTS.md": true, "CLAUDE.md": true}));
 }
 
 /// Its tool `look` reports what the server can see and do.

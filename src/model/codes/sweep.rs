@@ -148,7 +148,7 @@ codes! {
     }
     CHANGE_NOT_DELIVERED = "change-not-delivered", Failed {
         meaning: "The change that an arm tests never reached the model, so the arms would have behaved the same.",
-        when: "No request in the first round held the changed text, skill or tool. Two causes are found before anything is spent, and the exit code is then 2. One is a change to files that only another agent reads. The other is a change to a `model` setting that the suite overrides.",
+        when: "No request of preflight, or of the first round, held the changed text, skill or tool. Or the change is to files that only another agent reads, or to a `model` setting that the suite overrides. Or a `leave_out` names nothing. If nothing was spent yet, the exit code is 2.",
         fix: "Put the change in a file that this agent reads, and start a new sweep. docs/agents.md lists those files. If the model is not meant to see the change, pass `--no-delivery-check`.",
     }
     OUTAGE = "outage", Failed {

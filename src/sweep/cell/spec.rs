@@ -38,7 +38,7 @@ impl CellSpec {
 }
 
 /// All that a cell needs of its arm.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ArmSpec {
     /// Its provider has no address, header or key command, since those may spell out a key. For
     /// the same reason, it has none of the HTTP servers.

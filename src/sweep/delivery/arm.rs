@@ -6,7 +6,7 @@ use crate::agent::Agent;
 use crate::model::context::ContextLabel;
 use crate::model::row::Row;
 use crate::sweep::prepared::PreparedSweep;
-use crate::task::prepare::{ContextItem, ContextKind, PreparedArm};
+use crate::task::prepare::{ContextItem, ContextKind, Due, PreparedArm};
 
 pub(super) struct ArmDelivery<'a> {
     pub arm: &'a PreparedArm,
@@ -14,6 +14,8 @@ pub(super) struct ArmDelivery<'a> {
     changed: BTreeMap<&'a ContextLabel, Vec<&'a ContextItem>>,
     /// Whether any request held each label. Only cells with a served request count.
     reached: BTreeMap<ContextLabel, bool>,
+    /// The same for the requests of preflight.
+    rehearsed: BTreeMap<ContextLabel, bool>,
     skills_used: BTreeSet<String>,
     /// Whether the provider has served any of the arm's requests.
     pub is_served: bool,
@@ -26,6 +28,8 @@ pub(super) struct ArmDelivery<'a> {
 pub(super) enum Absence {
     /// It is known without any request that the item cannot arrive.
     OutOfReach,
+    /// The item is out of reach, or preflight did not see it and it would not come later either.
+    NotRehearsed,
     /// No request has held the item so far.
     NotSeenYet,
     /// Requests were served, and none held the item.
@@ -44,6 +48,7 @@ impl<'a> ArmDelivery<'a> {
             arm,
             changed,
             reached: BTreeMap::new(),
+            rehearsed: BTreeMap::new(),
             skills_used: BTreeSet::new(),
             is_served: false,
             first_failure: None,
@@ -63,35 +68,50 @@ impl<'a> ArmDelivery<'a> {
         self.skills_used.extend(row.skills_used.iter().cloned());
     }
 
+    pub fn note_rehearsal(&mut self, reached: &BTreeMap<ContextLabel, bool>) {
+        for (label, reached) in reached {
+            *self.rehearsed.entry(label.clone()).or_default() |= reached;
+        }
+    }
+
     /// A `{command}` agent may use its files in any way, with a model or without.
     pub fn needs_a_model(&self) -> bool {
         !matches!(self.arm.agent, Agent::Command(_))
     }
 
     pub fn lacks(&self, label: &ContextLabel, absence: Absence) -> bool {
+        let is_always = |is_so: fn(&ContextItem) -> bool| {
+            self.changed.get(label).is_some_and(|items| items.iter().all(|it| is_so(it)))
+        };
         match absence {
-            Absence::OutOfReach => self
-                .changed
-                .get(label)
-                .is_some_and(|items| items.iter().all(|it| it.is_out_of_reach)),
-            Absence::NotSeenYet => !self.has_received(label),
+            Absence::OutOfReach => is_always(|it| it.is_out_of_reach),
+            Absence::NotRehearsed => {
+                self.lacks(label, Absence::OutOfReach)
+                    || self.rehearsed.get(label) == Some(&false)
+                        && is_always(|it| it.due != Due::Later)
+            }
+            Absence::NotSeenYet => self.reached.get(label) != Some(&true),
             Absence::NotSeen => self.reached.get(label) == Some(&false),
         }
     }
 
-    fn has_received(&self, label: &ContextLabel) -> bool {
-        self.reached.get(label) == Some(&true)
+    /// After a rehearsal, what may still come counts as received, since it spoils nothing yet.
+    fn has_received(&self, label: &ContextLabel, absence: Absence) -> bool {
+        match absence {
+            Absence::NotRehearsed => !self.lacks(label, absence),
+            _ => self.reached.get(label) == Some(&true),
+        }
     }
 
-    pub fn has_received_a_change(&self) -> bool {
-        self.changed.keys().any(|label| self.has_received(label))
+    pub fn has_received_a_change(&self, absence: Absence) -> bool {
+        self.changed.keys().any(|label| self.has_received(label, absence))
     }
 
     /// The absent items that spoil the arm, whatever else of the arm arrives. A misplaced skill of
     /// the first arm is not among them, since that skill was never part of the change.
     pub fn essentials_lacking(&self, absence: Absence, is_first: bool) -> Vec<String> {
         let has_instructions = self.changed.iter().any(|(label, items)| {
-            items[0].kind == ContextKind::Instructions && self.has_received(label)
+            items[0].kind == ContextKind::Instructions && self.has_received(label, absence)
         });
         let is_essential = |item: &&ContextItem| match item.kind {
             ContextKind::Needed => !is_first || item.misplaced.is_none(),

@@ -1,4 +1,7 @@
 //! Checks that each arm's change reaches the model, so that nobody pays to compare two equal arms.
+//!
+//! One set of rules is applied three times: to the files alone, to preflight's requests, and to the
+//! requests of the first round.
 
 mod arm;
 mod overridden;
@@ -7,6 +10,7 @@ mod pair;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::prepared::PreparedSweep;
+use crate::model::context::ContextLabel;
 use crate::model::row::Row;
 use crate::model::rule::Rule;
 use crate::model::{Error, Name, RelPath, Result, codes};
@@ -32,14 +36,30 @@ impl<'a> Delivery<'a> {
 
     /// Refuses a change that is known to be out of the agent's reach.
     pub fn check_before_spend(&self) -> Result<()> {
-        let mut errors = self.refusals(Absence::OutOfReach, "would never reach the model");
+        all(self.foreseen(Absence::OutOfReach))
+    }
+
+    /// Each arm whose change is out of reach or was missing in preflight, with the refusal.
+    pub fn after_rehearsals(&self) -> Vec<(&Name, Error)> {
+        self.foreseen(Absence::NotRehearsed)
+    }
+
+    fn foreseen(&self, absence: Absence) -> Vec<(&Name, Error)> {
+        let mut errors = self.refusals(absence, "would never reach the model");
+        let pairs = self.pairs.iter().filter(|_| self.may_refuse);
+        for pair in pairs {
+            let refusals = overridden::refusal(pair).into_iter().chain(pair.idle_removal());
+            errors.extend(refusals.map(|error| (pair.arms[1].name(), error)));
+        }
         errors
-            .extend(self.pairs.iter().filter(|_| self.may_refuse).filter_map(overridden::refusal));
-        Error::all(errors)
     }
 
     pub fn check_first_round(&self) -> Result<()> {
-        Error::all(self.refusals(Absence::NotSeen, "never reached the model in the first round"))
+        all(self.refusals(Absence::NotSeen, "never reached the model in the first round"))
+    }
+
+    pub fn incumbent_of(&self, candidate: &Name) -> Option<&Name> {
+        self.pairs.iter().find(|it| it.arms[1].name() == candidate).map(|it| it.arms[0].name())
     }
 
     /// Whether the first round could still end the sweep.
@@ -53,6 +73,12 @@ impl<'a> Delivery<'a> {
         }
     }
 
+    pub fn note_rehearsal(&mut self, arm: &Name, reached: &BTreeMap<ContextLabel, bool>) {
+        if let Some(arm) = self.arms.iter_mut().find(|it| it.arm.name() == arm) {
+            arm.note_rehearsal(reached);
+        }
+    }
+
     fn arm(&self, name: &Name) -> &ArmDelivery<'a> {
         self.arms.iter().find(|it| it.arm.name() == name).expect("a pair is of the sweep's arms")
     }
@@ -62,7 +88,7 @@ impl<'a> Delivery<'a> {
         let mut undelivered = BTreeMap::<_, BTreeSet<String>>::new();
         let is_checked = |arm: &ArmDelivery| self.may_refuse && arm.needs_a_model();
         // Once another arm's change has arrived, the arms differ whatever the first arm lacks.
-        let another_has_arrived = self.arms[1..].iter().any(ArmDelivery::has_received_a_change);
+        let another_has_arrived = self.arms[1..].iter().any(|it| it.has_received_a_change(absence));
         for (at, arm) in self.arms.iter().enumerate().filter(|(_, arm)| is_checked(arm)) {
             let lacking = arm.essentials_lacking(absence, at == 0);
             if !(lacking.is_empty() || at == 0 && another_has_arrived) {
@@ -88,15 +114,15 @@ impl<'a> Delivery<'a> {
     }
 
     /// `fate` completes a sentence about the items that an arm lacks.
-    fn refusals(&self, absence: Absence, fate: &str) -> Vec<Error> {
+    fn refusals(&self, absence: Absence, fate: &str) -> Vec<(&Name, Error)> {
         let errors = self.undelivered(absence).into_iter().map(|(name, items)| {
             let agent = &self.arm(name).arm.agent;
             let message =
                 format!("arm {name}: {} {fate}, so the sweep would not test it", some_of(&items));
             let files = agent.instruction_files().join(" or ");
             let skills = agent.conventions().skill_folders.join(" or ");
-            Error::new(&codes::CHANGE_NOT_DELIVERED, message)
-                .hint(format!("{} reads {files}, and skills in {skills}", agent.name()))
+            let hint = format!("{} reads {files}, and skills in {skills}", agent.name());
+            (name, Error::new(&codes::CHANGE_NOT_DELIVERED, message).hint(hint))
         });
         errors.collect()
     }
@@ -132,6 +158,10 @@ impl<'a> Delivery<'a> {
         });
         files.map(RelPath::to_string).collect()
     }
+}
+
+fn all(refusals: Vec<(&Name, Error)>) -> Result<()> {
+    Error::all(refusals.into_iter().map(|(_, error)| error).collect())
 }
 
 fn some_of(names: &BTreeSet<String>) -> String {

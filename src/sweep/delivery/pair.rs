@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::model::context::ContextLabel;
 use crate::model::rule::Rule;
-use crate::model::{RelPath, Result};
+use crate::model::{Error, RelPath, Result, codes};
+use crate::suite::Part;
 use crate::sweep::prepared::PreparedSweep;
 use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
 use crate::task::prepare::{ContextKind, PreparedArm, Stage};
@@ -53,6 +54,20 @@ impl<'a> Pair<'a> {
             }
         }
         Ok(pair)
+    }
+
+    /// Refuses a `leave_out` that is meant to set the two arms apart, and names nothing.
+    pub fn idle_removal(&self) -> Option<Error> {
+        let lists = self.arms.map(|arm| &arm.inputs.definition.leave_out);
+        let (side, part) = [1, 0].into_iter().find_map(|side| {
+            let is_idle =
+                |part: &&Part| self.stages.iter().all(|it| !it[side].removed.contains(part));
+            Some((side, lists[side].difference(lists[1 - side]).find(is_idle)?))
+        })?;
+        let name = self.arms[side].name();
+        let message = format!("arm {name}: `leave_out` names {part}, but the arm has no such part");
+        let error = Error::new(&codes::CHANGE_NOT_DELIVERED, message);
+        (!self.stages.is_empty()).then(|| error.hint("check the spelling, or remove the entry"))
     }
 
     fn add(&mut self, stages: [&Stage; 2]) -> Result<()> {

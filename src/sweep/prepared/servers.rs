@@ -7,7 +7,8 @@ use std::path::Path;
 use super::PreparedSweep;
 use crate::agent::servers::START_TIMEOUT;
 use crate::gateway::mcp::RemoteServer;
-use crate::model::{Error, Reporter, Result, codes};
+use crate::model::fault::LocalErrors;
+use crate::model::{Error, Name, Reporter, Result, codes};
 use crate::results::sweep_dir::Sweep;
 use crate::sandbox::inside::mcp::tool_names;
 use crate::sandbox::workspace::Workspace;
@@ -48,7 +49,22 @@ pub(super) fn of_each(
 
 /// The tools of one arm's servers, so that each server is started once and not for each task.
 #[derive(Default)]
-pub(super) struct KnownTools(BTreeMap<String, Vec<String>>);
+pub(super) struct KnownTools(BTreeMap<String, Result<Vec<String>>>);
+
+/// A server that did not give wfbench its tools.
+pub struct DeadServer {
+    pub arm: Name,
+    pub name: String,
+    pub error: Error,
+}
+
+impl PreparedSweep<'_> {
+    /// For a sweep that runs without preflight.
+    pub fn require_servers(&self) -> Result<()> {
+        let errors = self.dead_servers.iter();
+        Error::all(errors.map(|it| it.error.clone().within(format!("arm {}", it.arm))).collect())
+    }
+}
 
 impl KnownTools {
     /// Asks each server that runs outside the agent's sandbox for its tools, unless they are known.
@@ -66,14 +82,22 @@ impl KnownTools {
                 Route::Gateway(place) => remote_tools(&set.remotes[*place]),
             };
             let tools = offered.and_then(|offered| allowed_among(offered, server.tools.as_deref()));
+            let tools = tools.keep_local_error()?;
             self.0
-                .insert(name.clone(), tools.map_err(|it| it.within(format!("MCP server {name}")))?);
+                .insert(name.clone(), tools.map_err(|it| it.within(format!("MCP server {name}"))));
         }
         Ok(())
     }
 
     pub fn of(&self, server: &str) -> &[String] {
-        self.0.get(server).map_or(&[], Vec::as_slice)
+        self.0.get(server).and_then(|tools| tools.as_deref().ok()).unwrap_or_default()
+    }
+
+    pub fn dead(&self, arm: &Name) -> impl Iterator<Item = DeadServer> {
+        self.0.iter().filter_map(move |(name, tools)| {
+            let error = tools.clone().err()?;
+            Some(DeadServer { arm: arm.clone(), name: name.clone(), error })
+        })
     }
 }
 

@@ -9,9 +9,12 @@ use crate::model::fault::LocalErrors;
 use crate::model::{Digest, Error, Name, Result, codes};
 use crate::sandbox::Mount;
 use crate::sandbox::workspace::{SandboxEnv, Snapshot, Workspace};
+use crate::suite::Arm;
 use crate::task::inputs::{ArmInputs, Inputs};
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(120);
+
+type FindProvider = fn(&Arm, &Agent) -> Result<Upstream>;
 
 pub struct PreparedArm {
     pub inputs: ArmInputs,
@@ -31,6 +34,15 @@ impl PreparedArm {
 impl Preparer<'_> {
     /// Reports the errors of all arms together.
     pub fn arms(&self, inputs: &Inputs) -> Result<Vec<PreparedArm>> {
+        self.arms_with(inputs, |arm, agent| Upstream::provider(&arm.provider, agent.dialect(arm)))
+    }
+
+    /// For arms that are only rehearsed, and so need neither a key nor an address.
+    pub fn arms_without_provider(&self, inputs: &Inputs) -> Result<Vec<PreparedArm>> {
+        self.arms_with(inputs, |_, _| Ok(Upstream::improvised(|_| Default::default())))
+    }
+
+    fn arms_with(&self, inputs: &Inputs, provider: FindProvider) -> Result<Vec<PreparedArm>> {
         let scripted = inputs.arms.iter().filter(|arm| arm.script.is_some()).count();
         if (1..inputs.arms.len()).contains(&scripted) {
             let message =
@@ -42,7 +54,7 @@ impl Preparer<'_> {
         let env = &self.envs.around(&inputs.tasks[0].definition).sandbox_env;
         let (mut arms, mut errors) = (Vec::new(), Vec::<Error>::new());
         for arm in &inputs.arms {
-            match self.arm(arm, &arms, env).keep_local_error()? {
+            match self.arm(arm, &arms, env, provider).keep_local_error()? {
                 Ok(arm) => arms.push(arm),
                 Err(error) if errors.iter().any(|other| other.message == error.message) => {}
                 Err(error) => errors.push(error),
@@ -57,6 +69,7 @@ impl Preparer<'_> {
         inputs: &ArmInputs,
         earlier: &[PreparedArm],
         env: &SandboxEnv,
+        provider: FindProvider,
     ) -> Result<PreparedArm> {
         let arm = &inputs.definition;
         let agent = Agent::locate(&arm.agent)?;
@@ -68,7 +81,7 @@ impl Preparer<'_> {
             Some((path, script)) => {
                 Upstream::scripted(script).map_err(|error| error.within(path.display()))?
             }
-            None => Upstream::provider(&arm.provider, agent.dialect(arm))?,
+            None => provider(arm, &agent)?,
         };
         let agent_version = match earlier.iter().find(|other| other.agent == agent) {
             Some(other) => other.agent_version.clone(),

@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::base::Base;
 use super::index::Indexer;
+use super::leave_out::{self, Holder};
 use super::model_context::{self, ArmOnTask};
 use super::{ModelContext, PreparedArm, PreparedTask};
 use crate::model::fault::LocalErrors;
 use crate::model::{Changes, Digest, RelPath, Result};
 use crate::sandbox::workspace::{Machine, Patch, Snapshot, Tree};
+use crate::suite::Part;
 use crate::sys::cache::{Cache, CacheEntry, Seal};
 use crate::sys::disk::{self, Sharing};
 use crate::sys::git::{self, Tracked};
@@ -33,6 +35,8 @@ pub struct Stage {
     pub read_only: BTreeSet<RelPath>,
     /// A folder with each plugin under its name.
     pub plugins: Option<PathBuf>,
+    /// Those entries of the arm's `leave_out` that removed something.
+    pub removed: BTreeSet<Part>,
     pub context: ModelContext,
     pub index_seconds: Option<f64>,
     /// Of the cache entries that the agent gets besides the task's.
@@ -52,7 +56,7 @@ impl Stage {
         let index = indexer.as_ref().map(|indexer| indexer.build(&arm.inputs.programs));
         let index = index.transpose().local_error_within(INDEX_FAILED)?;
 
-        let tree = staged_tree(&machine.cache, task, &arm.inputs, index.as_ref())?;
+        let tree = staged_tree(&machine.cache, task, arm, index.as_ref())?;
         let mut snapshot = task.spec.snapshot.clone();
         if let Some(tree) = &tree {
             snapshot.root = tree.path.join("root");
@@ -74,7 +78,9 @@ impl Stage {
             task: &task.spec.definition,
         })?;
         let seals = tree.iter().map(|it| &it.seal).chain(plugin_entry.iter().map(|it| &it.seal));
+        let entries = tree.iter().map(|it| &it.path).chain(plugin_entry.iter().map(|it| &it.path));
         Ok(Self {
+            removed: entries.flat_map(|entry| leave_out::found_in(entry)).collect(),
             left_out: left_out(&root, task, arm, &own)?,
             read_only: read_only(&root)?,
             snapshot,
@@ -112,7 +118,7 @@ fn index_paths(arm: &ArmInputs) -> &[RelPath] {
 fn staged_tree(
     cache: &Cache,
     task: &PreparedTask,
-    arm: &ArmInputs,
+    PreparedArm { inputs: arm, agent, .. }: &PreparedArm,
     index: Option<&CacheEntry<f64>>,
 ) -> Result<Option<StagedTree>> {
     let (prepared, changes) = (&task.spec.snapshot, task.inputs.changes_by(arm));
@@ -120,7 +126,8 @@ fn staged_tree(
         AnswerKey::Review { patch, .. } => Some(patch),
         AnswerKey::Oracle { .. } => None,
     };
-    let changes_nothing = changes.in_order().iter().all(|changes| changes.is_empty());
+    let changes_nothing = arm.definition.leave_out.is_empty()
+        && changes.in_order().iter().all(|changes| changes.is_empty());
     if task.is_base && changes_nothing && index.is_none() && under_review.is_none() {
         return Ok(None);
     }
@@ -129,12 +136,14 @@ fn staged_tree(
         index.map(|index| index.key),
         under_review.map(Digest::of),
     );
-    let key = Digest::of_json(&("stage", task.key, parts));
+    let key = leave_out::key(Digest::of_json(&("stage", task.key, parts)), &arm.definition);
     let label = format!("{}/{}", task.inputs.id(), arm.name());
     let build = |folder: &Path| {
         let root = folder.join("root");
         disk::clone_tree(&prepared.root, &root, Sharing::Link, |path| !path.starts_with(".git"))?;
-        let placed = place(&root, &changes, prepared.fresh_mtime())?;
+        let mut placed = place(&root, &changes, prepared.fresh_mtime())?;
+        let holder = Holder::Workspace(agent);
+        placed.extend(leave_out::apply(folder, holder, &arm.definition, prepared.fresh_mtime())?);
         if let Some(index) = index {
             for path in index_paths(arm) {
                 let to = disk::clear_path(&root, path)?;
@@ -162,9 +171,11 @@ fn plugins(cache: &Cache, arm: &ArmInputs) -> Result<Option<CacheEntry<()>>> {
     }
     let build = |folder: &Path| {
         disk::make_folder(&folder.join("root"))?;
-        Tree::in_place(&folder.join("root")).apply(&arm.plugins, SOURCE_MTIME)
+        Tree::in_place(&folder.join("root")).apply(&arm.plugins, SOURCE_MTIME)?;
+        leave_out::apply(folder, Holder::Plugins, &arm.definition, SOURCE_MTIME).map(drop)
     };
-    cache.get_or_build("plugins", Digest::of_changes(&arm.plugins), arm.name(), build).map(Some)
+    let key = leave_out::key(Digest::of_changes(&arm.plugins), &arm.definition);
+    cache.get_or_build("plugins", key, arm.name(), build).map(Some)
 }
 
 fn left_out(

@@ -80,7 +80,7 @@ fn solve(player: &Player) {
 
 fn fail(player: &Player) {
     let (world, mock) = (world(), Mock::script([(player.shell)("echo worse > state.txt")]));
-    run(&world, player, &mock, "{baseline: {}}", "").exits(0);
+    run(&world, player, &mock, "{baseline: {}}", "--no-delivery-check").exits(0);
     let row = world.row("baseline");
     assert_eq!(row["error_kind"], "oracle-failed", "{row:#}");
     assert!(world.artifact(&row, "patch").contains("+worse"));
@@ -91,7 +91,7 @@ fn provider_error(player: &Player) {
     let world = world();
     let down = Reply::error(500, "down").header("retry-after", 0).header("retry-after-ms", 10);
     let mock = Mock::script([(player.shell)(FIX), down]);
-    run(&world, player, &mock, "{baseline: {}}", "--retries 0").exits(1);
+    run(&world, player, &mock, "{baseline: {}}", "--retries 0 --no-delivery-check").exits(1);
     let row = world.row("baseline");
     assert_eq!(row["error_kind"], "session-error", "{row:#}");
     assert_eq!(mock.bill().len(), 1);
@@ -102,7 +102,8 @@ fn budget(player: &Player) {
     let (world, shell) = (world(), player.shell);
     let mock = Mock::start(move |request| shell(&format!("echo {} > state.txt", request.index)));
     // Each request costs between 0.004 and 0.005.
-    run(&world, player, &mock, "{baseline: {}}", "--max-budget-usd 0.011").exits(0);
+    run(&world, player, &mock, "{baseline: {}}", "--max-budget-usd 0.011 --no-delivery-check")
+        .exits(0);
     let row = world.row("baseline");
     assert_eq!((&row["error_kind"], &row["num_turns"]), (&json!("budget-exceeded"), &json!(3)));
     assert_metered(&[row], &mock);

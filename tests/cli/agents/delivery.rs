@@ -55,8 +55,8 @@ fn a_second_copy_for_another_agent_and_a_file_that_is_no_skill_are_refused() {
 fn of_two_copies_that_an_agent_finds_only_the_one_that_it_lists_counts() {
     const SHADOWED: &str = ".gemini/skills/fixer/SKILL.md";
     let (old, new) = (skill("fixer", SKILL_BODY), skill("fixer", "Read the file twice."));
-    let (stop, _) = compare(&GEMINI, &[(FOREIGN, &old), (SHADOWED, &old)], &[(SHADOWED, &new)]);
-    stop.exits(1).says("skill:fixer never reached the model");
+    let stop = compare(&GEMINI, &[(FOREIGN, &old), (SHADOWED, &old)], &[(SHADOWED, &new)]);
+    assert_refused_for_free(stop, "skill:fixer would never reach the model");
 }
 
 #[test]
@@ -64,8 +64,8 @@ fn a_skill_with_a_common_name_where_the_agent_does_not_look_is_not_taken_for_off
     let review = skill("review", SKILL_BODY);
     let foreign = [(".agents/skills/review/SKILL.md", &*review)];
     assert_refused_for_free(compare(&CLAUDE, &[], &foreign), "skill:review");
-    let (stop, _) = compare(&CLAUDE, &[], &[(".claude/skill/review/SKILL.md", &review)]);
-    stop.exits(1).says("skill:review in .claude/skill/review never reached the model");
+    let stop = compare(&CLAUDE, &[], &[(".claude/skill/review/SKILL.md", &review)]);
+    assert_refused_for_free(stop, "skill:review in .claude/skill/review would never reach");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn a_prompt_that_names_a_skill_does_not_vouch_for_it() {
     let steps =
         "steps: [{prompt: 'Use the fixer skill. {{prompt}}'}], args: [--disable-slash-commands]";
     let arms = format!("{{plain: {{{steps}}}, skilled: {{skills: [skills/fixer], {steps}}}}}");
-    run(&world, &CLAUDE, &mock, &arms, "").exits(1).says("skill:fixer never reached the model");
+    run(&world, &CLAUDE, &mock, &arms, "").exits(2).says("skill:fixer would never reach the model");
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn a_new_description_must_arrive_itself() {
     let long = "every file and ".repeat(150);
     for (old, new, code) in [
         ("the state", "the <state> & it's files", 0),
-        (&*long, &*format!("{long} much more than that"), 1),
+        (&*long, &*format!("{long} much more than that"), 2),
     ] {
         compare(&CLAUDE, &[(OWN, &described(old))], &[(OWN, &described(new))]).0.exits(code);
     }
@@ -108,7 +108,7 @@ fn only_a_flag_that_is_not_commented_out_keeps_a_skill_from_the_model() {
     let (off, on) =
         (flagged("# disable-model-invocation: true"), flagged("disable-model-invocation: true"));
     compare(&CLAUDE, &[], &[(OWN, &off)]).0.exits(0).says("was offered and never used");
-    compare(&CLAUDE, &[], &[(OWN, &on)]).0.exits(1).says("skill:fixer never reached the model");
+    compare(&CLAUDE, &[], &[(OWN, &on)]).0.exits(2).says("skill:fixer would never reach the model");
     compare(&CLAUDE, &[(OWN, &off)], &[(OWN, &on)]).0.exits(0);
 }
 
@@ -120,7 +120,7 @@ fn imports_and_rules_are_looked_for_and_a_comment_that_is_dropped_is_no_change()
     assert!(!ran.stderr.contains("warning: arm"), "{}", ran.stderr);
 
     let comment = [("CLAUDE.md", "Follow @docs/style.md\n<!-- Always write fixed. -->\n")];
-    compare(&CLAUDE, &before, &comment).0.exits(1).says("CLAUDE.md never reached the model");
+    compare(&CLAUDE, &before, &comment).0.exits(2).says("CLAUDE.md would never reach the model");
 }
 
 #[test]

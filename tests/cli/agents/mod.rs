@@ -6,7 +6,10 @@ mod claude;
 mod conformance;
 mod delivery;
 mod others;
+mod preflight;
 pub mod servers;
+
+use std::process::Command;
 
 use serde_json::Value;
 
@@ -71,8 +74,8 @@ fn tags_settings(world: &World) -> String {
     )
 }
 
-/// Runs one round of `arms`, with the pinned CLIs on PATH and every model at `PRICES`.
-fn run(world: &World, player: &Player, mock: &Mock, arms: &str, flags: &str) -> Outcome {
+/// Writes a suite of `arms`, and gives a command that finds the pinned CLIs. The model is at `PRICES`.
+fn with_suite(world: &World, player: &Player, arms: &str, line: &str) -> Command {
     let Player { name, model, .. } = player;
     let [input, cache_read, cache_write, output] = PRICES;
     let price = format!(
@@ -83,11 +86,18 @@ fn run(world: &World, player: &Player, mock: &Mock, arms: &str, flags: &str) -> 
     );
     world.write("suite.yaml", suite);
 
-    let mut command = world.command(&format!("run --tasks suite.yaml --out out {flags}"));
+    let mut command = world.command(line);
     let mut path = tools::path("agents/node_modules/.bin").into_os_string();
     path.push(":");
     path.push(command.get_envs().find(|(name, _)| *name == "PATH").unwrap().1.unwrap());
-    let outcome = Outcome::of(mock.serve(command.env("PATH", path)));
+    command.env("PATH", path);
+    command
+}
+
+/// Runs one round of `arms`.
+fn run(world: &World, player: &Player, mock: &Mock, arms: &str, flags: &str) -> Outcome {
+    let line = format!("run --tasks suite.yaml --out out {flags}");
+    let outcome = Outcome::of(mock.serve(&mut with_suite(world, player, arms, &line)));
     assert!(mock.requests().iter().all(|request| !request.mentions(PERSONAL)));
     outcome
 }

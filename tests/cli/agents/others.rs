@@ -7,10 +7,12 @@ use super::*;
 use crate::support::mock::{Dialect, KEY, Reply};
 
 #[test]
-fn a_claude_md_given_to_codex_stops_the_sweep_in_its_first_round() {
+fn a_claude_md_that_codex_is_told_of_and_never_reads_stops_the_sweep_in_its_first_round() {
     let (world, mock) = (world(), Mock::script([(CODEX.shell)(FIX)]));
+    world.write("repo/AGENTS.md", "Read CLAUDE.md before you start.\n");
+    world.commit("repo", "Point to another file");
     let arms = "{baseline: {}, guided: {files: {CLAUDE.md: guide.md}}}\nruns: 3";
-    run(&world, &CODEX, &mock, arms, "--workers 1").exits(1).says("CLAUDE.md").says("AGENTS.md");
+    run(&world, &CODEX, &mock, arms, "--workers 1").exits(1).says("CLAUDE.md never reached");
     assert!(world.rows("out").iter().all(|row| row["run"] == 0));
     assert_eq!(world.row("guided")["reached_model"]["CLAUDE.md"], false);
 }
@@ -44,7 +46,8 @@ fn opencode_speaks_the_api_that_goes_with_the_model() {
         ("maker/local-7b", Dialect::Chat),
     ] {
         let (world, mock) = (world(), Mock::script([(OPENCODE.shell)(FIX)]));
-        run(&world, &Player { model, ..OPENCODE }, &mock, "{baseline: {}}", "").exits(0);
+        run(&world, &Player { model, ..OPENCODE }, &mock, "{baseline: {}}", "--no-delivery-check")
+            .exits(0);
         assert_metered(&[resolved(&world, "baseline")], &mock);
         assert!(
             mock.requests().iter().all(|it| it.dialect == Some(dialect) && it.model() == model)
