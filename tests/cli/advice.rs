@@ -61,9 +61,7 @@ fn renaming_instructions_so_that_the_agent_reads_them_is_a_valid_trial() {
         .says("warning: arm baseline: GEMINI.md never reached the model");
 
     world.sh("rm -r out repo/AGENTS.md");
-    let ran = run(&world, &mock, "", "--compare HEAD").exits(1).says("change-not-delivered");
-    assert!(!format!("{ran:?}{}", world.read("out/report.md")).contains("wfbench resume"));
-    ran.says("start a new sweep");
+    run(&world, &mock, "", "--compare HEAD").exits(2).says("change-not-delivered");
 }
 
 #[test]

@@ -164,15 +164,15 @@ fn lines_that_another_file_delivers_do_not_vouch_for_a_file_that_is_not_read() {
     let world = world(&[("CLAUDE.md", text), ("GEMINI.md", text)]);
     world.write("repo/GEMINI.md", "Always run the tests first.\n");
     let (stop, requests) = compare(&world);
-    stop.exits(1).says("arm worktree: GEMINI.md never reached the model");
-    assert_eq!(requests, 2);
+    stop.exits(2).says("arm worktree: GEMINI.md would never reach the model");
+    assert_eq!(requests, 0);
 }
 
 #[test]
 fn a_new_server_that_does_not_start_stops_the_sweep() {
     let world = world(&[]);
     world.write("repo/.mcp.json", r#"{"mcpServers": {"docs": {"command": "false"}}}"#);
-    compare(&world).0.exits(1).says("server:docs never reached the model");
+    compare(&world).0.exits(2).says("arm worktree: the MCP server docs did not start");
 }
 
 #[test]
@@ -186,12 +186,14 @@ fn a_skill_that_the_suite_removes_from_both_arms_is_no_difference() {
 
 #[test]
 fn a_sweep_whose_change_never_arrived_gets_no_verdict_though_every_cell_ran() {
-    let world = world(&[("CLAUDE.md", "Be brief.\n"), ("GEMINI.md", "Be brief, always.\n")]);
+    let world = world(&[("CLAUDE.md", "Read GEMINI.md.\n"), ("GEMINI.md", "Be brief, always.\n")]);
     world.write("repo/GEMINI.md", "Always run the tests first.\n");
     world.write("suite.yaml", format!("agent: builtin\nmodel: claude-sonnet-4-6{TASK}"));
     let mock = Mock::script([]);
     let mut command = world.command("run --tasks suite.yaml --out out --compare HEAD");
-    Outcome::of(mock.serve(&mut command)).exits(1).says("No verdict");
+    let ran = Outcome::of(mock.serve(&mut command)).exits(1).says("No verdict");
+    assert!(!format!("{ran:?}{}", world.read("out/report.md")).contains("wfbench resume"));
+    ran.says("start a new sweep");
     assert_eq!(world.rows("out").len(), 2);
     for policy in ["general", "tested", "no-regression", "thresholds"] {
         let gate = world.wfbench(&format!("gate out --policy {policy}"));
