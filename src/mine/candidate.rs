@@ -12,7 +12,7 @@ use super::paths::{Role, Roles};
 use super::prompt::Prompt;
 use super::reason::{Dropped, MineResult, Reason};
 use super::source::tokens::Names;
-use crate::model::{RelPath, Result};
+use crate::model::{Digest, RelPath, Result};
 use crate::suite::Suite;
 use crate::sys::git::Repo;
 use crate::task::grade::test_paths::is_usual;
@@ -31,6 +31,8 @@ pub struct MiningSource {
     pub folder: Option<RelPath>,
     pub roles: Roles,
     pub commands: UserCommands,
+    /// Of the toolchains and the grading rules. The journal's findings hold only while these do.
+    pub machine: Digest,
 }
 
 #[derive(Debug)]

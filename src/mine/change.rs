@@ -45,7 +45,9 @@ impl Change {
         let listing = repo.git(&["diff-tree", "-r", "-z", "--no-renames", parent, commit], b"")?;
         let listing = String::from_utf8(listing).map_err(|_| Reason::Unsupported)?;
         let (mut before, mut after) = parse_listing(&listing).ok_or(Reason::Unsupported)?;
-        let suites = own_files::of_suites(before.iter().chain(&after).map(|entry| &entry.path));
+        // An old commit may have its suite in another folder than today's.
+        let mut suites = own_files::of_suites(before.iter().chain(&after).map(|entry| &entry.path));
+        suites.extend(roles.suites.iter().cloned());
         for side in [&mut before, &mut after] {
             side.retain(|entry| !entry.path.is_under_any(&suites));
         }

@@ -9,7 +9,7 @@ use super::commands::UserCommands;
 use super::describe::Describer;
 use super::history::History;
 use super::output::SuiteFolder;
-use super::own_files::LISTING;
+use super::own_files::{self, JOURNAL, LISTING};
 use super::paths::Roles;
 use super::queue::examine_history;
 use super::starter::{Starter, path_from};
@@ -19,11 +19,13 @@ use super::trial::Trial;
 use super::validate::CommitValidator;
 use crate::agent;
 use crate::model::text::{counted, printable, size};
-use crate::model::{Error, IoContext, RelPath, Reporter, Result, codes, shell_word};
+use crate::model::{Digest, Error, IoContext, RelPath, Reporter, Result, codes, shell_word};
+use crate::sandbox::host::Toolchains;
 use crate::suite::{Arm, Overrides, Suite};
 use crate::sys::cache::Cache;
 use crate::sys::disk::write_atomically;
 use crate::sys::git::Repo;
+use crate::task::grade;
 
 pub struct Options {
     pub repo: PathBuf,
@@ -51,7 +53,7 @@ pub fn mine(
     let repo = Repo::open(&options.repo)?;
     let tip = repo.commit(&options.rev)?;
     let folder = scope(&repo, &tip, options)?;
-    let roles = Roles::new(&options.test_paths)?;
+    let mut roles = Roles::new(&options.test_paths)?;
     let starter = Starter::survey(&repo, &tip, folder.as_ref(), &options.commands)?;
     require_runner(&starter, options)?;
 
@@ -66,7 +68,10 @@ pub fn mine(
         .as_ref()
         .map(|model| Describer::new(model, &output.suite, repo.root(), reporter));
     let mut describer = describer.transpose()?;
-    let source = MiningSource { repo, name, folder, roles, commands: options.commands.clone() };
+    roles.suites = suites_in(&repo, &tip, &output.folder)?;
+    let machine = Digest::of_json(&(Toolchains::discover(repo.root()).digest, grade::RULES));
+    let commands = options.commands.clone();
+    let source = MiningSource { repo, name, folder, roles, commands, machine };
 
     let tester = Tester::new(options.timeout, reporter)?;
     let history = || History::new(&source.repo, &tip, options.since);
@@ -119,6 +124,13 @@ fn disk_used(cache: &Cache) -> String {
             size(bytes)
         ),
     }
+}
+
+/// What belongs to the suite in `out`, and to any other suite that `tip` holds.
+fn suites_in(repo: &Repo, tip: &str, out: &Path) -> Result<BTreeSet<RelPath>> {
+    let journal = out.join(JOURNAL);
+    let own = journal.strip_prefix(repo.root()).ok().and_then(|path| RelPath::new(path).ok());
+    Ok(own_files::of_suites(repo.list(tip)?.iter().map(|entry| &entry.path).chain(&own)))
 }
 
 /// `mine` chooses the agent from those that are installed, so the user must see the choice.

@@ -23,6 +23,8 @@ pub struct SuiteFolder {
     pub suite: Suite,
     /// The ids of the tasks that the suite had when it was opened.
     present: BTreeSet<String>,
+    /// How many of those come from `tasks_from`.
+    imported: usize,
     pub journal: Journal,
     overrides: Overrides,
     file: Mutex<SuiteFile>,
@@ -47,15 +49,18 @@ impl SuiteFolder {
             whole.root().peek("tasks").filter(|_| !text.is_empty()).map(|tasks| tasks.items());
         let present =
             tasks.iter().flatten().filter_map(|task| Some(task.peek("id")?.as_str()?.to_owned()));
-        let present = present.collect();
+        let mut present: BTreeSet<String> = present.collect();
+        let document = parse(&text.with_only(&example.to_string()))?;
+        let mut suite = suite::read(&document, &overrides, Purpose::TasksOnly)?;
+        let imported = suite.tasks.split_off(1);
+        present.extend(imported.iter().map(|task| task.id.to_string()));
         // If the whole suite is gone, the user did not reject its tasks one by one.
-        if text.is_empty() {
+        if present.is_empty() {
             journal.forget_tasks()?;
         }
-        let document = parse(&text.with_only(&example.to_string()))?;
-        let suite = suite::read(&document, &overrides, Purpose::TasksOnly)?;
         document.take_warnings().iter().for_each(|warning| reporter.warn(warning));
-        Ok(Self { name, folder, suite, present, journal, overrides, file: Mutex::new(file) })
+        let (imported, file) = (imported.len(), Mutex::new(file));
+        Ok(Self { name, folder, suite, present, imported, journal, overrides, file })
     }
 
     /// Whether the suite had a task from `commit` when it was opened.
@@ -70,7 +75,7 @@ impl SuiteFolder {
 
     /// How many tasks the suite has now.
     pub fn size(&self) -> usize {
-        self.file().size()
+        self.file().size() + self.imported
     }
 
     /// The suite as it would be with `draft` for its only task, read as `run` will read it.

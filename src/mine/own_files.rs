@@ -19,18 +19,18 @@ pub const HIDDEN_ENDING: &str = ".hidden";
 /// out of a commit, or change its line endings.
 pub const GIT_RULES: [(&str, &str); 2] = [(".gitignore", "!*\n"), (".gitattributes", "* -text\n")];
 
-/// The files and folders that belong to a suite, among the paths that one commit changes.
-pub fn of_suites<'a>(changed: impl Iterator<Item = &'a RelPath> + Clone) -> BTreeSet<RelPath> {
+/// The files and folders that belong to a suite, as far as `paths` show them.
+pub fn of_suites<'a>(paths: impl Iterator<Item = &'a RelPath> + Clone) -> BTreeSet<RelPath> {
     let has_oracles =
-        |folder: &Path| changed.clone().any(|path| path.starts_with(folder.join(ORACLES)));
-    let folders = changed.clone().filter_map(|path| {
+        |folder: &Path| paths.clone().any(|path| path.starts_with(folder.join(ORACLES)));
+    let folders = paths.clone().filter_map(|path| {
         let folder = path.parent()?;
         let is_suite = path.ends_with(SUITE_FILE) && has_oracles(folder);
         (is_suite || path.ends_with(JOURNAL)).then_some(folder)
     });
     let names = [SUITE_FILE, JOURNAL, LISTING, SOLUTIONS, ORACLES];
-    let paths = folders.flat_map(|folder| names.map(|name| RelPath::new(folder.join(name))));
-    paths.flatten().collect()
+    let own = folders.flat_map(|folder| names.map(|name| RelPath::new(folder.join(name))));
+    own.flatten().collect()
 }
 
 #[cfg(test)]

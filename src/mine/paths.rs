@@ -1,5 +1,6 @@
 //! Tells from a path what part a file plays in a change.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet};
@@ -41,6 +42,8 @@ pub enum Role {
 pub struct Roles {
     patterns: Vec<String>,
     tests: GlobSet,
+    /// The files and folders of suites that the repository holds. They are no part of any change.
+    pub suites: BTreeSet<RelPath>,
 }
 
 impl Roles {
@@ -55,7 +58,7 @@ impl Roles {
             Error::new(&codes::BAD_ARGUMENT, format!("--test-paths: {error}"))
                 .hint("write a glob such as 'tests/**' or '*_spec.rb'")
         })?;
-        Ok(Self { patterns, tests })
+        Ok(Self { patterns, tests, suites: BTreeSet::new() })
     }
 
     pub fn of(&self, path: &RelPath) -> Role {

@@ -105,7 +105,7 @@ impl Trial<'_> {
         let reporter = &self.tester.reporter;
         reporter.status(format!("Commands for commit {}:{flags}", task.id));
         let suite = self.output.load(task)?;
-        let inputs = Digest::of_json(&(&suite.tasks, &suite.settings.sandbox));
+        let inputs = Digest::of_json(&(&suite.tasks, &suite.settings.sandbox, self.source.machine));
         if self.output.journal.working.contains(&inputs) {
             return Ok(None);
         }

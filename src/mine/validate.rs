@@ -50,8 +50,9 @@ impl CommitValidator<'_> {
         self.output.stage(&draft.id, &oracle, &candidate.solution_patch(self.source)?)?;
         let suite = self.output.load(&draft)?;
 
-        let inputs =
-            Digest::of_json(&(&suite.tasks, &suite.settings.sandbox, &suite.settings.limits));
+        let (settings, files) = (&suite.settings, Digest::of_files(&oracle));
+        let inputs = (&suite.tasks, files, &settings.sandbox, settings.limits, self.source.machine);
+        let inputs = Digest::of_json(&inputs);
         if let Some(why) = self.output.journal.dropped.get(&inputs) {
             return Err(why.clone().into());
         }
@@ -63,7 +64,10 @@ impl CommitValidator<'_> {
                 if let Some(name) = clues.new_dependency.filter(|_| has_failures) {
                     why = Reason::NewDependency.because(format!("{name}\n{}", why.detail));
                 }
-                self.output.journal.record(Record::Dropped { inputs, why: why.clone() })?;
+                // A skip says what the machine lacks, and the user may well install that.
+                if why.reason != Reason::Skipped {
+                    self.output.journal.record(Record::Dropped { inputs, why: why.clone() })?;
+                }
                 Err(why.into())
             }
             outcome => outcome,

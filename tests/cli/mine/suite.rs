@@ -131,8 +131,17 @@ fn a_committed_suite_is_neither_mined_nor_collected_by_the_projects_own_runner()
     let endings = Vec::from_iter(committed.lines().filter_map(|path| path.rsplit('.').next()));
     assert_eq!(endings, ["hidden", "patch"]);
 
+    history.0.sh("echo '# Ours.' >> repo/wfbench/suite.yaml");
     history.add_setting("new", &format!("Add new\n\n{wish}"));
     mine().says("Mined 1 new task from").says("now has 2 tasks");
     let dropped = history.0.read("repo/wfbench/dropped.txt");
     assert!(dropped.contains("no-code          Add a suite"), "{dropped}");
+
+    // Tasks that moved to another file are still the suite's, with the user's edits to their tests.
+    history
+        .0
+        .sh("cd repo/wfbench; mv suite.yaml old.yaml; echo '# Edited.' | tee -a oracles/*/tests/*");
+    history.0.write("repo/wfbench/suite.yaml", "agent: builtin\ntasks_from: [old.yaml]\n");
+    mine().says("Mined 0 new tasks").says("now has 2 tasks");
+    assert_eq!(history.0.sh("grep -rl Edited repo/wfbench/oracles | wc -l"), "2");
 }

@@ -81,7 +81,7 @@ impl Packages {
         install(wanted)?;
         // This comes last, since a dependency may have brought a release of the project with it.
         if !wheels.is_empty() {
-            let flags = ["--no-deps", "--no-index", "--force-reinstall"];
+            let flags = ["--no-deps", "--force-reinstall"];
             run(venv.installer("install").args(flags).args(wheels))?;
         }
         fs::write(&stamp, self.digest()?).cannot("write", &stamp)
