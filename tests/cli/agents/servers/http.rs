@@ -37,11 +37,7 @@ fn a_repositorys_server_is_reached_once_the_suite_has_the_line_and_its_key_stays
     );
     assert_eq!(world.sh(&format!("grep -rl {KEY} out cache || true")), "");
     assert!(world.read("remote.log").contains(&format!("DELETE /mcp/ Bearer {KEY}")));
-    world
-        .wfbench("report out --format markdown")
-        .exits(0)
-        .says("MCP calls that failed")
-        .says("1/2");
+    world.wfbench("report out --format text").exits(0).says("MCP calls that failed").says("1/2");
 
     // The line allows one address, and not whatever the repository calls `docs` later.
     declare(&world, json!({"docs": remote.entry("http", "/other")}));
