@@ -14,8 +14,9 @@ build:
 demo: build
 	$(WFBENCH) demo
 
+# Many tests wait for a timeout or a scheduler, so two run on each core.
 test: tools
-	cargo test --locked --no-fail-fast
+	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((2 * $$(nproc)))} cargo test --locked --no-fail-fast
 
 tools:
 	@scripts/install-tools test

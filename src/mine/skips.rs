@@ -74,6 +74,7 @@ mod tests {
                 failed: BTreeSet::new(),
                 skipped: [(skipped.to_owned(), "no server".to_owned())].into(),
                 output: String::new(),
+                took: Default::default(),
             };
             let change = Change::of(&[("tests/test_a.py", before, after)]);
             of_own_tests(&change, &run).map(|dropped| dropped.detail)

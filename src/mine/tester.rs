@@ -1,6 +1,7 @@
 //! Runs a candidate's tests with the same code that will later grade an agent's patch.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::reason::{MineResult, Reason, Stop};
@@ -36,6 +37,7 @@ pub struct TestRun {
     pub skipped: BTreeMap<String, String>,
     /// The end of the output.
     pub output: String,
+    pub took: Duration,
 }
 
 impl Tester {
@@ -90,6 +92,15 @@ fn drop_or_fail(error: Error) -> Stop {
 }
 
 impl PreparedCandidate<'_> {
+    /// Shortens the time limit, now that a run is known to take `took`. Many a fix ends an endless
+    /// loop, and the run without that fix would otherwise use up the whole timeout.
+    pub fn expect_runs_like(&mut self, took: Duration) {
+        if let Some(spec) = Arc::get_mut(&mut self.task.spec) {
+            let timeout = &mut spec.sandbox_env.timeout;
+            *timeout = (20 * took + Duration::from_secs(60)).min(*timeout);
+        }
+    }
+
     pub fn hidden_tests(&self, patch: &[u8]) -> MineResult<TestRun> {
         self.hidden_tests_after(None, patch)
     }
@@ -139,6 +150,12 @@ impl PreparedCandidate<'_> {
         let skipped = skipped
             .into_iter()
             .map(|test| (test.clone(), reasons.remove(&test).unwrap_or_default()));
-        Ok(TestRun { passed, failed, skipped: skipped.collect(), output })
+        Ok(TestRun {
+            passed,
+            failed,
+            skipped: skipped.collect(),
+            output,
+            took: run.finished.elapsed,
+        })
     }
 }

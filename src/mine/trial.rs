@@ -1,15 +1,13 @@
 //! Tries the commands on the newest commit, so that a wrong one fails in seconds and not after a
 //! walk through the history.
 
-use std::time::{Duration, Instant};
-
 use super::candidate::{Candidate, MiningSource};
 use super::draft::DraftTask;
 use super::history::History;
 use super::journal::Record;
 use super::output::SuiteFolder;
-use super::reason::{Dropped, MineResult, Reason, Stop};
-use super::tester::{TestRun, Tester};
+use super::reason::{Dropped, Reason, Stop};
+use super::tester::Tester;
 use crate::model::text::{counted, printable};
 use crate::model::{Digest, Error, Result, codes};
 use crate::task::languages::ci;
@@ -109,22 +107,17 @@ impl Trial<'_> {
         if self.output.journal.working.contains(&inputs) {
             return Ok(None);
         }
-        let test = || -> MineResult<(TestRun, Duration)> {
-            let prepared = self.tester.prepare(&suite)?;
-            let start = Instant::now();
-            Ok((prepared.hidden_tests(b"")?, start.elapsed()))
-        };
-        let tested = test();
+        let tested = self.tester.prepare(&suite).and_then(|task| task.hidden_tests(b""));
         self.tester.cache().abandon(&task.id)?;
-        let (run, took) = match tested {
-            Ok((run, _)) if run.passed.is_empty() => {
+        let run = match tested {
+            Ok(run) if run.passed.is_empty() => {
                 return Ok(Some(Reason::ParentBroken.because(run.output)));
             }
-            Ok(finished) => finished,
+            Ok(run) => run,
             Err(Stop::Dropped(why)) => return Ok(Some(why)),
             Err(Stop::Failed(error)) => return Err(error),
         };
-        let (passed, failed) = (run.passed.len(), run.failed.len());
+        let (passed, failed, took) = (run.passed.len(), run.failed.len(), run.took);
         reporter.status(match task.commands.test.junit {
             Some(_) => {
                 let passed = counted(passed, "test");

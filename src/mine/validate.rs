@@ -81,9 +81,12 @@ impl CommitValidator<'_> {
         mut draft: DraftTask,
         suite: &Suite,
     ) -> MineResult<DraftTask> {
-        let task = self.tester.prepare(suite)?;
+        let mut task = self.tester.prepare(suite)?;
         let solution = candidate.solution_patch(self.source)?;
         let after = task.hidden_tests(&solution)?;
+        if !after.passed.is_empty() {
+            task.expect_runs_like(after.took);
+        }
         let before = task.hidden_tests(b"")?;
         let shows_nothing = after.passed.is_subset(&before.passed);
         if shows_nothing && let Some(why) = skips::of_own_tests(&candidate.change, &after) {

@@ -133,7 +133,7 @@ mod tests {
 
     #[test]
     fn git_itself_makes_the_same_commit_and_finds_nothing_amiss() {
-        let noise: Vec<u8> = (0..=LARGE_FILE).map(|at| (at * at >> 7) as u8).collect();
+        let noise: Vec<u8> = (0..=LARGE_FILE).map(|at| ((at * at) >> 7) as u8).collect();
         let names = ["a-b", "a.b/c", "a/b/c", "a/b.c", "a0", "caf\u{e9}\n\"", "same/b/c"];
         let mut files = FileSet::from(names.map(|name| (RelPath::literal(name), Entry::file(""))));
         files.extend([

@@ -145,7 +145,7 @@ fn shared_setup(
     let locked = locked.iter().chain(&gathered.constraints).filter(is_foreign);
     let mut command = format!("wfbench guest test install-python-deps{}", words("", &wanted));
     command += &words(" --locked", locked);
-    command += &words(" --dated", &versions::of_the_day(folder, &names));
+    command += &words(" --dated", versions::of_the_day(folder, &names));
     for option in gathered.options.iter().collect::<BTreeSet<_>>() {
         command += &format!(" --option={}", quote(option));
     }
