@@ -33,7 +33,7 @@ impl Tree {
     pub fn freeze(&self, to: &Path) -> Result<()> {
         match self.shared() {
             Some(_) => disk::make_folder(to)?,
-            None => disk::clone_tree(&self.lower, to, Sharing::Link, |_| true)?,
+            None => disk::link_tree(&self.lower, to)?,
         }
         self.lay_over(to)
     }

@@ -34,6 +34,30 @@ pub fn clone_tree(
     folders.finish()
 }
 
+/// Links the whole tree `from` into the new folder `to`. This is quicker than `clone_tree`, because
+/// it looks only at what cannot be linked, such as a folder.
+pub fn link_tree(from: &Path, to: &Path) -> Result<()> {
+    cancel::check()?;
+    make_folder(to)?;
+    let (source, target) = (Dir::open(from, FileLabel::CACHED)?, Dir::open(to, FileLabel::CACHED)?);
+    for name in source.names()? {
+        if rustix::fs::linkat(&source, &name, &target, &name, AtFlags::empty()).is_ok() {
+            continue;
+        }
+        let place = to.join(&name);
+        source.walk_from(&RelPath::within(None, &name), |found| {
+            if found.meta.kind == Kind::Folder {
+                link_tree(&from.join(&name), &place)?;
+                finish_folder(&place, &found.meta)?;
+            } else {
+                clone_entry(found, &place, Sharing::Copy)?;
+            }
+            Ok(Walk::Skip)
+        })?;
+    }
+    Ok(())
+}
+
 /// Clones the file or folder at `path` in the tree `from`. `to` must not exist.
 pub fn clone_path(from: &Path, path: &RelPath, to: &Path, sharing: Sharing) -> Result<()> {
     let mut folders = Folders::default();

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 use crate::model::{Entry, IoContext, RelPath, Result};
-pub use clone::{Sharing, clone_entry, clone_path, clone_tree, finish_folder};
+pub use clone::{Sharing, clone_entry, clone_path, clone_tree, finish_folder, link_tree};
 pub use durable::{Replacement, write_atomically, write_durably};
 pub use remove::{remove, restore_permissions};
 

@@ -52,6 +52,9 @@ impl Object {
 /// fetched.
 pub fn objects(repo: &Repo, entries: &[TreeEntry]) -> Result<BTreeMap<RelPath, Option<Object>>> {
     let rules = rules(repo, entries)?;
+    if rules.values().all(Gitignore::is_empty) {
+        return Ok(BTreeMap::new());
+    }
     // The nearest rule decides.
     let is_large = |entry: &&TreeEntry| {
         let matches = entry.path.ancestors().skip(1).filter_map(|folder| {

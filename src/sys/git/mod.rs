@@ -8,6 +8,7 @@ mod checkout;
 pub mod index;
 mod init;
 pub mod lfs;
+mod listing;
 mod object_format;
 mod objects;
 mod pack;

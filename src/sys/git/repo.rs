@@ -120,23 +120,6 @@ impl Repo {
         Ok(paths.iter().map(|_| next()).collect())
     }
 
-    /// Every file, link and submodule of a commit.
-    pub fn list(&self, commit: &str) -> Result<Vec<TreeEntry>> {
-        let listing = self.git(&["ls-tree", "-r", "-z", "--full-tree", commit], b"")?;
-        let records = listing.split(|byte| *byte == 0).filter(|record| !record.is_empty());
-        records
-            .map(|record| {
-                parse_entry(record).ok_or_else(|| {
-                    let record = String::from_utf8_lossy(record);
-                    Error::new(
-                        &codes::GIT_FAILED,
-                        format!("{commit} holds an unsafe entry: {record}"),
-                    )
-                })
-            })
-            .collect()
-    }
-
     /// The content of `entries`, except submodules.
     pub fn files(&self, entries: &[TreeEntry]) -> Result<FileSet> {
         let mut files = FileSet::new();
@@ -210,15 +193,6 @@ impl Repo {
         let mut repos = places.iter().filter_map(|place| Repo::open(place).ok());
         repos.find(|repo| repo.commit(&link.id).is_ok())
     }
-}
-
-/// Parses `<mode> <type> <id>\t<path>`.
-fn parse_entry(record: &[u8]) -> Option<TreeEntry> {
-    let tab = record.iter().position(|byte| *byte == b'\t')?;
-    let mut fields = str::from_utf8(&record[..tab]).ok()?.split(' ');
-    let mode = Mode::parse(fields.next()?);
-    let path = RelPath::from_bytes(&record[tab + 1..]).ok().filter(|path| !path.touches_git())?;
-    Some(TreeEntry { path, mode, id: fields.nth(1)?.to_owned() })
 }
 
 /// Reads one answer of `cat-file --batch`: `<id> blob <size>\n<content>\n`.

@@ -93,7 +93,7 @@ impl SetupBuilder<'_> {
         self.family(Step::Setup).get_or_build(key, &task.id, |folder| {
             let before = machine.cache.scratch().folder()?;
             let root = if task.setup.is_some() { before.join("root") } else { folder.join("root") };
-            disk::clone_tree(&base, &root, Sharing::Link, |_| true)?;
+            disk::link_tree(&base, &root)?;
             let shared =
                 task.shared_setup.as_ref().map(|shared| self.shared(shared, &files)).transpose()?;
             let mut home = None;
@@ -110,9 +110,7 @@ impl SetupBuilder<'_> {
                     &Snapshot { root, home, ..Snapshot::default() },
                     folder,
                 )?,
-                (None, Some(home)) => {
-                    disk::clone_tree(home, &folder.join("home"), Sharing::Link, |_| true)?
-                }
+                (None, Some(home)) => disk::link_tree(home, &folder.join("home"))?,
                 (None, None) => {}
             }
             let facts = survey(folder, &base, &assets.targets().collect::<Vec<_>>())?;

@@ -140,11 +140,11 @@ fn swap(source: &ConfigSource, chosen: &Configuration, task: &RepoTree) -> Resul
             || path.is_under(&source.paths)
             || (path.is_under(&chosen.linked_folders) && would_load())
     };
-    let (replaced, kept): (BTreeSet<_>, BTreeSet<_>) =
-        task.paths.iter().partition(|path| is_replaced(path));
-    let mut changes: Changes = replaced.into_iter().map(|path| (path.clone(), None)).collect();
+    let is_kept = |path: &RelPath| task.paths.contains(path) && !is_replaced(path);
+    let replaced = task.paths.iter().filter(|path| is_replaced(path));
+    let mut changes: Changes = replaced.map(|path| (path.clone(), None)).collect();
 
-    let if_absent = chosen.if_absent.iter().filter(|(path, _)| !kept.contains(path));
+    let if_absent = chosen.if_absent.iter().filter(|(path, _)| !is_kept(path));
     let given: Vec<_> = chosen.replacing.iter().chain(if_absent).collect();
     let before = task.read(given.iter().map(|(path, _)| *path))?;
     for (path, entry) in given {
@@ -152,8 +152,8 @@ fn swap(source: &ConfigSource, chosen: &Configuration, task: &RepoTree) -> Resul
             changes.remove(path);
             continue;
         }
-        let above = path.prefixes().find(|above| above != path && kept.contains(above));
-        let below = task.under(path).find(|below| *below != path && kept.contains(below));
+        let above = path.prefixes().find(|above| above != path && is_kept(above));
+        let below = task.under(path).find(|below| *below != path && is_kept(below));
         match above.as_ref().or(below) {
             None => drop(changes.insert(path.clone(), Some(entry.clone()))),
             // The files were copied from behind this link, so a real folder replaces the link.

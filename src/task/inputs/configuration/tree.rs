@@ -76,15 +76,17 @@ impl RepoTree {
     }
 
     fn add_commit(&mut self, folder: &Path, repo: Repo, commit: &str) -> Result<()> {
-        let mut files = BTreeMap::new();
+        let mut files = Vec::new();
         for entry in repo.list(commit)? {
             if entry.mode == Mode::Submodule {
                 self.add_submodule(folder, &repo, commit, &entry)?;
             } else {
-                self.paths.insert(entry.path.inside(folder));
-                files.insert(entry.path.clone(), entry);
+                files.push((entry.path.clone(), entry));
             }
         }
+        // Git's order is nearly ours, so to collect the paths is far quicker than to insert each.
+        let files = BTreeMap::from_iter(files);
+        self.paths.append(&mut files.keys().map(|path| path.inside(folder)).collect());
         self.parts.insert(folder.to_owned(), RepoPart::Commit(repo, files));
         Ok(())
     }
