@@ -11,7 +11,7 @@ mod tests;
 mod tree;
 mod untracked;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
