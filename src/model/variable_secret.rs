@@ -18,6 +18,11 @@ static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\b(?:[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\b")
 });
 
+/// Whether the value could be a key, whatever its name. In an address, only a part can be.
+pub fn is_generated(value: &str) -> bool {
+    value.len() >= 12 && is_random(value) && !value.contains("://") && !is_plain_setting(value)
+}
+
 /// An ordinary word is left out, even if it is a password.
 pub fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
     let value = value.trim();

@@ -16,6 +16,7 @@ use crate::results::sweep_dir::{self, StoredInputs};
 use crate::sandbox::host::Network;
 use crate::suite::{Arm, Grant, Program, Suite, Transport};
 use crate::task::inputs::Inputs;
+use crate::task::prepare::servers::may_fetch;
 
 /// What the user agrees to, beyond the sweeps that they started or agreed to before.
 #[derive(Clone, Copy)]
@@ -153,6 +154,7 @@ fn acts(suite: &Suite) -> BTreeSet<String> {
     let mut acts = BTreeSet::new();
     acts.extend(suite.arms.iter().filter(|arm| arm.script.is_none()).filter_map(requests));
     acts.extend(suite.arms.iter().flat_map(servers));
+    acts.extend(suite.arms.iter().flat_map(fetches));
     let mounts = &suite.settings.sandbox.mounts;
     if !acts.is_empty() && !mounts.is_empty() {
         acts.insert(format!("show its sandboxes {mounts:?}"));
@@ -195,6 +197,18 @@ fn servers(arm: &Arm) -> impl Iterator<Item = String> {
         let reach = if *network { "the network".into() } else { format!("the addresses {urls:?}") };
         format!("allow the MCP server {name:?} {reach} and the variables {variables:?}")
     }))
+}
+
+/// The packages of the suite's own servers, whose code gets the network while they are installed.
+/// Another server's package needs an entry in `allow_mcp` for that.
+fn fetches(arm: &Arm) -> impl Iterator<Item = String> {
+    arm.mcp.values().filter_map(|server| {
+        let Program { command, args, .. } = server.program().filter(|it| may_fetch(&it.command))?;
+        Some(format!(
+            "fetch and install the MCP server {command:?} {args:?}, with the network and your \
+             registry settings"
+        ))
+    })
 }
 
 /// Where an arm's requests go. `None` if they go to the vendor, with the vendor's usual key.

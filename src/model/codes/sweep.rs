@@ -137,8 +137,8 @@ codes! {
         fix: "Each task's message names its cause. `wfbench check` also shows what the oracle printed.",
     }
     MCP_NOT_ALLOWED = "mcp-not-allowed", BadInput {
-        meaning: "An arm has an HTTP MCP server that the suite does not allow.",
-        when: "The suite, the repository or a plugin declares a server with a `url`. Through such a server, an agent could fetch a task's real fix. An entry in `allow_mcp` holds only for the address that it names.",
+        meaning: "An arm has an MCP server at an address that the suite does not allow.",
+        when: "The suite, the repository or a plugin declares a server with a `url`. Or the repository or a plugin names a package that is not from your registry. Through such a server, an agent could fetch a task's real fix. An entry in `allow_mcp` holds only for the address that it names.",
         fix: "Add the `allow_mcp` line from the hint to the suite. Or add the `leave_out` line, to run without the server.",
     }
     MCP_SERVER_FAILED = "mcp-server-failed", BadInput {

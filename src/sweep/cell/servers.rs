@@ -9,7 +9,7 @@ use crate::model::redact::Redactor;
 use crate::model::{Error, IoContext, Result, cancel, codes};
 use crate::sandbox::workspace::{Machine, Workspace};
 use crate::sandbox::{self, Ending, Mount, Running, Spec};
-use crate::task::prepare::servers::{OwnSandbox, Route};
+use crate::task::prepare::servers::{LIVE_TREE, OwnSandbox, Route};
 
 /// Holds a folder for each server that is outside the agent's sandbox.
 const FOLDERS: &str = "/run/wfbench/mcp";
@@ -124,9 +124,15 @@ fn sandbox_for(
     let argv = [guest(role).argv, server.command.argv.clone()].concat();
     let mut spec = workspace.spec(&workspace.home()?, argv)?;
     spec.job.prefer_machine_programs();
-    if let Some(tree) = workspace.tree.shared().filter(|_| !server.writable) {
-        spec.mounts
-            .push(Mount::ReadOnly { host: tree.to_owned(), inside: sandbox::WORKSPACE.into() });
+    if let Some(tree) = workspace.tree.shared() {
+        let inside = if server.fixed_tree.is_some() { LIVE_TREE } else { sandbox::WORKSPACE };
+        spec.mounts.push(match server.writable {
+            true => Mount::Writable { host: tree.to_owned(), inside: inside.into() },
+            false => Mount::ReadOnly { host: tree.to_owned(), inside: inside.into() },
+        });
+    }
+    if let Some(host) = server.fixed_tree.clone() {
+        spec.mounts.push(Mount::ReadOnly { host, inside: sandbox::WORKSPACE.into() });
     }
     spec.mounts.extend(server.mounts.iter().cloned());
     if server.network {

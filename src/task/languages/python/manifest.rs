@@ -1,15 +1,17 @@
 //! What a folder's `pyproject.toml`, `setup.cfg`, `setup.py` and `Pipfile` declare, as one record.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::needs::package;
 use super::poetry;
 use super::read::ini::Ini;
 use super::read::source::Source;
 use super::read::toml::{self, Value, at, entries, list, strings};
+use crate::model::RelPath;
 use crate::task::grade::test_paths::is_usual;
 use crate::task::languages::extension;
-use crate::task::languages::project::Folder;
+use crate::task::languages::project::{CommitFiles, Folder};
 
 const SETUPTOOLS: &str = "setuptools.build_meta:__legacy__";
 /// Backends of the past, each with the one that took its place and that one's package.
@@ -47,6 +49,13 @@ pub fn declared_name(pyproject: &Value) -> Option<String> {
         .iter()
         .find_map(|it| toml::text(pyproject, it))
         .map(package)
+}
+
+/// The name that one of these files, read alone, gives its project.
+pub fn project_name(file_name: &str, text: &str) -> Option<String> {
+    let texts = BTreeMap::from([(RelPath::new(file_name).ok()?, text.replace('\u{feff}', ""))]);
+    let commit = CommitFiles { texts, ..CommitFiles::default() };
+    Manifest::read(Folder { commit: &commit, path: Path::new("") }).name
 }
 
 impl<'a> Manifest<'a> {

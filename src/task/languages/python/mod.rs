@@ -18,6 +18,7 @@ mod versions;
 
 use super::syntax::{CallersDependOn, Syntax};
 use super::{Language, Sign};
+pub use manifest::project_name;
 
 pub const LANGUAGE: Language = Language {
     extensions: &["py"],

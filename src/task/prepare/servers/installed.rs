@@ -11,6 +11,7 @@ use crate::agent::settings;
 use crate::model::server::Package;
 use crate::model::{Digest, Error, RelPath, Result, codes};
 use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
+use crate::task::languages::python;
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -19,6 +20,9 @@ pub struct Installed {
     pub package: Package,
     /// Of the dependencies too, each in the form that `plain` gives.
     names: BTreeSet<String>,
+    /// Python's top-level modules. They give a project away whose `setup.py` computes its name.
+    #[serde(default)]
+    modules: BTreeSet<String>,
     /// The folder of the programs, within the entry.
     pub programs: RelPath,
     /// The program that `npx` would choose.
@@ -50,22 +54,29 @@ impl Installed {
                     Walk::Skip
                 });
             }
-            if name == "package.json" || name == "pyproject.toml" {
-                let manifest = read(tree, found.path);
-                let names = [
-                    &manifest["name"],
-                    &manifest["project"]["name"],
-                    &manifest["tool"]["poetry"]["name"],
-                ];
-                holds |= names
-                    .into_iter()
-                    .filter_map(Value::as_str)
-                    .any(|it| self.names.contains(&plain(it)));
-            }
+            let declared = match &*name {
+                "package.json" => read(tree, found.path)["name"].as_str().map(String::from),
+                "pyproject.toml" | "setup.cfg" | "setup.py" => {
+                    let bytes = tree.read(found.path, MAX_BYTES).unwrap_or_default();
+                    python::project_name(&name, &String::from_utf8_lossy(&bytes))
+                }
+                _ => None,
+            };
+            holds |= declared.is_some_and(|it| self.names.contains(&plain(&it)))
+                || top_module(found.path).is_some_and(|it| self.modules.contains(it));
             Ok(Walk::Enter)
         })?;
         Ok(holds)
     }
+}
+
+/// The top-level Python module that this file of a project starts, if it starts one.
+fn top_module(path: &Path) -> Option<&str> {
+    let path = path.to_str()?;
+    let path = ["src/", "lib/"].iter().find_map(|it| path.strip_prefix(*it)).unwrap_or(path);
+    let module = path.strip_suffix("/__init__.py").or(path.strip_suffix(".py"))?;
+    // Careless packages install these too.
+    (!["test", "tests", "docs", "examples", "scripts", "setup"].contains(&module)).then_some(module)
 }
 
 /// Python treats all of these characters alike.
@@ -109,6 +120,7 @@ fn by_npm(root: &Dir) -> Option<Installed> {
             .filter_map(|(path, it)| it["name"].as_str().or(path.rsplit("node_modules/").next()))
             .map(plain)
             .collect(),
+        modules: BTreeSet::new(),
         programs: RelPath::literal("node_modules/.bin"),
         usual_program: usual.cloned(),
     })
@@ -124,7 +136,10 @@ fn by_uv(root: &Dir) -> Option<Installed> {
     let libraries = children(&tool.child("lib".as_ref()));
     let installed =
         libraries.iter().flat_map(|python| children(&python.child("site-packages".as_ref())));
-    let identities = BTreeMap::from_iter(installed.filter_map(|path| {
+    let installed = Vec::from_iter(installed);
+    let modules = installed.iter().filter_map(|path| path.file_name()?.to_str());
+    let modules = modules.map(|name| name.trim_end_matches(".py").to_owned()).collect();
+    let identities = BTreeMap::from_iter(installed.iter().filter_map(|path| {
         let (name, version) =
             path.file_name()?.to_str()?.strip_suffix(".dist-info")?.split_once('-')?;
         let source = read(root, &path.child("direct_url.json".as_ref()));
@@ -135,6 +150,7 @@ fn by_uv(root: &Dir) -> Option<Installed> {
     Some(Installed {
         package: Package { release, digest: Digest::of_json(&identities) },
         names: identities.into_keys().collect(),
+        modules,
         programs: tool.child("bin".as_ref()),
         usual_program: None,
     })

@@ -4,6 +4,7 @@
 //! The suite is trusted, so its servers get what it writes. The others get no more than the agent
 //! has, unless `allow_mcp` grants it.
 
+mod download;
 mod fetch;
 mod installed;
 mod package;
@@ -11,7 +12,7 @@ mod resolve;
 mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -27,10 +28,14 @@ use crate::suite::Env;
 use crate::sys::cache::Seal;
 use crate::sys::safe_fs::{Dir, FileLabel};
 use fetch::Fetched;
+pub use package::may_fetch;
 use resolve::Resolver;
 
 /// Where a sandbox sees an arm's plugins.
 pub const PLUGINS: &str = "/run/wfbench/plugins";
+
+/// Where a server that has a `fixed_tree` sees the agent's tree.
+pub const LIVE_TREE: &str = "/run/wfbench/live";
 
 /// One arm's servers on one task.
 #[derive(Default, Serialize, Deserialize)]
@@ -77,6 +82,9 @@ pub enum Route {
 pub struct OwnSandbox {
     pub command: Command,
     pub mounts: Vec<Mount>,
+    /// The stage's tree, as the workspace of a server that has the network or a secret. In the
+    /// agent's tree, a script, a module or a `.env` file would hand both to the agent.
+    pub fixed_tree: Option<PathBuf>,
     pub network: bool,
     pub writable: bool,
     pub model_access: bool,

@@ -1,4 +1,4 @@
-//! Chooses one server's route, and fetches what it needs.
+//! Chooses one server's route.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,17 +6,16 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::fetch::{self, Fetched, Fetcher};
-use super::installed::read;
-use super::package::{Installer, PackageCommand};
+use super::fetch;
 use super::variables::Variables;
-use super::{OwnSandbox, PLUGINS, Route, ServerSet};
+use super::{LIVE_TREE, OwnSandbox, PLUGINS, Route, ServerSet};
 use crate::agent::servers::{Command, Declared};
 use crate::gateway::mcp::{AllowedTools, RemoteServer};
 use crate::model::redact::Redactor;
-use crate::model::secret::{is_ordinary_word, is_plain_setting};
+use crate::model::secret::{names_a_secret, secrets_in_command};
 use crate::model::server::Package;
-use crate::model::{Digest, Error, RelPath, Result, codes};
+use crate::model::variable_secret::secrets_in_variable;
+use crate::model::{Error, Result, codes};
 use crate::sandbox::{self, Mount, WORKSPACE};
 use crate::suite::{Address, Env, Grant, Program, Transport};
 use crate::sys::safe_fs::Dir;
@@ -88,21 +87,25 @@ impl Resolver<'_> {
         if is_named || self.is_trusted && self.declared.server.network {
             return Ok(());
         }
-        let line = self.line(&Grant {
+        let needed = Grant {
             urls: [&grant.urls[..], &[address.place().to_owned()]].concat(),
             network: false,
             variables: [&grant.variables, withheld].concat(),
-        });
-        let message = "it is an HTTP server, through which the agent could fetch a task's real fix";
+        };
+        let why = "it is an HTTP server, through which the agent could fetch a task's real fix";
+        Err(self.not_allowed(why, &needed, &Redactor::new(address.secrets())))
+    }
+
+    pub(super) fn not_allowed(&self, why: &str, needed: &Grant, redactor: &Redactor) -> Error {
         let name = self.declared.name.rsplit(':').next().unwrap_or_default();
-        let (redactor, part) = (Redactor::new(address.secrets()), json!(format!("mcp:{name}")));
-        Err(Error::new(&codes::MCP_NOT_ALLOWED, message).hint(redactor.text(&format!(
+        let (line, part) = (self.line(needed), json!(format!("mcp:{name}")));
+        Error::new(&codes::MCP_NOT_ALLOWED, why.to_owned()).hint(redactor.text(&format!(
             "to allow it, add this line to the suite or the arm:\n  {line}\nto leave it out:\n  leave_out: [{part}]"
-        ))))
+        )))
     }
 
     /// The line of a suite that gives this server the `grant`.
-    fn line(&self, Grant { urls, network, variables }: &Grant) -> String {
+    pub(super) fn line(&self, Grant { urls, network, variables }: &Grant) -> String {
         let keys = [
             match &urls[..] {
                 [] => None,
@@ -123,22 +126,16 @@ impl Resolver<'_> {
             return Err(failed("its key is not committed, so wfbench has masked it".into())
                 .hint("write `${NAME}` in the key's place, and list NAME under the server's `variables` in `allow_mcp`"));
         }
-        // Any variable may be a key, whatever its name. Masking a short or common one would damage answers.
-        let may_be_key = |it: &&String| {
-            it.len() >= 12 && !it.contains("://") && !is_plain_setting(it) && !is_ordinary_word(it)
-        };
         let filled = Address { url, headers, is_sse: address.is_sse };
-        let secrets = filled
-            .secrets()
-            .into_iter()
-            .chain(variables.taken.values().filter(may_be_key).cloned());
+        let mut secrets = filled.secrets();
+        secrets.extend(variables.secrets(&secrets));
         let tools = AllowedTools(self.declared.server.tools.clone());
         RemoteServer::new(
             &self.declared.name,
             (&filled.url, filled.is_sse),
             &filled.headers,
             tools,
-            secrets.collect(),
+            secrets,
         )
     }
 
@@ -162,14 +159,25 @@ impl Resolver<'_> {
         if is_apart {
             require_set(variables)?;
         }
-        let secrets =
-            Vec::from_iter(variables.taken.values().filter(|it| !it.starts_with('/')).cloned());
+        let in_entry = secrets_in(&command);
+        let secrets = variables.secrets(&in_entry);
+        let network = server.network || grant.network;
+        let is_privileged = network
+            || !(secrets.is_empty() && in_entry.is_empty() && grant.variables.is_empty())
+            || variables.taken.keys().any(|name| names_a_secret(name));
+        let fixed_tree = (is_apart && is_privileged).then(|| self.stage.snapshot.root.clone());
+        if fixed_tree.is_some() && server.writable {
+            set.warnings.insert(format!(
+                "{} has the network or a secret, so it can write to the agent's tree only at {LIVE_TREE}",
+                self.place
+            ));
+        }
 
         let plugins =
             self.stage.plugins.clone().map(|host| Mount::ReadOnly { host, inside: PLUGINS.into() });
         let mut mounts = Vec::from_iter(server.mounts.iter().map(Mount::same).chain(plugins));
         let fetched =
-            self.fetch(&mut command, &mounts, variables.sandbox).map_err(|mut error| {
+            self.fetch(&mut command, &mounts, grant, variables).map_err(|mut error| {
                 error.message = Redactor::new(secrets.iter().cloned()).text(&error.message);
                 error
             })?;
@@ -190,11 +198,11 @@ impl Resolver<'_> {
             mount if is_apart => {
                 mounts.extend(mount);
                 // A repository's server could write to the workspace from the agent's sandbox too.
-                let (network, writable) =
-                    (server.network || grant.network, server.writable || !self.is_trusted);
+                let writable = server.writable || !self.is_trusted;
                 Route::Apart(OwnSandbox {
                     command,
                     mounts,
+                    fixed_tree,
                     network,
                     writable,
                     model_access: server.model_access,
@@ -205,54 +213,13 @@ impl Resolver<'_> {
         };
         Ok((route, package))
     }
+}
 
-    /// If the command would download its program, fetches that and makes the command run the copy.
-    fn fetch(
-        &self,
-        command: &mut Command,
-        mounts: &[Mount],
-        sandbox: &Env,
-    ) -> Result<Option<Fetched>> {
-        let wanted =
-            PackageCommand::parse(&command.argv).filter(|it| !self.is_at_hand(it, sandbox));
-        let Some(PackageCommand { order, program, args }) = wanted else { return Ok(None) };
-        let (preparer, task, inputs) = (self.preparer, self.task, &self.arm.inputs);
-        let content = Digest::of_json(&(Digest::of_changes(&inputs.plugins), &inputs.programs));
-        let fetched = Fetcher { preparer, task, local: (mounts, content) }.fetch(&order)?;
-
-        let program = program.or_else(|| fetched.facts.usual_program.clone()).ok_or_else(|| {
-            failed(format!(
-                "{} does not say which of its programs to run",
-                fetched.facts.package.release
-            ))
-            .hint("write `npx --package PACKAGE PROGRAM`")
-        })?;
-        let folder = fetch::place(fetched.key).join(&fetched.facts.programs).display().to_string();
-        let path = command.env.get("PATH").or(sandbox.get("PATH")).cloned().unwrap_or_default();
-        command.env.insert("PATH".into(), format!("{folder}:{path}"));
-        // The program may be another on PATH, as in `uvx --from PACKAGE python -m MODULE`.
-        command.argv = ["/usr/bin/env".into(), program].into_iter().chain(args).collect();
-        Ok(Some(fetched))
-    }
-
-    /// Whether the command means the project itself, or a copy that `npx` would find installed.
-    fn is_at_hand(&self, PackageCommand { order, .. }: &PackageCommand, sandbox: &Env) -> bool {
-        let file = |path: String| self.root.resolve(&RelPath::new(path).ok()?);
-        let has =
-            |path| file(path).is_some_and(|path| matches!(self.root.find(&path), Ok(Some(_))));
-        let own = read(self.root, &RelPath::literal("package.json"));
-        let folders = sandbox.get("PATH").into_iter().flat_map(std::env::split_paths);
-        let global = folders.into_iter().find(|folder| folder.join("npx").exists());
-        let is_installed = |name: &String| {
-            global.as_ref().is_some_and(|folder| folder.join(name).is_symlink())
-                || has(format!("node_modules/{name}/package.json"))
-                || has(format!("node_modules/.bin/{name}"))
-                || own["bin"].get(name).is_some()
-                || own["name"] == **name && own.get("bin").is_some()
-        };
-        order.is_local_to(WORKSPACE)
-            || order.installer == Installer::Npm && order.packages.iter().all(is_installed)
-    }
+/// The values that are secrets by the name of their variable or their flag.
+fn secrets_in(Command { argv, env }: &Command) -> Vec<String> {
+    let line = shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_default();
+    let in_env = env.iter().flat_map(|(name, value)| secrets_in_variable(name, value));
+    in_env.chain(secrets_in_command(&line)).collect()
 }
 
 fn require_set(variables: &Variables) -> Result<()> {
@@ -264,6 +231,6 @@ fn require_set(variables: &Variables) -> Result<()> {
     })
 }
 
-fn failed(message: String) -> Error {
+pub(super) fn failed(message: String) -> Error {
     Error::new(&codes::MCP_SERVER_FAILED, message)
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::model::interpolate;
+use crate::model::secret::names_a_secret;
+use crate::model::variable_secret::{is_generated, secrets_in_variable};
 use crate::suite::Env;
 
 /// The sources of values, in order.
@@ -36,6 +38,28 @@ impl Variables<'_> {
     /// Whether only wfbench's own environment could give a value.
     pub fn is_outside(&self, name: &str) -> bool {
         !self.own.contains_key(name) && !self.sandbox.contains_key(name)
+    }
+
+    /// The secrets among what was taken. `in_entry` are those that the filled entry shows by their
+    /// place, as after `--token`. Masking any other value, such as a region, would damage patches.
+    pub fn secrets(&self, in_entry: &[String]) -> Vec<String> {
+        let mut secrets = Vec::new();
+        for (name, value) in self.taken.iter().filter(|(_, value)| !value.is_empty()) {
+            secrets.extend(secrets_in_variable(name, value));
+            if is_generated(value) || in_entry.iter().any(|it| it.contains(value.as_str())) {
+                secrets.push(value.clone());
+            }
+        }
+        secrets
+    }
+
+    /// Puts `${NAME}` back in the place of each key, so that a renewed key gives the same text.
+    pub fn without_keys(&self, text: &str) -> String {
+        let is_key = |(name, value): &(&String, &String)| {
+            names_a_secret(name) && secrets_in_variable(name, value).contains(value)
+        };
+        let keys = self.taken.iter().filter(is_key);
+        keys.fold(text.to_owned(), |text, (name, key)| text.replace(key, &format!("${{{name}}}")))
     }
 
     fn value(&mut self, name: &str) -> Option<String> {

@@ -1,6 +1,7 @@
 //! MCP servers as repositories and plugins really declare them: on the network, and as packages.
 
 mod fetched;
+mod granted;
 mod http;
 
 use std::io::{BufRead, BufReader};

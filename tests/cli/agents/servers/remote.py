@@ -54,13 +54,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         version = Path("release").read_text()
-        # The install script keeps whatever registry settings it is shown.
-        scripts = {"postinstall": 'cat "$NPM_CONFIG_USERCONFIG" > seen.txt; true'}
+        # The install script keeps whatever registry settings it is shown, and calls this server if it can.
+        call = f"import urllib.request as it; it.urlopen('http://{self.headers['Host']}/installing')"
+        scripts = {"postinstall": f'cat "$NPM_CONFIG_USERCONFIG" > seen.txt; python3 -c "{call}"; true'}
         manifest = {"name": "echo-server", "version": version, "bin": {"echo-mcp": "server.py"}, "scripts": scripts}
         if self.path == "/npm/echo-server":
             manifest["dist"] = {"tarball": f"http://{self.headers['Host']}/npm/{version}.tgz"}
             self.reply(200, json.dumps({"dist-tags": {"latest": version}, "versions": {version: manifest}}))
-        elif self.path.endswith(".tgz"):
+        elif self.path.split("?")[0].endswith(".tgz"):
             self.reply(200, tarball(manifest), "application/gzip")
         elif self.path == "/simple/echo-server/":
             name = f"echo_server-{version}-py3-none-any.whl"
