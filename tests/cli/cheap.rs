@@ -53,11 +53,26 @@ fn a_tree_made_from_a_neighbour_is_cheap_and_is_the_tree_that_a_cold_cache_gives
         assert!(cache_kib(&world) < 1.3 * first, "{format}: {first}, then {}", cache_kib(&world));
         // The number of links must not point at the file that the fix edits.
         assert_eq!(world.sh("stat -c %h cache/layers/base-*/root/d1/* | sort -u").trim(), "1");
+        // Nor is a folder of unlinked files always one that the fix edits.
+        let unlinked = world.sh("find cache/layers/base-*/root/d* -type f -links 1 -printf '%h\\n' | sed 's|.*/||' | sort -u");
+        assert_eq!(unlinked.lines().count(), 3, "d1, d2 and one decoy: {unlinked}");
 
         // Nothing is taken from a damaged neighbour.
         world.sh("truncate -s 0 cache/layers/base-*/root/d5/f150");
         assert_eq!(patches(&world, &suite(&["HEAD~"], script, ""), ""), derived, "{format}");
     }
+}
+
+#[test]
+fn a_small_tree_has_no_link_that_could_show_where_the_fix_is() {
+    let world = World::new();
+    world.write("repo/same/file", "same\n");
+    for version in ["broken", "fixed"] {
+        world.write("repo/edited/file", version);
+        world.commit("repo", version);
+    }
+    let script = r#"test -z "$(find . -type f -links +1)"; echo >seen"#;
+    patches(&world, &suite(&["HEAD", "HEAD~"], script, ""), "--workspace layers");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The base is a task's commit without the hidden paths, as a repository of one commit.
 //!
 //! The base is written file by file and is not cloned. So it never holds an object of another
-//! commit, and a long history costs nothing. Files that the last base had too are linked from there.
+//! commit, and a long history costs nothing. A large base links the files that the last one had too.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -79,6 +79,7 @@ impl Base {
         cache.family("base", repo).get_or_derive(key.finish(), label, |folder, neighbour| {
             let (root, neighbour) =
                 (folder.join("root"), neighbour.map(Neighbour::open).transpose()?);
+            let neighbour = neighbour.filter(|it| !it.is_small());
             disk::make_folder(&root)?;
             let (files, aliases) = self.write(&root, neighbour.as_ref())?;
             aliases.save(folder)?;

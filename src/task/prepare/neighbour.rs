@@ -7,7 +7,7 @@ use std::path::Path;
 
 use rustix::fs::AtFlags;
 
-use crate::model::{IoContext, Result, cancel};
+use crate::model::{Hasher, IoContext, Result, cancel};
 use crate::sys::git::{ObjectId, Tracked, TreeEntry};
 use crate::sys::safe_fs::{Dir, FileLabel};
 
@@ -16,6 +16,11 @@ const ALIASES: &str = "aliases.json";
 /// Such files, and such folders, are too large to write again only to hide which file differs.
 const LARGE_FILE_BYTES: u64 = 256 << 10;
 const LARGE_FOLDER_FILES: usize = 200;
+/// A tree within both limits is cheap to write whole.
+const SMALL_TREE_FILES: usize = 500;
+const SMALL_TREE_BYTES: u64 = 8 << 20;
+/// The share of the equal folders that are written again, so that the edited ones do not stand out.
+const DECOY_PERCENT: usize = 3;
 
 /// The blob in the agent's repository for each source id that is not that blob's own id. Those are
 /// the ids of Git LFS files, and all the ids of a repository that uses SHA-256.
@@ -52,11 +57,27 @@ impl Neighbour {
         self.root.path()
     }
 
+    pub fn is_small(&self) -> bool {
+        self.files.len() <= SMALL_TREE_FILES
+            && self.files.values().map(|file| file.size).sum::<u64>() <= SMALL_TREE_BYTES
+    }
+
+    /// The choice follows from the neighbour's key, which no agent in the new base sees.
+    fn decoys<'f>(&self, mut folders: Vec<&'f OsStr>) -> Vec<&'f OsStr> {
+        let key = self.root().parent().and_then(Path::file_name).unwrap_or_default();
+        folders.sort_by_cached_key(|folder| {
+            let mut hasher = Hasher::new("decoy");
+            hasher.field(key.as_encoded_bytes()).field(folder.as_encoded_bytes()).finish()
+        });
+        folders.truncate((folders.len() * DECOY_PERCENT).div_ceil(100));
+        folders
+    }
+
     /// Links what it can of `entries` into `to`, whose folders exist. Returns each entry's link.
     /// `blob` gives an entry's id in the agent's repository, if that is known.
     ///
     /// The neighbour may hold the task's fix, and `ls -l` shows a file's number of links. So if one
-    /// file differs, the other files of its folder are not linked either.
+    /// file differs, the other files of its folder are not linked either, and nor are a few other folders.
     pub fn link(
         &self,
         entries: &[&TreeEntry],
@@ -75,6 +96,9 @@ impl Neighbour {
             edited.extend(file.is_none().then(|| folder(&entry.path)));
         }
         edited.retain(|folder| sizes[folder] <= LARGE_FOLDER_FILES);
+        let may_be_decoy = |it: &&OsStr| sizes[it] <= LARGE_FOLDER_FILES && !edited.contains(it);
+        let decoys = self.decoys(sizes.keys().copied().filter(may_be_decoy).collect());
+        edited.extend(decoys);
 
         let is_linked = |file: &&Tracked| {
             let path = &*file.path;
