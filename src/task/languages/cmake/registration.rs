@@ -39,6 +39,9 @@ const TAKE_TARGETS: &[&str] = &[
     "install", "set_property",
 ];
 
+/// A command with one of these words asks about the compiler or the system.
+const PROBES: &[&str] = &["check", "compiler", "feature", "flag", "try"];
+
 pub fn split(source: &str) -> Option<CodeAndTests> {
     let statements = script::parse(source)?;
     let tests = about_tests(&statements);
@@ -89,32 +92,48 @@ fn about_tests<'a>(statements: &'a [Statement<'a>]) -> Vec<&'a Statement<'a>> {
     let calls = || statements.iter().flat_map(|statement| &statement.calls);
     let is_registered =
         |target: &str| calls().any(|call| registers(call) && call.args.contains(&target));
-    let is_test_target = |call: &&Call| {
-        let sources: Vec<_> = call.args.iter().filter(|arg| is_source(arg)).collect();
-        match call.name.as_str() {
-            "add_executable" => {
-                call.args.iter().skip(1).any(|arg| is_test_path(arg))
-                    || says_test(call.first()) && is_registered(call.first())
-            }
-            "add_library" => !sources.is_empty() && sources.iter().all(|arg| is_test_path(arg)),
-            _ => false,
+    let is_test_target = |call: &&Call| match call.name.as_str() {
+        "add_executable" => {
+            call.args.iter().skip(1).any(|arg| is_test_path(arg))
+                || says_test(call.first()) && is_registered(call.first())
         }
+        "add_library" => has_only_test_sources(call),
+        _ => false,
     };
     let heads = || statements.iter().map(Statement::head);
     let targets: Vec<&str> = heads().filter(is_test_target).map(Call::first).collect();
-    let helpers = statements.iter().filter(|statement| {
-        statement.head().is(&["function", "macro"]) && statement.calls.iter().any(registers)
-    });
-    let helpers: Vec<&str> = helpers.map(|helper| helper.head().first()).collect();
+    // A loop or a definition may make a part of the product, and test that part too.
+    let builds_product = |block: &Statement| {
+        let is_for_tests = names_a_test(&block.head().first().to_ascii_lowercase());
+        let is_run = |target: &str| {
+            let mut tests = block.calls.iter().filter(|call| registers(call));
+            tests.any(|test| test.args.iter().any(|arg| arg.contains(target)))
+        };
+        block.calls[1..].iter().any(|call| match call.name.as_str() {
+            "add_library" => !is_test_target(&call),
+            "add_executable" => !is_for_tests && !is_test_target(&call) && !is_run(call.first()),
+            "install" => !is_for_tests,
+            _ => false,
+        })
+    };
     let is_test_call = |call: &Call| {
+        let definition = statements.iter().find(|it| {
+            it.head().is(&["function", "macro"])
+                && it.head().first().eq_ignore_ascii_case(&call.name)
+        });
+        if definition.is_some_and(builds_product) {
+            return has_only_test_sources(call);
+        }
         let is_target = |arg: &&str| targets.contains(arg);
         let can_name_target = !call.is(&["project", "set", "option", "list", "add_subdirectory"]);
         registers(call)
-            || helpers.iter().any(|helper| helper.eq_ignore_ascii_case(&call.name))
+            || definition.is_some_and(|helper| helper.calls.iter().any(registers))
             || can_name_target && is_target(&call.first())
             || call.is(TAKE_TARGETS) && call.args.iter().any(is_target)
     };
-    let is_direct = |statement: &Statement| statement.calls.iter().any(is_test_call);
+    let is_direct = |statement: &Statement| {
+        !builds_product(statement) && statement.calls.iter().any(is_test_call)
+    };
     let is_test_list = |statement: &Statement| {
         let Some(name) = variable(statement.head()) else { return false };
         let reference = format!("${{{name}}}");
@@ -130,6 +149,11 @@ fn about_tests<'a>(statements: &'a [Statement<'a>]) -> Vec<&'a Statement<'a>> {
     statements.iter().filter(|it| is_direct(it) || is_test_list(it)).collect()
 }
 
+fn has_only_test_sources(call: &Call) -> bool {
+    let sources: Vec<_> = call.args.iter().filter(|arg| is_source(arg)).collect();
+    !sources.is_empty() && sources.iter().all(|arg| is_test_path(arg))
+}
+
 /// The ordinary variable that the call sets.
 fn variable<'a>(call: &Call<'a>) -> Option<&'a str> {
     match (call.name.as_str(), &call.args[..]) {
@@ -143,7 +167,15 @@ fn variable<'a>(call: &Call<'a>) -> Option<&'a str> {
 
 /// Whether the call is such as `add_test`, `gtest_discover_tests` or `add_subdirectory(tests)`.
 fn registers(call: &Call) -> bool {
-    says_test(&call.name) || turns_tests_on(call)
+    names_a_test(&call.name) || turns_tests_on(call)
+}
+
+/// A project's own commands count, such as `add_fmt_test`. In `test_big_endian` the word is a verb.
+fn names_a_test(command: &str) -> bool {
+    let words: Vec<&str> = command.split(|c: char| !c.is_ascii_alphabetic()).collect();
+    let is_probe =
+        matches!(words[..], ["test", _, ..]) || words.iter().any(|it| PROBES.contains(it));
+    says_test(command) && (!is_probe || words.contains(&"add"))
 }
 
 pub fn turns_tests_on(call: &Call) -> bool {
@@ -194,6 +226,27 @@ mod tests {
              if(BUILD_TESTING) endif() install(TARGETS app)"
         );
         assert_eq!(splice(source, &split(source).unwrap().tests).unwrap(), source);
+    }
+
+    #[test]
+    fn what_builds_or_configures_the_product_is_never_a_test() {
+        let module = "function(add_module n) add_library(${n} ${ARGN}) \
+            add_executable(${n}_t tests/${n}.c) add_test(${n} ${n}_t) endfunction()";
+        for source in [
+            &*format!("{module} add_module(calc calc.c)"),
+            "foreach(n a b) add_library(${n} ${n}.c) add_test(${n} true) endforeach()",
+            "macro(tool n) add_executable(${n} ${ARGN}) add_test(${n} ${n}) install(TARGETS ${n}) \
+             endmacro() tool(app main.c)",
+            "include(TestBigEndian) test_big_endian(BIG) cxx_feature_test(REGEX)",
+        ] {
+            assert_eq!(split(source).unwrap().tests, "", "{source}");
+        }
+        for source in [
+            "macro(case n) add_executable(${n} ${n}.c) add_test(${n} ${n}) endmacro() case(a)",
+            "add_fmt_test(a) gtest_discover_tests(a) set_tests_properties(a PROPERTIES TIMEOUT 1)",
+        ] {
+            assert_eq!(compact(&split(source).unwrap().code), "", "{source}");
+        }
     }
 
     #[test]

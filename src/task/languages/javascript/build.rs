@@ -16,6 +16,8 @@ use crate::task::languages::{extension, file_name};
 /// The names of the scripts that build a package, best first.
 const SCRIPTS: [&str; 5] = ["build", "compile", "prepare", "prepack", "prepublish"];
 const OUTPUT_FOLDERS: [&str; 6] = ["dist", "build", "lib", "out", "cjs", "esm"];
+/// This folder is as often the source itself.
+const OUTPUT_OR_SOURCE: &str = "lib";
 
 static IMPORT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:\brequire\(|\bimport\(?|\bfrom)\s*['"]([^'"\n]+)['"]"#));
@@ -44,7 +46,7 @@ pub fn command(
     users.retain(|package| !has_aliases(package) && !has_aliases(&workspace.root));
 
     let mut commands = Vec::new();
-    for sibling in workspace.needed_by(&users).into_iter().filter(|it| lacks_its_entry(it)) {
+    for sibling in workspace.needed_by(&users).into_iter().filter(|it| has_built_entry(it)) {
         let builder = [sibling, &workspace.root].into_iter().find_map(|it| Some((it, whole(it)?)));
         commands.extend(builder.map(|(package, script)| in_folder(package, &run(script))));
     }
@@ -81,10 +83,22 @@ fn has_aliases(package: &Package) -> bool {
         || ALIAS.is_match(&package.manifest["jest"].to_string())
 }
 
-/// Whether the file that an import of the package loads is one that git does not hold.
-fn lacks_its_entry(package: &Package) -> bool {
+/// Whether the file that an import of the package loads is one that a build makes.
+fn has_built_entry(package: &Package) -> bool {
     let entry = exported(&package.manifest["exports"]).or(package.manifest["main"].as_str());
-    entry.is_some_and(|entry| !is_tracked(package, &resolved(package.folder.path, entry)))
+    entry.is_some_and(|entry| is_built(package, &resolved(package.folder.path, entry)))
+}
+
+/// A project may commit its output. The tests must still run what the agent's source gives.
+fn is_built(package: &Package, target: &Path) -> bool {
+    let top = package.folder.path;
+    let is_in = |folder: &&str| match target.strip_prefix(top.join(folder)) {
+        Ok(rest) if *folder == OUTPUT_OR_SOURCE => {
+            is_tracked(package, &top.join("src").join(rest.with_extension("")))
+        }
+        inside => inside.is_ok(),
+    };
+    !is_tracked(package, target) || OUTPUT_FOLDERS.iter().any(is_in)
 }
 
 fn exported(exports: &Value) -> Option<&str> {
@@ -92,7 +106,7 @@ fn exported(exports: &Value) -> Option<&str> {
     exports.as_str().or_else(|| inner.filter_map(|key| exports.get(key)).find_map(exported))
 }
 
-/// Whether the tests that were sampled import something that only a build makes.
+/// Whether the tests that were sampled import something that a build makes.
 fn tests_load_output(package: &Package) -> bool {
     let top = package.folder.path;
     let tests = package.folder.commit.texts.iter().filter(|(path, _)| {
@@ -103,12 +117,12 @@ fn tests_load_output(package: &Package) -> bool {
     let is_output = |test: &RelPath, import: &str| {
         let target = resolved(test.parent().unwrap_or(top), import);
         if !import.starts_with('.') {
-            Some(import) == package.name() && lacks_its_entry(package) && !has_aliases(package)
+            Some(import) == package.name() && has_built_entry(package) && !has_aliases(package)
         } else if target == top {
-            lacks_its_entry(package)
+            has_built_entry(package)
         } else {
             let mut folders = OUTPUT_FOLDERS.iter().map(|name| top.join(name));
-            folders.any(|folder| target.starts_with(&folder)) && !is_tracked(package, &target)
+            folders.any(|folder| target.starts_with(&folder)) && is_built(package, &target)
         }
     };
     { tests }.any(|(test, text)| IMPORT.captures_iter(text).any(|it| is_output(test, &it[1])))

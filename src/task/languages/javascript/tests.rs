@@ -41,6 +41,23 @@ fn a_build_is_run_only_if_the_script_or_the_tests_call_for_it() {
 }
 
 #[test]
+fn an_output_that_is_committed_is_built_too() {
+    let build = |output: &'static str, source: &'static str, import: &str| {
+        let package =
+            format!(r#"{{"main": "{output}", "scripts": {{"build": "tsc", "test": "mocha"}}}}"#);
+        let test = format!("require('{import}')");
+        let files =
+            [("package.json", &*package), (output, ""), (source, ""), ("test/a.js", &*test)];
+        project(&files).build.is_some()
+    };
+    assert!(build("dist/x.js", "src/x.js", "../dist/x.js"));
+    assert!(build("dist/x.js", "x.js", ".."));
+    assert!(build("lib/x.js", "src/x.coffee", "../lib/x"));
+    assert!(!build("lib/x.js", "src/other.js", "../lib/x"));
+    assert!(!build("dist/x.js", "src/x.js", "../src/x.js"));
+}
+
+#[test]
 fn an_unknown_runner_is_judged_without_the_lint_steps() {
     let test = |script: &str| {
         let package = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
