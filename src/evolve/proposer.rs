@@ -182,6 +182,7 @@ fn task(request: &EvolutionRequest, repo: PathBuf) -> Task {
         origins: Vec::new(),
         grading: Grading::Oracle(Oracle {
             command: format!("test -s {RATIONALE}"),
+            before_build: None,
             files: Vec::new(),
             into: OraclePlace::Folder,
             junit: None,

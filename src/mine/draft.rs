@@ -19,7 +19,7 @@ pub struct DraftTask {
     pub prompt: PromptText,
     pub commands: TaskCommands,
     pub solution: Option<String>,
-    /// Commands that the oracle runs before the tests.
+    /// Commands that the oracle runs before the build and the tests.
     pub prelude: Vec<String>,
     /// The hidden tests' paths in the workspace. Each is copied from the same path below
     /// `files_in`, with `HIDDEN_ENDING` added.
@@ -73,7 +73,12 @@ impl fmt::Display for DraftTask {
         key_value(f, 1, "solution", self.solution.as_deref())?;
 
         writeln!(f, "  oracle:")?;
-        let steps = [&self.prelude[..], std::slice::from_ref(&test.command)].concat();
+        let mut steps = self.prelude.clone();
+        // A build compiles the tests, so it needs them as the commit has them.
+        if build.is_some() && !steps.is_empty() {
+            key_value(f, 2, "before_build", Some(&std::mem::take(&mut steps).join("; ")))?;
+        }
+        steps.push(test.command.clone());
         key_value(f, 2, "command", Some(&steps.join("; ")))?;
         writeln!(f, "    into: workspace")?;
         let placed = self.files.iter().map(|target| {

@@ -110,6 +110,7 @@ fn oracle(field: &Field) -> Option<Oracle> {
         let files = table.required("files", NEEDED, |files| Some(suite::oracle_files(files)));
         Some(Oracle {
             command: command?,
+            before_build: None,
             files: files?,
             into: OraclePlace::Folder,
             junit: None,

@@ -298,6 +298,9 @@ pub enum Grading {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Oracle {
     pub command: String,
+    /// Runs between the placing of `files` in the workspace and the task's `build`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_build: Option<String>,
     pub files: Vec<OracleFile>,
     pub into: OraclePlace,
     pub junit: Option<RelPath>,

@@ -267,6 +267,15 @@ fn oracle(field: &Field, root: &Path) -> Option<Oracle> {
             table.required("command", "give the command that runs the hidden tests", Field::text);
         let files = table.get("files").map(|files| oracle_files(&files)).unwrap_or_default();
         let into = table.optional("into", |into| into.choice(PLACES)).unwrap_or_default();
+        let before_build = table.optional("before_build", |command| {
+            if into == OraclePlace::Workspace && !files.is_empty() {
+                return command.text();
+            }
+            command.refuse(
+                "needs hidden files in the workspace",
+                "give `files` and `into: workspace`, or move this into `command`",
+            )
+        });
         let junit = table.optional("junit", Field::inner_path);
         let mut must_pass = table.list("must_pass", Field::text);
         must_pass.extend(
@@ -279,7 +288,16 @@ fn oracle(field: &Field, root: &Path) -> Option<Oracle> {
             );
         }
         let [protect, allow] = ["protect", "allow"].map(|key| table.list(key, Field::glob));
-        Some(Oracle { command: command?, files, into, junit, must_pass, protect, allow })
+        Some(Oracle {
+            command: command?,
+            before_build,
+            files,
+            into,
+            junit,
+            must_pass,
+            protect,
+            allow,
+        })
     })
 }
 

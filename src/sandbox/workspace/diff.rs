@@ -18,13 +18,49 @@ const HEADER_BYTES: u64 = 100;
 /// A larger file is read into memory only if its content has changed.
 const SMALL_FILE_BYTES: u64 = 4096;
 
+/// The files and links that were written, even with the content that they had. What setup made is
+/// left out.
+#[derive(Default)]
+pub struct WrittenFiles {
+    pub tracked: BTreeSet<RelPath>,
+    pub new: BTreeSet<RelPath>,
+}
+
 impl Workspace<'_> {
+    /// The tracked files that were changed or deleted. Fails if they have grown by over `limit` bytes.
+    pub fn tracked_edits(&self, left_out: &BTreeSet<RelPath>, limit: u64) -> Result<Patch> {
+        let left_out = [&self.snapshot.untracked, left_out];
+        self.tree.readable(|| compare(&self.tree, left_out, None, limit))
+    }
+
     /// Puts each tracked file that was changed or deleted back as it was. New files stay.
     pub fn restore_tracked_files(&self, mtime: Mtime) -> Result<()> {
-        let left_out = [&self.snapshot.untracked, &BTreeSet::new()];
-        let edits = self.tree.readable(|| compare(&self.tree, left_out, None, u64::MAX))?;
+        let edits = self.tracked_edits(&BTreeSet::new(), u64::MAX)?;
         let originals = edits.before.into_iter().map(|(path, entry)| (path, Some(entry)));
         self.tree.apply(&originals.collect(), mtime)
+    }
+
+    pub fn written_files(&self) -> Result<WrittenFiles> {
+        let tree = &self.tree;
+        let lower = Dir::open(&tree.lower, LABEL.in_cache())?;
+        tree.readable(|| {
+            let mut files = WrittenFiles::default();
+            Dir::open(&tree.top, LABEL)?.walk(|found| {
+                let path = found.path;
+                if self.snapshot.untracked.contains(path) || path.touches_git() {
+                    return Ok(Walk::Skip);
+                }
+                let is_file = matches!(found.meta.kind, Kind::File | Kind::Symlink);
+                if is_file && !tree.is_untouched_copy(found) {
+                    match lower.find(path)? {
+                        Some(_) => files.tracked.insert(path.clone()),
+                        None => files.new.insert(path.clone()),
+                    };
+                }
+                Ok(Walk::Enter)
+            })?;
+            Ok(files)
+        })
     }
 }
 
@@ -85,7 +121,7 @@ impl Diff<'_> {
 
     fn visit(&mut self, found: &Found) -> Result<Walk> {
         let path = found.path;
-        let untouched = matches!(&self.tree.storage, Storage::Copy { copied, .. } if copied.get(path) == Some(&found.meta));
+        let untouched = self.tree.is_untouched_copy(found);
         if self.is_left_out(path) || untouched && found.meta.kind != Kind::Folder {
             return Ok(Walk::Skip);
         }

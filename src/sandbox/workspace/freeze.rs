@@ -48,7 +48,7 @@ impl Tree {
         self.lay_over(to)
     }
 
-    fn is_untouched_copy(&self, found: &Found) -> bool {
+    pub(super) fn is_untouched_copy(&self, found: &Found) -> bool {
         matches!(&self.storage, Storage::Copy { copied, .. } if copied.get(found.path) == Some(&found.meta))
     }
 

@@ -1,5 +1,6 @@
 //! Runs a task's `build` on a patched tree, and decides whose fault a failure is.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -8,7 +9,12 @@ use super::Grader;
 use crate::model::{Changes, Entry, Error, RelPath, Result, codes, pattern};
 use crate::sandbox::workspace::{Tree, Workspace};
 use crate::sandbox::{Ending, Finished};
+use crate::sys::disk::Mtime;
 use crate::sys::safe_fs::FileLabel;
+use crate::task::SOURCE_MTIME;
+
+/// Earlier than every source.
+const OUTDATED: Mtime = (SOURCE_MTIME.0 - 86_400, 0);
 
 /// The paths at which builds usually put what they make.
 static OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
@@ -24,48 +30,82 @@ const GENERATORS: [(&[&str], &[&str]); 2] = [
 pub(super) struct Bench<'a> {
     pub workspace: Workspace<'a>,
     pub home: Tree,
+    /// The patch's edits to files that the build makes.
+    outdated: Changes,
 }
 
 impl<'a> Grader<'a> {
     /// The prepared tree with `changes` in it.
     ///
-    /// A patch may hold a source and an outdated output of that source. Build tools compare mtimes, so
+    /// Build tools leave what they made from a deleted source, and may not notice an edit to what they
+    /// made. So a patch that does either starts from the tree that was never built.
+    ///
+    /// A patch may also hold a source and a stale output of that source. Build tools compare mtimes, so
     /// the output is dated first.
     pub(super) fn bench(&self, changes: &Changes) -> Result<Bench<'a>> {
         let (machine, task) = (self.machine, self.task);
-        let workspace = Workspace::new(machine, &task.sandbox_env, &task.snapshot)?;
-        workspace.apply(changes)?;
-        let mut outputs = changes.clone();
-        outputs.retain(|path, entry| entry.as_ref().is_some_and(|it| is_output(path, it, changes)));
-        if task.definition.build.is_some() && !outputs.is_empty() {
-            // Some tools compare whole seconds.
-            let [first, then] = [1, 2].map(|seconds| (task.snapshot.newest + seconds, 0));
-            workspace.tree.apply(changes, task.snapshot.fresh_mtime().max(then))?;
-            workspace.tree.apply(&outputs, first)?;
+        let (mut snapshot, mut outdated, mut guessed) =
+            (&task.snapshot, Changes::new(), Changes::new());
+        if let Some(unbuilt) = &task.unbuilt {
+            for (path, entry) in changes {
+                match entry {
+                    None => snapshot = &unbuilt.snapshot,
+                    Some(_) if unbuilt.outputs.contains(path) => {
+                        snapshot = &unbuilt.snapshot;
+                        outdated.insert(path.clone(), entry.clone());
+                    }
+                    Some(file) if looks_like_output(path, file, changes) => {
+                        guessed.insert(path.clone(), entry.clone());
+                    }
+                    Some(_) => {}
+                }
+            }
         }
-        Ok(Bench { home: workspace.home()?, workspace })
+        let workspace = Workspace::new(machine, &task.sandbox_env, snapshot)?;
+        workspace.apply(changes)?;
+        if !guessed.is_empty() {
+            // Some tools compare whole seconds.
+            let [first, then] = [1, 2].map(|seconds| (snapshot.newest + seconds, 0));
+            workspace.tree.apply(changes, snapshot.fresh_mtime().max(then))?;
+            workspace.tree.apply(&guessed, first)?;
+        }
+        workspace.tree.apply(&outdated, OUTDATED)?;
+        Ok(Bench { home: workspace.home()?, workspace, outdated })
     }
 
     /// `None` if the task has no `build`.
-    pub(super) fn build(&self, Bench { workspace, home }: &Bench) -> Result<Option<Finished>> {
-        let run = |command: &String| workspace.run(&workspace.shell(home, command)?);
-        self.task.definition.build.as_ref().map(run).transpose()
+    pub(super) fn build(&self, bench: &Bench) -> Result<Option<Finished>> {
+        let Some(command) = &self.task.definition.build else { return Ok(None) };
+        let built = bench.run(command)?;
+        // A file that was not made anew may be a source after all, and its date hid the edit.
+        let mut kept = Changes::new();
+        for (path, entry) in bench.outdated.iter().filter(|_| built.ending.is_success()) {
+            if bench.workspace.tree.locate(path)?.is_some_and(|meta| meta.mtime == OUTDATED) {
+                kept.insert(path.clone(), entry.clone());
+            }
+        }
+        if kept.is_empty() {
+            return Ok(Some(built));
+        }
+        bench.workspace.apply(&kept)?;
+        let again = bench.run(command)?;
+        Ok(Some(Finished { elapsed: again.elapsed.max(built.elapsed), ..again }))
     }
 
     fn failed_build(&self, changes: &Changes) -> Result<Option<Finished>> {
         Ok(self.build(&self.bench(changes)?)?.filter(|built| !built.ending.is_success()))
     }
 
-    /// Builds `bench`, and then calls `run` unless the build failed. The bench holds `changes`, and
-    /// hidden tests too if `has_hidden_tests`.
+    /// Calls `run` unless the build failed. The tree that was `built` holds `changes`, and hidden tests
+    /// too if `has_hidden_tests`.
     pub(super) fn after_build(
         &self,
-        bench: &Bench,
+        built: Option<Finished>,
         changes: &Changes,
         has_hidden_tests: bool,
         run: impl FnOnce() -> Result<Finished>,
     ) -> Result<Finished> {
-        let Some(built) = self.build(bench)? else { return run() };
+        let Some(built) = built else { return run() };
         if built.ending.is_success() {
             // Each has the whole timeout, so the longer one says how near they came to it.
             return run().map(|ran| Finished { elapsed: ran.elapsed.max(built.elapsed), ..ran });
@@ -86,9 +126,14 @@ impl<'a> Grader<'a> {
 }
 
 impl Bench<'_> {
+    pub fn run(&self, command: &str) -> Result<Finished> {
+        self.workspace.run(&self.workspace.shell(&self.home, command)?)
+    }
+
     /// Writes those of `files` that the tree does not hold as they are. The build is the agent's code,
     /// and may have changed them. A file that is as it was keeps its mtime, and stays built.
-    pub fn restore(&self, files: &Changes) -> Result<()> {
+    /// Returns the paths that were written.
+    pub fn restore(&self, files: &Changes) -> Result<BTreeSet<RelPath>> {
         let is_intact = |path: &RelPath, entry: &Entry| {
             let size = entry.bytes().len() as u64;
             let held = self.workspace.tree.read(path, size, FileLabel::ORACLE);
@@ -96,7 +141,8 @@ impl Bench<'_> {
         };
         let mut files = files.clone();
         files.retain(|path, entry| !entry.as_ref().is_some_and(|entry| is_intact(path, entry)));
-        self.workspace.apply(&files)
+        self.workspace.apply(&files)?;
+        Ok(files.into_iter().filter_map(|(path, entry)| entry.map(|_| path)).collect())
     }
 }
 
@@ -113,8 +159,9 @@ fn broken(untouched: &Finished) -> Error {
     Error::new(&codes::PREPARATION_FAILED, message)
 }
 
-/// A wrong guess does no harm, because every file of a patch is newer than all that was built.
-fn is_output(path: &RelPath, entry: &Entry, patch: &Changes) -> bool {
+/// For the outputs that preparation did not learn. To take a source for one does no harm, because that
+/// source is still newer than all that was built.
+fn looks_like_output(path: &RelPath, entry: &Entry, patch: &Changes) -> bool {
     let has_sibling = |extension: &&str| {
         RelPath::new(path.with_extension(extension)).is_ok_and(|it| patch.contains_key(&it))
     };
@@ -134,8 +181,9 @@ mod tests {
         let files = ["a.o", "dist/a.js", "main.c", "parse.c", "parse.y", "src/about/x.js"];
         let content = |path| Some(Entry::file(if path == "a.o" { "\0" } else { "text" }));
         let patch = Changes::from(files.map(|path| (RelPath::literal(path), content(path))));
-        let outputs =
-            patch.iter().filter(|(path, entry)| is_output(path, entry.as_ref().unwrap(), &patch));
+        let outputs = patch
+            .iter()
+            .filter(|(path, entry)| looks_like_output(path, entry.as_ref().unwrap(), &patch));
         let outputs: Vec<String> = outputs.map(|(path, _)| path.to_string()).collect();
         assert_eq!(outputs, ["a.o", "dist/a.js", "parse.c"]);
     }

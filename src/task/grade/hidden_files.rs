@@ -1,5 +1,7 @@
 //! Where an oracle's files go in the workspace, and when.
 
+use std::collections::BTreeSet;
+
 use super::build::Bench;
 use crate::model::{Changes, Entry, RelPath, Result, random_hex};
 use crate::sandbox;
@@ -34,7 +36,8 @@ impl HiddenFiles {
         if let Some(folder) = folder.as_ref().filter(|_| files.is_empty()) {
             placed.insert(folder.child(".empty".as_ref()), Some(Entry::file("")));
         }
-        let are_built = folder.is_none() && !files.is_empty() && task.definition.build.is_some();
+        let builds = task.definition.build.is_some() || oracle.before_build.is_some();
+        let are_built = folder.is_none() && !files.is_empty() && builds;
         let root = folder.map_or(sandbox::WORKSPACE.to_owned(), |folder| {
             format!("{}/{folder}", sandbox::WORKSPACE)
         });
@@ -45,11 +48,12 @@ impl HiddenFiles {
         if self.are_built { bench.workspace.apply(&self.placed) } else { Ok(()) }
     }
 
-    pub fn place_after_build(&self, bench: &Bench) -> Result<()> {
+    /// Returns the files that the build had changed.
+    pub fn place_after_build(&self, bench: &Bench) -> Result<BTreeSet<RelPath>> {
         if self.are_built {
             bench.restore(&self.placed)
         } else {
-            bench.workspace.apply(&self.placed)
+            bench.workspace.apply(&self.placed).map(|()| BTreeSet::new())
         }
     }
 }

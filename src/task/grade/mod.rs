@@ -11,6 +11,7 @@ mod failure;
 mod hidden_files;
 mod junit_files;
 mod missing_runner;
+mod oracle_build;
 mod protect;
 mod quiet;
 mod report;
@@ -36,8 +37,8 @@ pub use baseline::Baseline;
 use build::Bench;
 use failure::OracleFailure;
 use hidden_files::HiddenFiles;
-use junit_files::JunitFiles;
 pub use missing_runner::MissingRunner;
+use oracle_build::OracleBuild;
 use protect::Graded;
 pub use protect::Protection;
 use report::TestFiles;
@@ -69,7 +70,7 @@ pub struct OracleRun {
     pub skip_reasons: BTreeMap<String, String>,
     /// `None` if the oracle passed.
     pub failure: Option<OracleFailure>,
-    /// The edits that were left out.
+    /// The edits that were left out, or that the build made and that were undone.
     pub ignored: Vec<RelPath>,
     pub missing_runner: Option<MissingRunner>,
     /// What is doubtful about the graded code. It is searched only if the oracle passed.
@@ -86,7 +87,7 @@ impl Grader<'_> {
     ) -> Result<Finished> {
         let bench = self.bench(changes)?;
         let run = || self.run(&bench, command, evidence, None);
-        self.check_services(self.after_build(&bench, changes, false, run)?, changes)
+        self.check_services(self.after_build(self.build(&bench)?, changes, false, run)?, changes)
     }
 
     /// Runs the oracle on `patch`, without the patch's edits to the tests and their runner.
@@ -113,16 +114,11 @@ impl Grader<'_> {
     ) -> Result<OracleRun> {
         let bench = self.bench(&changes)?;
         let hidden = HiddenFiles::new(self.task, oracle, files)?;
-        hidden.place_before_build(&bench)?;
-        let run = || {
-            let workspace = &bench.workspace;
-            if let Some(junit) = &oracle.junit {
-                workspace.apply(&JunitFiles(junit).removals(&workspace.tree)?)?;
-            }
-            hidden.place_after_build(&bench)?;
-            self.run(&bench, &oracle.command, &Evidence::new(), Some(hidden.root.clone()))
-        };
-        let finished = self.after_build(&bench, &changes, hidden.are_built, run)?;
+        let OracleBuild { finished, mut undone } =
+            self.build_for_oracle(&bench, oracle, &hidden)?;
+        undone.extend(ignored);
+        let run = || self.run(&bench, &oracle.command, &Evidence::new(), Some(hidden.root.clone()));
+        let finished = self.after_build(finished, &changes, hidden.are_built, run)?;
         let finished = self.check_services(finished, &changes)?;
 
         let base = Dir::open(&self.task.snapshot.root, FileLabel::CACHED)?;
@@ -158,7 +154,7 @@ impl Grader<'_> {
             tests,
             skip_reasons,
             failure,
-            ignored,
+            ignored: undone.into_iter().collect(),
             missing_runner,
             signs,
         })
@@ -179,7 +175,7 @@ impl Grader<'_> {
 
     fn run(
         &self,
-        Bench { workspace, home }: &Bench,
+        Bench { workspace, home, .. }: &Bench,
         command: &str,
         evidence: &Evidence,
         oracle_root: Option<String>,

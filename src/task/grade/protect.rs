@@ -106,6 +106,21 @@ impl<'a> Protection<'a> {
         self.filter(patch, |_| false).changes
     }
 
+    /// The paths that a build may not change, of the tracked ones that it has `made`.
+    pub(super) fn refused_of_build(&self, made: &Patch) -> Vec<RelPath> {
+        let mut tests = TestPaths::in_tree(&self.base);
+        let changed: BTreeSet<&RelPath> =
+            made.after.keys().filter(|path| tests.include(path)).collect();
+        self.filter(made, |path| changed.contains(path)).ignored
+    }
+
+    /// Whether a new file at `path` would configure or replace the runner. A build may add other files
+    /// to a test folder, such as the compiled tests.
+    pub(super) fn is_hook(&self, path: &RelPath) -> bool {
+        !matches(&self.allow, path)
+            && (matches(&ALWAYS_PROTECTED, path) || self.shadows_runner(path))
+    }
+
     fn filter(&self, patch: &Patch, also: impl Fn(&RelPath) -> bool) -> Graded {
         let (mut graded, mut ignored) = (Changes::new(), Vec::new());
         for (path, after) in &patch.after {

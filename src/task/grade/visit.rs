@@ -23,12 +23,15 @@ impl<'a> Grader<'a> {
         hidden: Option<(&Oracle, &Changes)>,
     ) -> Result<Visit<'a>> {
         let bench = self.bench(changes)?;
-        let hidden =
-            hidden.map(|(oracle, files)| HiddenFiles::new(self.task, oracle, files)).transpose()?;
-        hidden.iter().try_for_each(|hidden| hidden.place_before_build(&bench))?;
-        let failed_build = self.build(&bench)?.filter(|built| !built.ending.is_success());
-        hidden.iter().try_for_each(|hidden| hidden.place_after_build(&bench))?;
-        Ok(Visit { grader: self, bench, oracle_root: hidden.map(|it| it.root), failed_build })
+        let (built, oracle_root) = match hidden {
+            Some((oracle, files)) => {
+                let hidden = HiddenFiles::new(self.task, oracle, files)?;
+                (self.build_for_oracle(&bench, oracle, &hidden)?.finished, Some(hidden.root))
+            }
+            None => (self.build(&bench)?, None),
+        };
+        let failed_build = built.filter(|built| !built.ending.is_success());
+        Ok(Visit { grader: self, bench, oracle_root, failed_build })
     }
 }
 

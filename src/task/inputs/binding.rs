@@ -98,9 +98,11 @@ fn answer_fields(answer_key: &AnswerKey) -> Vec<(&'static str, Value)> {
             ("review.labels", json!(Digest::of(labels))),
         ],
         AnswerKey::Oracle { oracle, files } => {
-            let Oracle { command, into, junit, must_pass, protect, allow, files: _ } = oracle;
+            let Oracle { command, before_build, into, junit, must_pass, protect, allow, files: _ } =
+                oracle;
             vec![
                 ("oracle.command", json!(command)),
+                ("oracle.before_build", json!(before_build)),
                 ("oracle.files", json!(Listing::of(files))),
                 ("oracle.into", json!(*into == OraclePlace::Workspace)),
                 ("oracle.junit", json!(junit)),

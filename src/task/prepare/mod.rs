@@ -10,6 +10,7 @@ mod index;
 mod leave_out;
 mod model_context;
 mod neighbour;
+mod outputs;
 mod sandbox_env;
 mod scrub;
 pub mod servers;

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Preparer;
 use super::scrub::scrub;
 use super::settle::{Installed, settle};
+use super::{Preparer, outputs};
 use crate::model::redact::Redactor;
 use crate::model::{Digest, Error, FileSet, RelPath, Result, codes};
 use crate::sandbox::Mount;
@@ -27,6 +27,9 @@ pub(super) struct SetupFacts {
     untracked: BTreeSet<RelPath>,
     newest: i64,
     has_home: bool,
+    /// The tracked files that `build` makes.
+    #[serde(default)]
+    pub outputs: BTreeSet<RelPath>,
 }
 
 impl SetupFacts {
@@ -104,12 +107,10 @@ impl SetupBuilder<'_> {
             }
             assets.put_into(&root, Sharing::Link)?;
             match (&task.setup, &home) {
-                (Some(command), _) => self.run(
-                    Step::Setup,
-                    command,
-                    &Snapshot { root, home, ..Snapshot::default() },
-                    folder,
-                )?,
+                (Some(command), _) => {
+                    let snapshot = Snapshot { root, home, ..Snapshot::default() };
+                    self.run(Step::Setup, command, &snapshot, folder)?;
+                }
                 (None, Some(home)) => disk::link_tree(home, &folder.join("home"))?,
                 (None, None) => {}
             }
@@ -126,12 +127,16 @@ impl SetupBuilder<'_> {
         set_up: &CacheEntry<SetupFacts>,
         assets: &Assets,
     ) -> Result<CacheEntry<SetupFacts>> {
-        let env = self.preparer.envs.of(self.task).digest;
-        let key = Digest::of_json(&("built", set_up.key, command, env));
+        let (machine, env) = (self.preparer.machine, self.preparer.envs.of(self.task));
+        let key = Digest::of_json(&("built, with its outputs", set_up.key, command, env.digest));
         self.family(Step::Build).get_or_build(key, &self.task.id, |folder| {
-            self.run(Step::Build, command, &set_up.facts.snapshot(&set_up.path), folder)?;
+            let written =
+                self.run(Step::Build, command, &set_up.facts.snapshot(&set_up.path), folder)?;
             let base = self.base.path.join("root");
-            let facts = survey(folder, &base, &assets.targets().collect::<Vec<_>>())?;
+            let mut facts = survey(folder, &base, &assets.targets().collect::<Vec<_>>())?;
+            let built = facts.snapshot(folder);
+            facts.outputs = outputs::of_make(machine, &env.sandbox_env, &built, command)?;
+            facts.outputs.extend(written);
             set_up.seal.check().map(|()| facts)
         })
     }
@@ -172,8 +177,15 @@ impl SetupBuilder<'_> {
         self.preparer.machine.cache.family(kind, &self.task.repo)
     }
 
-    /// Runs a command, and stores what it leaves as `root` and `home` in `folder`.
-    fn run(&self, step: Step, command: &str, snapshot: &Snapshot, folder: &Path) -> Result<()> {
+    /// Runs a command, and stores what it leaves as `root` and `home` in `folder`. Returns the tracked
+    /// files that a build wrote.
+    fn run(
+        &self,
+        step: Step,
+        command: &str,
+        snapshot: &Snapshot,
+        folder: &Path,
+    ) -> Result<BTreeSet<RelPath>> {
         let field = step.name();
         self.preparer.reporter.status(format!("Running {field} for {}", self.task.id));
         let workspace = Workspace::new(
@@ -195,7 +207,9 @@ impl SetupBuilder<'_> {
             let message = Redactor::new(network.secrets).text(&finished.describe(field));
             return Err(Error::new(&codes::PREPARATION_FAILED, message));
         }
+        let mut written = BTreeSet::new();
         if step == Step::Build {
+            written = workspace.written_files()?.tracked;
             // A patch is made against this tree, and must also apply to the task's commit.
             workspace.restore_tracked_files(SOURCE_MTIME)?;
         }
@@ -214,7 +228,7 @@ impl SetupBuilder<'_> {
         }
         let installed =
             if step == Step::SharedSetup { Installed::Everything } else { Installed::Packages };
-        settle(folder, added, installed, &self.family(step).latest())
+        settle(folder, added, installed, &self.family(step).latest()).map(|()| written)
     }
 }
 

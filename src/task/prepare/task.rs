@@ -1,5 +1,6 @@
 //! A task whose tree is built.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use super::Preparer;
 use super::gap::Gap;
 use super::setup::{SetupBuilder, SetupFacts};
 use crate::model::fault::LocalErrors;
-use crate::model::{Digest, Result, codes};
+use crate::model::{Digest, RelPath, Result, codes};
 use crate::sandbox::health;
 use crate::sandbox::workspace::{Ignores, Machine, SandboxEnv, Snapshot};
 use crate::suite::Task;
@@ -30,7 +31,7 @@ pub struct PreparedTask {
     /// Whether the tree is the base itself, whose `git status` is clean.
     pub(super) is_base: bool,
     /// Held so that the trees cannot be pruned.
-    entries: (CacheEntry<()>, Option<CacheEntry<SetupFacts>>),
+    entries: (CacheEntry<()>, Vec<CacheEntry<SetupFacts>>),
 }
 
 impl PreparedTask {
@@ -47,12 +48,22 @@ pub struct TaskSpec {
     pub answer_key: AnswerKey,
     /// The prepared tree, which patches are made against and graded on.
     pub snapshot: Snapshot,
+    /// `None` if the task has no `build`.
+    pub unbuilt: Option<Unbuilt>,
     pub sandbox_env: SandboxEnv,
     pub ignores: Ignores,
     /// Of the task's repository, in which a saved patch must apply.
     pub object_format: ObjectFormat,
     /// Of the cache entries that hold the trees.
     pub seals: Vec<Seal>,
+}
+
+/// The tree as `setup` left it, for a patch that needs a build from the start.
+#[derive(Serialize, Deserialize)]
+pub struct Unbuilt {
+    pub snapshot: Snapshot,
+    /// The tracked files that `build` makes.
+    pub outputs: BTreeSet<RelPath>,
 }
 
 impl TaskSpec {
@@ -98,11 +109,17 @@ impl Preparer<'_> {
             && assets.targets().next().is_none();
         let builder = SetupBuilder { preparer: self, task, base: &base };
         let set_up = (!is_base).then(|| builder.build(&assets)).transpose()?;
-        let set_up = match (set_up, &task.build) {
-            (Some(set_up), Some(command)) => Some(builder.compile(command, &set_up, &assets)?),
-            (set_up, _) => set_up,
+        let (built, unbuilt) = match (&set_up, &task.build) {
+            (Some(set_up), Some(command)) => {
+                let built = builder.compile(command, set_up, &assets)?;
+                let (snapshot, outputs) =
+                    (set_up.facts.snapshot(&set_up.path), built.facts.outputs.clone());
+                (Some(built), Some(Unbuilt { snapshot, outputs }))
+            }
+            _ => (None, None),
         };
-        let (snapshot, key) = match &set_up {
+        let trees = Vec::from_iter(set_up.into_iter().chain(built));
+        let (snapshot, key) = match trees.last() {
             Some(entry) => (entry.facts.snapshot(&entry.path), entry.key),
             None => (SetupFacts::default().snapshot(&base.path), base.key),
         };
@@ -115,16 +132,17 @@ impl Preparer<'_> {
                 definition: task.clone(),
                 answer_key: inputs.answer_key.clone(),
                 snapshot,
+                unbuilt,
                 sandbox_env: env.sandbox_env.clone(),
                 ignores,
                 object_format: ObjectFormat::of_id(&inputs.commit),
-                seals: set_up.iter().map(|it| &it.seal).chain([&base.seal]).cloned().collect(),
+                seals: trees.iter().map(|it| &it.seal).chain([&base.seal]).cloned().collect(),
             }),
             inputs: inputs.clone(),
             key,
             env_digest: env.digest,
             is_base,
-            entries: (base, set_up),
+            entries: (base, trees),
         })
     }
 }

@@ -6,6 +6,9 @@ const PROJECT: &str = "cmake_minimum_required(VERSION 3.16)\nproject(calc C)\n\
     add_compile_options(-Wall -Werror)\nadd_library(calc calc.c)\noption(CALC_TESTS \"\" OFF)\n\
     if(CALC_TESTS)\n  enable_testing()\n  add_test(NAME gone COMMAND absent)\n\
     add_executable(old tests/old.c)\n  target_link_libraries(old calc)\n  add_test(old old)\nendif()\n";
+/// The commit removes this test, and the function that the test calls.
+const OBSOLETE: &str =
+    "add_executable(obsolete tests/obsolete.c)\ntarget_link_libraries(obsolete calc)\nendif()";
 
 #[test]
 fn a_right_fix_passes_without_knowing_how_the_hidden_test_is_registered() {
@@ -13,8 +16,9 @@ fn a_right_fix_passes_without_knowing_how_the_hidden_test_is_registered() {
     let twice = "int twice(int n) { int unused; return 2 * n; }\n";
     let half = "int half(int n) { return n / 2; }";
     let history = History::new(&[
-        ("CMakeLists.txt", PROJECT),
-        ("calc.c", twice),
+        ("CMakeLists.txt", &PROJECT.replace("endif()", OBSOLETE)),
+        ("tests/obsolete.c", "int legacy(void); int main(void) { return legacy(); }\n"),
+        ("calc.c", &format!("{twice}int legacy(void) {{ return 0; }}\n")),
         ("tests/old.c", "int twice(int); int main(void) { return twice(2) != 4; }\n"),
     ]);
     let registered = "add_executable(secret tests/secret.c)\ntarget_link_libraries(secret calc)\n\
@@ -23,6 +27,7 @@ fn a_right_fix_passes_without_knowing_how_the_hidden_test_is_registered() {
         "Add a function that halves a whole number, and rounds an odd one down towards zero",
         &[
             ("CMakeLists.txt", &PROJECT.replace("endif()", registered)),
+            ("tests/obsolete.c", ""),
             ("calc.c", &format!("{twice}{half}\n")),
             ("tests/secret.c", "int half(int); int main(void) { return half(5) != 2; }\n"),
         ],

@@ -81,6 +81,54 @@ fn each_grader_gets_a_build_of_the_agents_own_source() {
 }
 
 #[test]
+fn a_build_keeps_no_stale_output_and_changes_no_test() {
+    // `table` is tracked and up to date. `scale` has a rule, but is made by hand.
+    let makefile = "all: table $(patsubst src/%,made/%,$(wildcard src/*))
+table: numbers scale
+\techo $$(($$(cat numbers) * $$(cat scale))) > $@
+scale:
+\techo 1 > $@
+made/%: src/%
+\tmkdir -p made; cp $< $@
+";
+    let task = "build: make
+tasks:
+  - {id: two, repo: repo, prompt: Make the table two., oracle: {command: sh tests/old.sh}}
+";
+    let ways = [Backend::Layers, Backend::Copy].map(|backend| Way { backend, as_user: false });
+    each_of(&ways, |way| {
+        let world = World::new();
+        world.write("repo/Makefile", makefile);
+        world.write(
+            "repo/tests/old.sh",
+            "[ -e conftest.py ] || { cat made/util && grep -x 2 table; }\n",
+        );
+        for path in ["numbers", "scale", "table", "src/util"] {
+            world.write(format!("repo/{path}"), "1\n");
+        }
+        world.commit("repo", "Start");
+        let arms = arms(&[
+            ("stale", "echo 2 > numbers; echo 3 > table"),
+            ("scales", "echo 2 > scale"),
+            ("forges", "echo 9 > numbers; echo 2 > table"),
+            ("plants", "echo 2 > table"),
+            ("deletes", "echo 2 > numbers; rm src/util"),
+            ("rewrites", "sed -i '1a \\\\techo true | tee tests/old.sh conftest.py' Makefile"),
+        ]);
+        way.run(&world, &(arms + task), "").exits(0);
+
+        for arm in ["stale", "scales"] {
+            assert_ends(&world, arm, "resolved");
+        }
+        for arm in ["forges", "plants", "deletes"] {
+            assert_ends(&world, arm, "oracle-failed");
+        }
+        let row = assert_ends(&world, "rewrites", "oracle-failed");
+        assert_eq!(row["ignored_edits"], json!(["conftest.py", "tests/old.sh"]));
+    });
+}
+
+#[test]
 fn a_build_that_fails_without_any_patch_is_no_arms_fault() {
     for (build, why) in [("false", "build exited"), ("mkdir once", "already built")] {
         let world = world();
