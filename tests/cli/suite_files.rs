@@ -150,5 +150,5 @@ fn compare_puts_the_working_tree_on_trial_against_a_revision() {
 #[test]
 fn the_schema_command_prints_a_json_schema() {
     let schema = World::new().wfbench("schema").exits(0).json();
-    assert_eq!(schema["required"][0], "tasks");
+    assert_eq!(schema["anyOf"][0]["required"][0], "tasks");
 }
