@@ -149,8 +149,16 @@ fn read_notice(event: &Value, output: &mut AgentOutput) -> Option<()> {
     match event["subtype"].as_str()? {
         "init" => {
             output.conversation = event["session_id"].as_str().map(String::from);
-            for server in list(&event["mcp_servers"]).iter().filter(|it| it["status"] == "failed") {
-                output.add_error(format!("the MCP server {} failed to start", server["name"]));
+            for server in list(&event["mcp_servers"]) {
+                let started = match server["status"].as_str() {
+                    Some("connected") => true,
+                    Some("failed") => false,
+                    _ => continue,
+                };
+                output.servers_started.insert(text(&server["name"]), started);
+                if !started {
+                    output.add_error(format!("the MCP server {} failed to start", server["name"]));
+                }
             }
         }
         "api_retry" => {

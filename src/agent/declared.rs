@@ -115,6 +115,18 @@ pub struct DeclaredHook<'a> {
     pub args: &'a [Value],
 }
 
+impl DeclaredHook<'_> {
+    /// The command with its arguments. It names the hook in a message and in `leave_out`.
+    pub fn line(&self) -> String {
+        line_of(self.command, self.args)
+    }
+}
+
+fn line_of(command: &str, args: &[Value]) -> String {
+    let words = [command].into_iter().chain(args.iter().filter_map(Value::as_str));
+    Vec::from_iter(words).join(" ")
+}
+
 impl Declarations {
     pub fn of_workspace(agent: &Agent, root: &Dir) -> Vec<Self> {
         layouts(agent).iter().filter_map(|layout| Self::read(root, None, layout)).collect()
@@ -206,7 +218,11 @@ impl Declarations {
                 let events = content.pointer_mut(self.first_of(self.layout.hooks)?)?;
                 let groups = events.as_object_mut()?.values_mut().filter_map(Value::as_array_mut);
                 for hooks in groups.flatten().filter_map(|it| it.get_mut("hooks")?.as_array_mut()) {
-                    hooks.retain(|it| !it["command"].as_str().is_some_and(|it| it.contains(text)));
+                    hooks.retain(|hook| {
+                        let line =
+                            hook["command"].as_str().map(|it| line_of(it, list(&hook["args"])));
+                        !line.is_some_and(|line| line.contains(text))
+                    });
                 }
             }
             Part::Plugin(name) => match content.pointer_mut(self.layout.plugins?)? {
@@ -263,6 +279,19 @@ mod tests {
 
         let plugins = file(&OPENCODE, json!({"plugin": ["a", ["b", {}]]}));
         assert_eq!(without(&plugins, "plugin:b"), Some(json!({"plugin": ["a"]})));
+    }
+
+    #[test]
+    fn hooks_of_one_program_are_told_apart_by_their_arguments() {
+        let node = |script: &str| json!({"command": "node", "args": [script]});
+        let all = json!({"hooks": {"Stop": [{"hooks": [node("a.js"), node("b.js")]}]}});
+        let settings = file(&CLAUDE, all);
+        assert_eq!(
+            Vec::from_iter(settings.hooks().map(|it| it.line())),
+            ["node a.js", "node b.js"]
+        );
+        let rest = without(&settings, "hook:node b.js").unwrap();
+        assert_eq!(rest["hooks"]["Stop"][0]["hooks"], json!([node("a.js")]));
     }
 
     #[test]

@@ -114,14 +114,6 @@ impl Agent {
         }
     }
 
-    /// Whether `tool` is this agent's name for a tool of `server`, or for the group of its tools.
-    pub fn is_tool_of(&self, server: &str, tool: &str) -> bool {
-        // The agents differ in which characters they keep in a tool's name.
-        let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_") + "_";
-        let prefix = self.driver().servers.as_ref().map_or("", |habits| habits.tool_prefix);
-        plain(tool).starts_with(&format!("{prefix}{}", plain(server)))
-    }
-
     pub fn update_command(&self) -> Option<String> {
         let Self::Cli { name, .. } = self else { return None };
         Some(format!("npm install -g {}@latest", cli(*name).package.npm))

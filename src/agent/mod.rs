@@ -96,11 +96,19 @@ pub fn skills_dir(spec: &AgentSpec) -> RelPath {
 }
 
 impl Agent {
+    /// Knows the agent's files and habits, but cannot start a CLI. That need not be installed.
+    pub fn without_install(spec: &AgentSpec) -> Self {
+        match spec {
+            AgentSpec::Builtin => Self::Builtin,
+            AgentSpec::Command(command) => Self::Command(command.clone()),
+            AgentSpec::Cli { name, .. } => Self::Cli { name: *name, install: Install::default() },
+        }
+    }
+
     /// Finds the agent's install, without running anything.
     pub fn locate(spec: &AgentSpec) -> Result<Self> {
         Ok(match spec {
-            AgentSpec::Builtin => Self::Builtin,
-            AgentSpec::Command(command) => Self::Command(command.clone()),
+            AgentSpec::Builtin | AgentSpec::Command(_) => Self::without_install(spec),
             AgentSpec::Cli { name, path } => {
                 let package = &cli(*name).package;
                 let install = Install::find(package, path.as_deref(), &SearchPath::from_env())?;

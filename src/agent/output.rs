@@ -29,6 +29,8 @@ pub struct AgentOutput {
     pub skills_used: BTreeSet<String>,
     /// For each tool, how its calls ended.
     pub(super) calls: BTreeMap<String, Calls>,
+    /// For each MCP server that the agent spoke of, whether it started.
+    pub servers_started: BTreeMap<String, bool>,
     /// The agent's id for this conversation. A reply uses the id to resume.
     pub conversation: Option<String>,
     /// The agent's own report that it ended badly.

@@ -120,6 +120,7 @@ fn an_error_that_the_agent_got_past_is_an_event_and_no_failure() {
         assert!(output.events.iter().any(|event| matches!(event, Event::Error { .. })), "{name}");
         assert_eq!(output.failure, None, "{name}");
     }
+    assert_eq!(read("claude-mcp-broken").servers_started.get("toy"), Some(&false));
 }
 
 #[test]

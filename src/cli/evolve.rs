@@ -57,6 +57,9 @@ pub struct Args {
     /// A text file of advice for the proposer
     #[arg(long, value_name = "FILE")]
     learnings: Option<PathBuf>,
+    /// Skip preflight, and go on even if an arm's instructions, skills or tools never reach the model
+    #[arg(long)]
+    no_delivery_check: bool,
     #[command(flatten)]
     cell: CellFlags,
     #[command(flatten)]
@@ -120,6 +123,7 @@ fn request(args: Args, reporter: &Reporter) -> Result<EvolutionRequest> {
         generations: args.generations,
         held_out: args.holdout,
         installs: args.apply,
+        check_delivery: !args.no_delivery_check,
         initial_overlay: args.initial_overlay,
         seed_results: args.seed_results.map(|path| Results::open(&path, reporter)).transpose()?,
         notes: args.learnings.map(|path| text::read(&path, 16 << 20)).transpose()?,

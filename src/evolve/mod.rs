@@ -44,6 +44,8 @@ pub struct EvolutionRequest {
     pub held_out: Vec<Name>,
     /// Whether the caller will install what is promoted.
     pub installs: bool,
+    /// Whether each sweep has a preflight and a delivery check.
+    pub check_delivery: bool,
     pub proposer: Arm,
     pub initial_overlay: Option<PathBuf>,
     pub seed_results: Option<Results>,

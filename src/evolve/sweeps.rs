@@ -60,7 +60,7 @@ impl Evolution<'_> {
     }
 
     pub(super) fn sweep_request(&self, suite: Suite, out: PathBuf) -> Request {
-        let EvolutionRequest { limits, backend, .. } = *self.request;
-        Request { limits, backend, ..Request::new(suite, out) }
+        let EvolutionRequest { limits, backend, check_delivery, .. } = *self.request;
+        Request { limits, backend, check_delivery, ..Request::new(suite, out) }
     }
 }

@@ -7,6 +7,9 @@ use super::Digest;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ServerUse {
+    /// `None` if nothing shows whether the server started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started: Option<bool>,
     /// The calls to its tools. `None` if the agent may have made calls that it did not print.
     pub calls: Option<u64>,
     /// Those of the calls that ended in an error, the tool's own or any other.

@@ -19,7 +19,7 @@ use crate::task::inputs::Inputs;
 use crate::task::prepare::servers::{ServerSet, Unallowed};
 use crate::task::prepare::{ModelContext, PreparedArm, Preparer, Stage};
 pub(super) use servers::DeadServer;
-use servers::KnownTools;
+use servers::{KnownTools, RemoteAnswers};
 
 pub(super) struct PreparedSweep<'a> {
     pub machine: &'a Machine,
@@ -69,15 +69,14 @@ impl StagedTask {
     }
 }
 
-/// An arm in both of its forms, with the tools of its MCP servers once those are known.
+/// An arm in both of its forms.
 struct ArmInSweep {
     prepared: Arc<PreparedArm>,
     spec: Arc<ArmSpec>,
-    tools: KnownTools,
 }
 
 impl<'a> PreparedSweep<'a> {
-    /// Builds the stages, and starts each arm's MCP servers once to see that they work.
+    /// Builds the stages, and starts each arm's MCP servers on each task to see that they work.
     pub fn new(
         preparer: &Preparer<'a>,
         inputs: Inputs,
@@ -120,62 +119,73 @@ impl<'a> PreparedSweep<'a> {
                 "note: each cell gets a copy of its tree, which is slower than a layer: {why}"
             ));
         }
-        let staged =
-            in_parallel(validation::builders(workers), validations.into_tasks(reporter), |task| {
-                let stage = |arm| match &task.fair {
-                    Ok(fair) => Stage::new(machine, &fair.prepared, arm).keep_local_error(),
-                    Err(error) => Ok(Err(error.clone())),
-                };
-                arms.iter().map(stage).collect::<Result<Vec<_>>>().map(|stages| (task, stages))
-            });
+        let threads = validation::builders(workers);
+        let staged = in_parallel(threads, validations.into_tasks(reporter), |task| {
+            let stage = |arm| match &task.fair {
+                Ok(fair) => Stage::new(machine, &fair.prepared, arm).keep_local_error(),
+                Err(error) => Ok(Err(error.clone())),
+            };
+            arms.iter().map(stage).collect::<Result<Vec<_>>>().map(|stages| (task, stages))
+        });
         let staged = staged.into_iter().collect::<Result<Vec<_>>>()?;
         let sets = servers::of_each(preparer, &arms, &staged, unallowed)?;
         let needs_copy = sets.iter().flatten().any(ServerSet::has_own_sandboxes);
         let arms = arms.into_iter().map(|arm| ArmInSweep {
             spec: Arc::new(ArmSpec::new(&arm, &inputs, needs_copy)),
             prepared: Arc::new(arm),
-            tools: KnownTools::default(),
         });
-        let (mut arms, mut tasks) = (Vec::from_iter(arms), Vec::new());
-        for ((task, mut stages), sets) in staged.into_iter().zip(sets) {
-            for ((arm, stage), set) in arms.iter_mut().zip(&mut stages).zip(&sets) {
-                if let (Ok(fair), Ok(stage)) = (&task.fair, stage) {
-                    let workspace = || arm.spec.workspace(machine, &fair.prepared.spec, stage);
-                    arm.tools.learn(set, workspace)?;
-                    for server in arm.prepared.inputs.definition.mcp.keys() {
-                        arm.tools
-                            .of(server)
-                            .iter()
-                            .for_each(|it| stage.context.add_tool(server, it));
-                    }
+        let (arms, remotes) = (Vec::from_iter(arms), RemoteAnswers::default());
+        let known = in_parallel(threads, staged.iter().zip(&sets), |((task, stages), sets)| {
+            let each = arms.iter().zip(stages).zip(sets).map(|((arm, stage), set)| {
+                let (Ok(fair), Ok(stage)) = (&task.fair, stage) else {
+                    return Ok(KnownTools::default());
+                };
+                let workspace = || arm.spec.workspace(machine, &fair.prepared.spec, stage);
+                KnownTools::learn(set, &remotes, workspace)
+            });
+            each.collect::<Result<Vec<_>>>()
+        });
+        let known = known.into_iter().collect::<Result<Vec<_>>>()?;
+        let dead_servers = Vec::from_iter(arms.iter().enumerate().flat_map(|(at, arm)| {
+            let tasks =
+                staged.iter().zip(&known).map(|((task, _), all)| (task.inputs.id(), &all[at]));
+            servers::dead_everywhere(arm.prepared.name(), &Vec::from_iter(tasks), reporter)
+        }));
+
+        let mut tasks = Vec::new();
+        for (((task, mut stages), sets), known) in staged.into_iter().zip(sets).zip(known) {
+            for ((arm, stage), tools) in arms.iter().zip(&mut stages).zip(&known) {
+                let Ok(stage) = stage else { continue };
+                for server in arm.prepared.inputs.definition.mcp.keys() {
+                    tools.of(server).iter().for_each(|it| stage.context.add_tool(server, it));
                 }
             }
             let contexts = stages.iter_mut().flatten().map(|stage| &mut stage.context);
             ModelContext::contrast(&mut Vec::from_iter(contexts));
 
             let env_digest = preparer.envs.of(&task.inputs.definition).digest;
-            let groups = arms.iter().zip(stages).zip(sets).map(|((arm, stage), servers)| {
-                let parts = Definition {
-                    task: &task.inputs,
-                    arm: arm.prepared.name(),
-                    arm_digest: arm.prepared.digest,
-                    limits,
-                    settings: &inputs.settings,
-                    env_digest,
-                    packages: servers.packages_digest(),
-                };
-                CellGroup {
-                    task: task.inputs.id().clone(),
-                    place: tasks.len(),
-                    arm: Arc::clone(&arm.prepared),
-                    first_run: first_run(&task, &arm.spec, stage, servers, limits),
-                    definition: parts.digest(grade::RULES),
-                }
-            });
+            let groups = arms.iter().zip(stages).zip(sets).zip(known).map(
+                |(((arm, stage), servers), tools)| {
+                    let parts = Definition {
+                        task: &task.inputs,
+                        arm: arm.prepared.name(),
+                        arm_digest: arm.prepared.digest,
+                        limits,
+                        settings: &inputs.settings,
+                        env_digest,
+                        packages: servers.packages_digest(),
+                    };
+                    CellGroup {
+                        task: task.inputs.id().clone(),
+                        place: tasks.len(),
+                        arm: Arc::clone(&arm.prepared),
+                        first_run: first_run(&task, &arm.spec, stage, (servers, tools), limits),
+                        definition: parts.digest(grade::RULES),
+                    }
+                },
+            );
             tasks.push(StagedTask { groups: groups.collect(), _task: task });
         }
-        let dead_servers =
-            arms.iter().flat_map(|arm| arm.tools.dead(arm.prepared.name())).collect();
         Ok(Self {
             dead_servers,
             machine,
@@ -201,7 +211,7 @@ fn first_run(
     task: &PlanTask,
     arm: &Arc<ArmSpec>,
     stage: Result<Stage>,
-    servers: ServerSet,
+    (servers, tools): (ServerSet, KnownTools),
     limits: CellLimits,
 ) -> Result<CellSpec> {
     let fair = task.fair.as_ref().map_err(Clone::clone)?;
@@ -212,6 +222,7 @@ fn first_run(
         arm: Arc::clone(arm),
         stage: Arc::new(stage?),
         servers: Arc::new(servers),
+        dead_servers: tools.dead(),
         limits,
     })
 }

@@ -6,14 +6,14 @@ use super::consent::{Consent, Inherited};
 use crate::model::plan::Settings;
 use crate::model::row::{ArtifactKind, Row};
 use crate::model::text::printable;
-use crate::model::{Changes, Error, Reporter, Result, codes};
+use crate::model::{Error, Reporter, Result, codes};
 use crate::results::sweep_dir::{StoredInputs, Sweep};
 use crate::sandbox::workspace::{Machine, Patch};
 use crate::sandbox::{self, Ending};
 use crate::suite::{Suite, bad_flag};
 use crate::task::grade::Grader;
 use crate::task::inputs::AnswerKey;
-use crate::task::prepare::Preparer;
+use crate::task::prepare::{Preparer, Stage};
 
 pub struct ShellRequest<'a> {
     pub sweep: &'a Sweep,
@@ -70,7 +70,7 @@ pub fn shell(
             grader.visit(&graded.changes, Some((oracle, files)))?
         }
         answer_key => {
-            let mut changes: Changes = task.changes_by(&arm).merged();
+            let mut changes = Stage::changes(&machine.cache, &prepared, &arm)?;
             if let AnswerKey::Review { patch, .. } = answer_key {
                 changes.extend(parse(patch)?.after);
             }

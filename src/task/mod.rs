@@ -5,6 +5,7 @@
 //!
 //! `languages` describes each language and its test runners. `runners` reads their results.
 
+pub mod age;
 pub mod grade;
 pub mod inputs;
 pub mod languages;

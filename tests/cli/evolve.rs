@@ -291,3 +291,11 @@ fn a_dry_run_gives_the_split_and_the_most_cells_and_writes_nothing() {
     evolve(&world, "exit 1", "--dry-run --runs 1").exits(2).says("could not promote");
     assert!(!world.path("out").exists());
 }
+
+#[test]
+fn the_delivery_check_can_be_switched_off() {
+    let world = world_of(OBEDIENT, &["seen-1", "unseen-1", "unseen-2"]);
+    evolve(&world, "echo 'Be kind.' >> config/CLAUDE.md", "--no-delivery-check").exits(0);
+    let inputs = world.read("out/gen-1/screen/inputs/inputs.json");
+    assert!(inputs.contains(r#""check_delivery": false"#), "{inputs}");
+}

@@ -68,3 +68,18 @@ fn on_a_terminal_the_shell_has_one_too_and_ctrl_c_stops_only_its_command() {
     type_and_see("exit 5\n", "exit");
     assert_eq!(child.wait().unwrap().code(), Some(5));
 }
+
+#[test]
+fn what_the_arm_left_out_is_not_in_the_tree() {
+    let world = World::with_task();
+    world.write("repo/CLAUDE.md", "Be brief.\n");
+    let hooks = r#"[{"command": "node", "args": ["a.js"]}, {"command": "node", "args": ["b.js"]}]"#;
+    let settings = format!(r#"{{"hooks": {{"Stop": [{{"hooks": {hooks}}}]}}}}"#);
+    world.write("repo/.claude/settings.json", settings);
+    world.commit("repo", "Configure");
+    let leave_out = "leave_out: ['instructions:CLAUDE.md', 'hook:node b.js']";
+    world.run(&format!("{leave_out}\n{}", suite_of("echo half > state.txt", &[])), "").exits(0);
+    let script = "ls; grep -o [ab].js .claude/settings.json";
+    let seen = world.wfbench(&format!("shell out fix/baseline/0 -- sh -c '{script}'")).exits(0);
+    assert_eq!(seen.stdout, "state.txt\na.js\n");
+}

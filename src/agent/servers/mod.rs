@@ -84,6 +84,22 @@ impl Agent {
         self.driver().servers.iter().flat_map(|habits| (habits.declared)(workspace)).collect()
     }
 
+    /// The one of `servers` that has the tool, or the group of tools, that this agent calls `tool`.
+    /// One server's name may begin with another's, so the longest name that fits is taken.
+    pub fn server_of<'a>(&self, servers: &[&'a str], tool: &str) -> Option<&'a str> {
+        let prefix = self.driver().servers.as_ref()?.tool_prefix;
+        // The agents differ in which characters they keep in a tool's name.
+        let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let tool = plain(tool);
+        let fits = |server: &&str| match tool.strip_prefix(&format!("{prefix}{}", plain(server))) {
+            // Without a prefix, this is a tool of the agent's own.
+            Some("") => !prefix.is_empty(),
+            Some(rest) => rest.starts_with('_'),
+            None => false,
+        };
+        servers.iter().copied().filter(fits).max_by_key(|server| server.len())
+    }
+
     /// The calls to each of the `servers`. `None` if the `outputs` may not show them all.
     pub fn server_calls<'a>(
         &self,
@@ -91,18 +107,12 @@ impl Agent {
         outputs: &[&AgentOutput],
     ) -> Option<BTreeMap<&'a str, Calls>> {
         let habits = self.driver().servers.as_ref()?;
-        // The agents differ in which characters they keep in a tool's name.
-        let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let mut totals = BTreeMap::from_iter(servers.iter().map(|it| (*it, Calls::default())));
         for (tool, calls) in outputs.iter().flat_map(|output| &output.calls) {
             if habits.silent_subagent == Some(tool) {
                 return None;
             }
-            let tool = plain(tool);
-            let owners = totals.iter_mut().filter(|(server, _)| {
-                tool.starts_with(&format!("{}{}_", habits.tool_prefix, plain(server)))
-            });
-            if let Some((_, total)) = owners.max_by_key(|(server, _)| server.len()) {
+            if let Some(total) = self.server_of(servers, tool).and_then(|it| totals.get_mut(it)) {
                 total.made += calls.made;
                 total.failed += calls.failed;
             }

@@ -83,3 +83,14 @@ fn a_call_belongs_to_the_server_with_the_longest_name_that_fits() {
     let totals = Vec::from_iter(totals.values().map(|calls| (calls.made, calls.failed)));
     assert_eq!(totals, [(6, 2), (4, 4), (0, 0), (2, 0)]);
 }
+
+#[test]
+fn a_group_of_tools_is_a_servers_and_a_tool_of_the_agents_own_is_not() {
+    let agent = |name| Agent::Cli { name, install: Default::default() };
+    let (codex, opencode) = (agent(crate::suite::Cli::Codex), agent(crate::suite::Cli::Opencode));
+    let servers = ["github", "github-actions", "read"];
+    assert_eq!(codex.server_of(&servers, "mcp__github"), Some("github"));
+    assert_eq!(codex.server_of(&servers, "mcp__github_actions"), Some("github-actions"));
+    assert_eq!(opencode.server_of(&servers, "read_page"), Some("read"));
+    assert_eq!(opencode.server_of(&servers, "read"), None);
+}

@@ -10,6 +10,8 @@ pub struct ServerCalls {
     /// Over the cells whose calls are known.
     pub failed: Rate,
     pub unknown_cells: usize,
+    /// The cells in which the server did not start.
+    pub dead_cells: usize,
 }
 
 impl ServerCalls {
@@ -18,6 +20,7 @@ impl ServerCalls {
         let mut servers = BTreeMap::<_, Self>::new();
         for (name, used) in rows.iter().flat_map(|row| &row.mcp_servers) {
             let server = servers.entry(name.as_str()).or_default();
+            server.dead_cells += usize::from(used.started == Some(false));
             match used.failed_calls.zip(used.calls) {
                 Some((failed, calls)) => {
                     server.failed.passed += failed as usize;

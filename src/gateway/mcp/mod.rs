@@ -45,6 +45,10 @@ pub struct RemoteServer {
 }
 
 impl RemoteServer {
+    pub fn is_reached_like(&self, other: &Self) -> bool {
+        (&self.url, &self.headers, self.is_sse) == (&other.url, &other.headers, other.is_sse)
+    }
+
     /// No error quotes the address or a header's value, since either may hold a secret.
     pub fn new(
         name: &str,

@@ -27,6 +27,8 @@ pub struct CellSpec {
     pub arm: Arc<ArmSpec>,
     pub stage: Arc<Stage>,
     pub servers: Arc<ServerSet>,
+    /// Those of the `servers` that did not give wfbench their tools on this task.
+    pub dead_servers: Vec<String>,
     pub limits: CellLimits,
 }
 

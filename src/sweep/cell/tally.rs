@@ -124,7 +124,12 @@ impl Tally {
         let uses = servers.iter().map(|(name, server)| {
             let (calls, failed_calls) =
                 calls.as_ref().map(|all| all[&**name]).map(|it| (it.made, it.failed)).unzip();
-            (name.clone(), ServerUse { calls, failed_calls, package: server.package.clone() })
+            // A call that worked is proof. Next comes the agent's word, and then wfbench's own try.
+            let told = self.outputs.iter().flatten().filter_map(|it| it.servers_started.get(name));
+            let started = (calls > failed_calls).then_some(true).or(told.copied().max());
+            let started = started.or(spec.dead_servers.contains(name).then_some(false));
+            let package = server.package.clone();
+            (name.clone(), ServerUse { started, calls, failed_calls, package })
         });
         uses.collect()
     }

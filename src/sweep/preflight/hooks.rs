@@ -11,12 +11,12 @@ use serde_json::json;
 use super::bench::{Bench, OFFLINE};
 use super::examiner::WRITTEN_FILE;
 use super::finding::{Finding, quoted};
-use super::inventory::{Inventory, origin};
+use super::inventory::{Inventory, hook_part, origin};
 use crate::agent::declared::{Declarations, DeclaredHook};
 use crate::model::Result;
 use crate::sandbox::workspace::Machine;
 use crate::sandbox::{self, Ending, Finished, Spec, WORKSPACE};
-use crate::suite::{Env, Part};
+use crate::suite::Env;
 use crate::task::prepare::servers::PLUGINS;
 
 /// These need a person at the terminal, so no cell runs their hooks.
@@ -43,7 +43,7 @@ pub fn check(machine: &Machine, inventory: &Inventory, shell: &str) -> Result<Ve
     let workspace = spec.arm.workspace(machine, &spec.task, &spec.stage)?;
     let bench = Bench::new(spec, &workspace)?;
     let (mut findings, mut tried, mut is_half_installed) = (Vec::new(), BTreeSet::new(), false);
-    for (file, hook) in hooks.iter().filter(|(file, it)| tried.insert((&file.plugin, it.command))) {
+    for (file, hook) in hooks.iter().filter(|(file, it)| tried.insert((&file.plugin, it.line()))) {
         let opens = opens_a_session(hook);
         let limit = if opens { LONG_ENOUGH_TO_INSTALL } else { LONG_ENOUGH };
         let finished = bench.run(&sandbox_for(&bench, inventory, file, hook, shell)?, limit)?;
@@ -54,10 +54,10 @@ pub fn check(machine: &Machine, inventory: &Inventory, shell: &str) -> Result<Ve
             Ending::Exited(1..) if opens => "failed",
             _ => continue,
         };
-        let (event, command, place) = (hook.event, quoted(hook.command), origin(file));
+        let (event, command, place) = (hook.event, quoted(&hook.line()), origin(file));
         let how = quoted(&finished.describe("it"));
         let problem = format!("the {event} hook `{command}` of {place} {fate}: {how}");
-        let finding = Finding::dead(Part::Hook(hook.command.trim().to_owned()), problem);
+        let finding = Finding::dead(hook_part(hook), problem);
         findings.push(finding.fix(OFFLINE).unless(is_half_installed));
     }
     Ok(findings)

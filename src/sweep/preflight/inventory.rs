@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::finding::Subject;
-use crate::agent::declared::{Declarations, plugin_files};
+use crate::agent::declared::{Declarations, DeclaredHook, plugin_files};
 use crate::model::context::ContextLabel;
 use crate::model::{RelPath, Result};
 use crate::suite::Part;
 use crate::sweep::cell::CellSpec;
 use crate::sys::safe_fs::{Dir, FileLabel};
+use crate::task::prepare::servers::StagedServer;
 
 pub struct Inventory {
     pub spec: CellSpec,
@@ -32,6 +33,11 @@ impl Inventory {
         Ok(Self { plugin_files: plugin_files(&spec.arm.agent, &root)?, spec, settings, plugins })
     }
 
+    /// Without those that are already known to be dead on this task.
+    pub fn servers(&self) -> impl Iterator<Item = (&String, &StagedServer)> {
+        self.spec.servers.by_name.iter().filter(|(name, _)| !self.spec.dead_servers.contains(*name))
+    }
+
     /// Everything that a finding on this task could be about.
     pub fn subjects(&self) -> BTreeSet<Subject> {
         let mut parts = Vec::from_iter(self.spec.stage.context.items.keys().filter_map(part_of));
@@ -41,10 +47,11 @@ impl Inventory {
         for file in &self.settings {
             parts.push(Part::Settings(file.path.clone()));
             parts.extend(file.servers().map(|(name, _)| server_part(name)));
-            parts.extend(file.hooks().map(|hook| Part::Hook(hook.command.trim().to_owned())));
+            parts.extend(file.hooks().map(|hook| hook_part(&hook)));
             parts.extend(file.plugins().into_iter().map(|name| Part::Plugin(name.to_owned())));
             parts.extend(file.has_permissions().then_some(Part::Permissions));
         }
+        parts.retain(|part| self.spec.dead_servers.iter().all(|name| server_part(name) != *part));
         parts.into_iter().map(Subject::Part).chain([Subject::Agent, Subject::Model]).collect()
     }
 
@@ -64,6 +71,10 @@ pub fn part_of(label: &ContextLabel) -> Option<Part> {
         ContextLabel::Skill(name) => Some(Part::Skill(name.clone())),
         ContextLabel::Server(_) | ContextLabel::Tool(_) => None,
     }
+}
+
+pub fn hook_part(hook: &DeclaredHook) -> Part {
+    Part::Hook(hook.line().trim().to_owned())
 }
 
 /// A plugin's server is named `plugin:PLUGIN:SERVER`.

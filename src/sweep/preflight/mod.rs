@@ -1,11 +1,13 @@
 //! Starts each arm's real agent against the scripted model, so that a dead part costs nothing.
 //!
+//! `cover` chooses the tasks.
 //! A `checkup` is of one arm on one task. It reads the arm's `inventory`, and has a `rehearsal`, in
 //! which the `examiner` plays the model. `requests` judges what the agent sent. `programs` and `hooks`
 //! judge what the agent had to start. `summary` joins all the checkups into one answer.
 
 mod bench;
 mod checkup;
+mod cover;
 mod examiner;
 mod finding;
 mod first_request;
@@ -17,8 +19,6 @@ mod requests;
 mod summary;
 mod text;
 
-use std::collections::BTreeSet;
-
 use super::Request;
 use super::delivery::Delivery;
 use super::prepared::{CellGroup, PreparedSweep};
@@ -29,7 +29,7 @@ use crate::model::{Error, Reporter, Result, in_parallel};
 use crate::sandbox::workspace::Machine;
 use crate::task::prepare::Preparer;
 use checkup::Checkup;
-use finding::Subject;
+use cover::Candidate;
 use inventory::Inventory;
 pub use summary::Preflight;
 
@@ -85,9 +85,6 @@ pub(super) fn before_spend(
     found.refusal().and_then(|()| sweep.require_servers())
 }
 
-/// An arm on a task, with the arm's place in the sweep.
-type Candidate<'a> = (usize, &'a CellGroup, Inventory);
-
 fn examine(
     sweep: &PreparedSweep,
     delivery: &mut Delivery,
@@ -112,36 +109,12 @@ fn examine(
         }
         Ok(Preflight::of(sweep, delivery, &checkups))
     };
-    let found = check(take_cover(&mut tasks))?;
-    // A task's commit may be older than the script that a hook runs, so a second task is asked.
+    let found = check(cover::take(sweep, &mut tasks)?)?;
+    // What is dead may depend on the task, so one more is asked.
     match tasks.pop().filter(|_| !found.ok) {
         Some(last) => check(last),
         None => Ok(found),
     }
-}
-
-/// Takes out a few tasks that together have every part of every arm. One task is usually enough.
-fn take_cover<'a>(tasks: &mut Vec<Vec<Candidate<'a>>>) -> Vec<Candidate<'a>> {
-    let parts = |(arm, _, inventory): &Candidate| {
-        let items = inventory.spec.stage.context.items.iter();
-        let changed =
-            items.filter(|(_, item)| item.differs).filter_map(|it| inventory::part_of(it.0));
-        let changed = changed.map(|part| (Subject::Part(part), true));
-        let all = inventory.subjects().into_iter().map(|subject| (subject, false)).chain(changed);
-        Vec::from_iter(all.map(|part| (*arm, part)))
-    };
-    let mut uncovered =
-        Vec::from_iter(tasks.iter().map(|it| BTreeSet::from_iter(it.iter().flat_map(parts))));
-    let mut cover = Vec::new();
-    // Of equals, `max_by_key` takes the last.
-    while let Some(best) = (0..tasks.len()).rev().max_by_key(|at| uncovered[*at].len())
-        && !uncovered[best].is_empty()
-    {
-        let covered = uncovered.remove(best);
-        uncovered.iter_mut().for_each(|parts| parts.retain(|part| !covered.contains(part)));
-        cover.extend(tasks.remove(best));
-    }
-    cover
 }
 
 /// Arms that differ only in name share one checkup.

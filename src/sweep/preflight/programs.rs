@@ -51,15 +51,22 @@ pub fn servers(
     offered: &BTreeSet<&str>,
 ) -> Result<Vec<Finding>> {
     let (spec, mut findings) = (&inventory.spec, Vec::new());
-    for (name, server) in &spec.servers.by_name {
+    let names = Vec::from_iter(spec.servers.by_name.keys().map(String::as_str));
+    let serving =
+        BTreeSet::from_iter(offered.iter().filter_map(|it| spec.arm.agent.server_of(&names, it)));
+    for (name, server) in inventory.servers() {
         let state = match &report.servers {
             // A flag or a setting has switched it off.
             Some(listed) if !listed.contains_key(name) => continue,
             Some(listed) => listed.get(name).copied(),
             None => None,
         };
-        let is_offered = offered.iter().any(|tool| spec.arm.agent.is_tool_of(name, tool));
-        if is_offered || state == Some(ServerState::Connected) {
+        let has_started = match state {
+            Some(ServerState::Connected) => true,
+            Some(ServerState::Failed) => false,
+            Some(ServerState::Connecting) | None => serving.contains(name.as_str()),
+        };
+        if has_started {
             findings.extend(denied_server(inventory, name));
             continue;
         }

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufReader;
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::PreparedSweep;
 use crate::agent::servers::START_TIMEOUT;
 use crate::gateway::mcp::RemoteServer;
 use crate::model::fault::LocalErrors;
+use crate::model::text::counted;
 use crate::model::{Error, Name, Reporter, Result, codes};
 use crate::results::sweep_dir::Sweep;
 use crate::sandbox::inside::mcp::tool_names;
@@ -47,11 +49,22 @@ pub(super) fn of_each(
     Ok(sets)
 }
 
-/// The tools of one arm's servers, so that each server is started once and not for each task.
+/// On one task, the tools of those of an arm's servers that run outside the agent's sandbox. The
+/// agent starts the others, so only the agent can show that they work.
 #[derive(Default)]
 pub(super) struct KnownTools(BTreeMap<String, Result<Vec<String>>>);
 
-/// A server that did not give wfbench its tools.
+/// An HTTP server does not depend on a task's tree, so each is asked once.
+#[derive(Default)]
+pub(super) struct RemoteAnswers(Mutex<Vec<RemoteAnswer>>);
+
+struct RemoteAnswer {
+    server: Arc<RemoteServer>,
+    allowed: Option<Vec<String>>,
+    offered: Result<Vec<String>>,
+}
+
+/// A server that gave wfbench its tools on no task.
 pub struct DeadServer {
     pub arm: Name,
     pub name: String,
@@ -67,42 +80,82 @@ impl PreparedSweep<'_> {
 }
 
 impl KnownTools {
-    /// Asks each server that runs outside the agent's sandbox for its tools, unless they are known.
-    /// The agent starts the others, so only the agent can show that they work.
     pub fn learn<'a>(
-        &mut self,
         set: &ServerSet,
+        remotes: &RemoteAnswers,
         workspace: impl Fn() -> Result<Workspace<'a>>,
-    ) -> Result<()> {
+    ) -> Result<Self> {
+        let mut known = BTreeMap::new();
         for (name, server) in &set.by_name {
             let offered = match &server.route {
-                _ if self.0.contains_key(name) => continue,
                 Route::AsDeclared(_) | Route::Beside(..) => continue,
                 Route::Apart(own) => servers::tools(&workspace()?, own, &set.secrets),
-                Route::Gateway(place) => remote_tools(&set.remotes[*place]),
+                Route::Gateway(place) => remotes.ask(&set.remotes[*place], &server.tools),
             };
             let tools = offered.and_then(|offered| allowed_among(offered, server.tools.as_deref()));
             let tools = tools.keep_local_error()?;
-            self.0
-                .insert(name.clone(), tools.map_err(|it| it.within(format!("MCP server {name}"))));
+            known.insert(name.clone(), tools.map_err(|it| it.within(format!("MCP server {name}"))));
         }
-        Ok(())
+        Ok(Self(known))
     }
 
     pub fn of(&self, server: &str) -> &[String] {
         self.0.get(server).and_then(|tools| tools.as_deref().ok()).unwrap_or_default()
     }
 
-    pub fn dead(&self, arm: &Name) -> impl Iterator<Item = DeadServer> {
-        self.0.iter().filter_map(move |(name, tools)| {
-            let error = tools.clone().err()?;
-            Some(DeadServer { arm: arm.clone(), name: name.clone(), error })
-        })
+    pub fn dead(&self) -> Vec<String> {
+        self.0.iter().filter(|(_, tools)| tools.is_err()).map(|(name, _)| name.clone()).collect()
+    }
+}
+
+/// The servers of `arm` that are dead on every task that has them. One that works on another task
+/// is still on trial there, and gets a warning.
+pub(super) fn dead_everywhere(
+    arm: &Name,
+    tasks: &[(&Name, &KnownTools)],
+    reporter: &Reporter,
+) -> Vec<DeadServer> {
+    let mut dead = Vec::new();
+    for name in BTreeSet::from_iter(tasks.iter().flat_map(|(_, known)| known.0.keys())) {
+        let tries = Vec::from_iter(tasks.iter().filter_map(|it| Some((it.0, it.1.0.get(name)?))));
+        let failures =
+            Vec::from_iter(tries.iter().filter_map(|it| Some((it.0, it.1.as_ref().err()?))));
+        let Some(&(task, error)) = failures.first() else { continue };
+        if failures.len() == tries.len() {
+            dead.push(DeadServer { arm: arm.clone(), name: name.clone(), error: error.clone() });
+        } else {
+            reporter.warn(format!(
+                "arm {arm}: {} of {} will run without the MCP server {name}. On task {task}: {}",
+                failures.len(),
+                counted(tries.len(), "task"),
+                error.message
+            ));
+        }
+    }
+    dead
+}
+
+impl RemoteAnswers {
+    fn ask(
+        &self,
+        server: &Arc<RemoteServer>,
+        allowed: &Option<Vec<String>>,
+    ) -> Result<Vec<String>> {
+        let mut answers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_it =
+            |it: &&RemoteAnswer| it.server.is_reached_like(server) && it.allowed == *allowed;
+        if let Some(answer) = answers.iter().find(is_it) {
+            return answer.offered.clone();
+        }
+        let (server, allowed, offered) =
+            (Arc::clone(server), allowed.clone(), remote_tools(server));
+        answers.push(RemoteAnswer { server, allowed, offered: offered.clone() });
+        offered
     }
 }
 
 /// The gateway has already removed the tools that the arm does not allow.
-fn remote_tools(server: &std::sync::Arc<RemoteServer>) -> Result<Vec<String>> {
+fn remote_tools(server: &Arc<RemoteServer>) -> Result<Vec<String>> {
     let ask = || {
         let stream = server.connect()?;
         stream.set_read_timeout(Some(START_TIMEOUT))?;

@@ -10,6 +10,7 @@ use super::index::Indexer;
 use super::leave_out::{self, Holder};
 use super::model_context::{self, ArmOnTask};
 use super::{ModelContext, PreparedArm, PreparedTask};
+use crate::agent::Agent;
 use crate::model::fault::LocalErrors;
 use crate::model::{Changes, Digest, RelPath, Result};
 use crate::sandbox::workspace::{Machine, Patch, Snapshot, Tree};
@@ -92,6 +93,15 @@ impl Stage {
             _entries: (tree, index, plugin_entry),
         })
     }
+
+    /// What an arm's stage changes in the prepared tree, apart from the index.
+    pub fn changes(cache: &Cache, task: &PreparedTask, arm: &ArmInputs) -> Result<Changes> {
+        let (folder, agent) =
+            (cache.scratch().folder()?, Agent::without_install(&arm.definition.agent));
+        let own = configure(&folder, task, arm, &agent)?;
+        let tree = Dir::open(folder.join("root"), FileLabel::CACHED)?;
+        own.into_iter().map(|path| tree.entry_if_any(&path).map(|entry| (path, entry))).collect()
+    }
 }
 
 /// The bytes that an arm has at each of `paths` before `setup`, wherever links lead.
@@ -112,6 +122,22 @@ pub fn files_as_placed(
 
 fn index_paths(arm: &ArmInputs) -> &[RelPath] {
     arm.definition.index.as_ref().map_or(&[], |index| &index.keep)
+}
+
+/// Makes the prepared tree with the arm's files, and without what the arm leaves out, as `root` in
+/// `folder`. Returns the real paths that changed.
+fn configure(
+    folder: &Path,
+    task: &PreparedTask,
+    arm: &ArmInputs,
+    agent: &Agent,
+) -> Result<BTreeSet<RelPath>> {
+    let (prepared, root) = (&task.spec.snapshot, folder.join("root"));
+    disk::clone_tree(&prepared.root, &root, Sharing::Link, |path| !path.starts_with(".git"))?;
+    let mut placed = place(&root, &task.inputs.changes_by(arm), prepared.fresh_mtime())?;
+    let holder = Holder::Workspace(agent);
+    placed.extend(leave_out::apply(folder, holder, &arm.definition, prepared.fresh_mtime())?);
+    Ok(placed)
 }
 
 /// `None` if the prepared tree will do as it is.
@@ -139,11 +165,7 @@ fn staged_tree(
     let key = leave_out::key(Digest::of_json(&("stage", task.key, parts)), &arm.definition);
     let label = format!("{}/{}", task.inputs.id(), arm.name());
     let build = |folder: &Path| {
-        let root = folder.join("root");
-        disk::clone_tree(&prepared.root, &root, Sharing::Link, |path| !path.starts_with(".git"))?;
-        let mut placed = place(&root, &changes, prepared.fresh_mtime())?;
-        let holder = Holder::Workspace(agent);
-        placed.extend(leave_out::apply(folder, holder, &arm.definition, prepared.fresh_mtime())?);
+        let (root, placed) = (folder.join("root"), configure(folder, task, arm, agent)?);
         if let Some(index) = index {
             for path in index_paths(arm) {
                 let to = disk::clear_path(&root, path)?;

@@ -73,6 +73,9 @@ fn each_dead_part_of_claude_code_is_named() {
     crowded["skills"] = json!(["skills/fixer"]);
     let mut denied = settings(json!({"permissions": {"deny": ["mcp__own"]}}));
     denied["mcp"] = json!({"own": servers()["live"]});
+    let scripts =
+        ["-V", "gone.py"].map(|it| json!({"type": "command", "command": "python3", "args": [it]}));
+    let scripts = json!({"hooks": {"PostToolUse": [{"matcher": "Edit", "hooks": scripts}]}});
     let steps = json!([{}, {"model": "claude-haiku-4-5"}]);
     let cases = [
         (json!({"steps": steps}), "", ""),
@@ -82,7 +85,7 @@ fn each_dead_part_of_claude_code_is_named() {
         (json!({"mcp": {"own": {"command": "no-own"}}}), "mcp:own", "no-own"),
         (json!({"plugins": ["torn"]}), "plugin:torn", "syntax error"),
         (settings(json!({"enabledPlugins": {"lint@team": true}})), "plugin:lint@team", "installed"),
-        (settings(hooks("PostToolUse", "python3 gone.py")), "hook:python3 gone.py", "can't open"),
+        (settings(scripts), "hook:python3 gone.py", "can't open"),
         (settings(json!({"permissions": {"deny": ["Bash"]}})), "permissions", "run a command"),
         (crowded, "skill:fixer skill:shared", "without its description"),
         (denied, "mcp:own", "denies every tool"),
@@ -187,19 +190,53 @@ fn run_refuses_what_is_dead_in_every_arm_and_gives_the_line_that_leaves_it_out()
     assert!(first.mentions("mcp__live__find_symbol") && !first.mentions("no-graph"));
 }
 
-#[test]
-fn a_part_that_is_dead_only_at_one_commit_gets_a_warning() {
+/// The server `live` lacks its script on the task `old`. `more` are lines of the suite.
+fn with_an_old_task(order: [&str; 2], more: &str) -> World {
     let world = world();
     world.write("repo/.mcp.json", json!({"mcpServers": {"live": servers()["live"]}}).to_string());
-    let old = world.commit("repo", "Name a server");
+    world.commit("repo", "Name a server");
+    world.sh("git -C repo tag old");
     world.write("repo/tags.py", world.read("server/tags.py"));
     world.commit("repo", "Write the server");
-    let (task, later) = (format!("{TASK}    ref: {old}\n"), TASK.replace("\ntasks:\n", ""));
-    let arms = "arms: {a: {}, own: {agent: {command: 'true'}}}";
-    let suite = format!("agent: builtin\nmodel: {}\n{arms}{task}", BUILTIN.model);
-    world.write("suite.yaml", suite + &later.replace("id: fix", "id: later"));
-    let found = world.wfbench("preflight --tasks suite.yaml").exits(0);
-    found
-        .says("on task fix, the MCP server live did not start")
-        .says("command agent was not started");
+    world.sh("git -C repo tag new");
+    let task = TASK.replace("\ntasks:\n", "");
+    let tasks =
+        order.map(|id| task.replace("id: fix", &format!("id: {id}\n    ref: {id}"))).concat();
+    let suite = format!("agent: builtin\nmodel: {}\n{more}\ntasks:\n{tasks}", BUILTIN.model);
+    world.write("suite.yaml", suite);
+    world
+}
+
+#[test]
+fn a_part_that_is_dead_only_at_one_commit_gets_a_warning() {
+    for order in [["old", "new"], ["new", "old"]] {
+        let world = with_an_old_task(order, "arms: {a: {}, own: {agent: {command: 'true'}}}");
+        let found = world.wfbench("preflight --tasks suite.yaml").exits(0);
+        found
+            .says("on task old, the MCP server live did not start")
+            .says("command agent was not started");
+    }
+}
+
+#[test]
+fn a_granted_server_that_is_dead_only_at_one_commit_is_marked_in_that_tasks_rows() {
+    for order in [["old", "new"], ["new", "old"]] {
+        let world = with_an_old_task(order, "allow_mcp: {live: {network: true}}");
+        let mock = Mock::script([(BUILTIN.shell)(FIX)]);
+        Outcome::of(mock.serve(&mut world.command("run --tasks suite.yaml --out out")))
+            .exits(0)
+            .says("1 of 2 tasks will run without the MCP server live. On task old");
+        let rows = world.rows("out");
+        let started = rows.iter().map(|row| row["mcp_servers"]["live"]["started"].clone());
+        assert_eq!(Value::from_iter(started), json!([null, false]), "{rows:#?}");
+        world.wfbench("report out").exits(0).says("did not start in 1 of 2 cells");
+    }
+}
+
+#[test]
+fn a_live_server_does_not_vouch_for_a_dead_one_whose_name_begins_its_own() {
+    let world = equipped(&BUILTIN);
+    let servers = json!({"hub": servers()["graph"], "hub-actions": servers()["live"]});
+    let arm = with_file(&world, ".mcp.json", json!({"mcpServers": servers}));
+    assert_named(&world, &BUILTIN, &[(arm, "mcp:hub", "no-graph")]);
 }

@@ -37,7 +37,8 @@ impl Notices {
             broken_tasks(report),
             flagged_cells(report),
         ];
-        let state = state.into_iter().flatten().chain(failing_servers(report));
+        let state =
+            state.into_iter().flatten().chain(dead_servers(report)).chain(failing_servers(report));
         let warnings = report.sweep.iter().flat_map(|sweep| &sweep.warnings);
         let mut warnings = warnings.map(|warning| format!("Warning: {warning}"));
         let leading = state.chain(warnings.by_ref().take(LEADING_WARNINGS)).collect();
@@ -113,6 +114,21 @@ fn broken_tasks(report: &Report) -> Option<String> {
     (!tasks.is_empty()).then(|| {
         let count = counted(tasks.len(), "task");
         format!("The verdict leaves out {count} that no arm could run: {}.", excerpt(&names))
+    })
+}
+
+fn dead_servers(report: &Report) -> impl Iterator<Item = String> {
+    report.arms.iter().flat_map(|arm| {
+        let dead = ServerCalls::of(&arm.graded).into_iter().filter(|(_, it)| it.dead_cells > 0);
+        dead.map(|(server, ServerCalls { dead_cells, .. })| {
+            format!(
+                "In arm {}, the MCP server {} did not start in {dead_cells} of {}. Those cells \
+                 do not show what that server is worth.",
+                excerpt(arm.arm),
+                excerpt(server),
+                counted(arm.graded.len(), "cell")
+            )
+        })
     })
 }
 
