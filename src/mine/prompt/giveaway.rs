@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::noise::is_chore;
+use super::noise::{is_chore, is_credit};
 use super::prose::{self, Editor};
+use super::remedy::{inner_names, without_remedy};
 use crate::mine::change::Change;
 use crate::mine::fair::Internals;
 use crate::mine::paths::Role;
@@ -72,6 +73,8 @@ pub struct Giveaways {
     internal: Names,
     /// The names in the changed lines that are no part of the project's own interface.
     means: Names,
+    /// The names anywhere in the changed files that neither users nor the hidden tests meet.
+    inner: Names,
     files: Vec<String>,
     /// The changed lines and the tests, without whitespace.
     diff: String,
@@ -122,6 +125,7 @@ impl Giveaways {
         Self {
             internal: &(&means | &private) - &tested,
             means,
+            inner: inner_names(change),
             files,
             diff: squeezed(&diff),
             tests: squeezed(&tests),
@@ -131,6 +135,10 @@ impl Giveaways {
     pub fn strip(&self, text: &str, reader: Reader) -> String {
         let title = text.lines().next().unwrap_or_default();
         prose::edit(text, &Stripper { giveaways: self, reader, title })
+    }
+
+    pub fn without_remedy(&self, message: &str) -> String {
+        without_remedy(message, &self.inner)
     }
 
     fn is_secret(&self, code: &str) -> bool {
@@ -168,7 +176,7 @@ impl Editor for Stripper<'_> {
     /// Keeps the clauses before the first one that names the edit. If that is the first clause,
     /// keeps the edit's purpose.
     fn sentence(&self, sentence: &str) -> Option<String> {
-        if self.reader == Reader::Maintainer && is_chore(sentence) {
+        if is_credit(sentence) || self.reader == Reader::Maintainer && is_chore(sentence) {
             return None;
         }
         let unless_secret = |place: &regex::Captures| {

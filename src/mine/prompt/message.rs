@@ -30,8 +30,8 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Patterns and their replacements, in order.
 static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
-    // A link, an issue number, or Sphinx's markup for an issue number.
-    let reference = r"(?:<?(?:https?://|www\.)[^\s<>]*[^\s<>.,;:)]>?|(?:\b[\w.-]+/[\w.-]+)?\B#\d{1,7}\b|\b[\w.-]+/[\w.-]+#\d+|\b(?i:gh)-\d+|[:{](?:issue|pr|commit|user|ghuser|gh)[:}]`[^`]*`)";
+    // A link, an issue number, an advisory's id, or Sphinx's markup for an issue number.
+    let reference = r"(?:<?(?:https?://|www\.)[^\s<>]*[^\s<>.,;:)]>?|(?:\b[\w.-]+/[\w.-]+)?\B#\d{1,7}\b|\b[\w.-]+/[\w.-]+#\d+|\b(?i:gh)-\d+|\b(?i:issue|bug|pr)[_-]?\d{2,}\b|\b(?:CVE|CWE|GHSA|PYSEC|RUSTSEC)(?:-[0-9a-z]+)+|[:{](?:issue|pr|commit|user|ghuser|gh)[:}]`[^`]*`)";
     let lead = r"(?i:\b(?:fix(?:es|ed)?|clos(?:e[sd]?|ing)|resolve[sd]?|addresses|refs?|see|related to|reported in|follow-?up to|issues?|PR|discussion|in|by|from):?\s+)";
     [
         (
@@ -45,6 +45,8 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
                 .to_owned(),
             "",
         ),
+        (r"(?i),\s+(?:reported|found|patch)\s+by\s+[^()]{1,40}\)".to_owned(), ")"),
+        (r"(?i)\s\((?:reported|found|patch)\s+by\s+[^()]{1,40}\)".to_owned(), ""),
         (r"\[([^\]]*)\]\((?:https?://|#)[^)]*\)".to_owned(), "$1"),
         (r"`([^`<]+) <https?://[^>]*>`_+".to_owned(), "$1"),
         // A reference that is the subject of a clause is replaced, so that the clause still reads.
@@ -53,14 +55,16 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
             "$1 an earlier change$2",
         ),
         (
-            format!(r"(^|[ \t(\[\n]){lead}*{reference}(?:(?:,| and|, and)?\s+{reference})*"),
+            format!(
+                r"(^|[ \t(\[\n])(?:for |{lead}*){reference}(?:(?:,| and|, and)?\s+{reference})*"
+            ),
             "$1\x00",
         ),
         (r"[:{](?:py:)?[a-z]+[:}]`[~!]?([^`]+)`".to_owned(), "`$1`"),
         (r"\s?\((?:see )?issue \d+\)".to_owned(), ""),
         (r"``([^`\n]+)``".to_owned(), "`$1`"),
         // NUL marks where a reference stood, so that only the punctuation around it is tidied.
-        (r"[ \t]*[(\[]\x00[^)\]\n]{0,12}[)\]]".to_owned(), ""),
+        (r"[ \t]*\n?[ \t]*[(\[]\x00[^)\]\n]{0,12}[)\]]".to_owned(), ""),
         (r"(?m)^[ \t*-]*\x00[ \t.,:;\x00]*$\n?".to_owned(), ""),
         (r"(?m)^\x00[:,]?[ \t]+(?:-[ \t]+)?".to_owned(), ""),
         (r"([.!?])\s*\x00[.,]?".to_owned(), "$1"),
@@ -123,7 +127,11 @@ pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Vec<
 /// What a text says about the problem.
 pub fn problem(text: &str, change: &Change, giveaways: &Giveaways) -> String {
     let text = clean(&without_template(&clean(&without_code(text, change))));
-    clean(&giveaways.strip(&without_prefix(&text), Reader::Maintainer))
+    // The orders in a feature's message are the request, and no remedy.
+    let is_feature = super::FEATURE.is_match(&text);
+    let text = without_prefix(&text);
+    let text = if is_feature { text } else { giveaways.without_remedy(&text) };
+    clean(&giveaways.strip(&text, Reader::Maintainer))
 }
 
 /// The lines that the commit adds to the manual, if they are few.
@@ -226,6 +234,9 @@ mod tests {
             ),
             ("Broken since 0a1b2c3d, closes owner/repo#4", "Broken since an earlier commit"),
             ("Fix #218: Keep the sign.\ngh-7 - Say so.", "Keep the sign.\nSay so."),
+            ("Keep it (issue772), always\n(issue773).", "Keep it, always."),
+            ("Escape it (CWE-94, GHSA-3496-9g83-7v6x, reported by Al).", "Escape it."),
+            ("The fix for CVE-2024-51999 broke it", "The fix broke it"),
             ("Use [the spec](https://x.test/a) now", "Use the spec now"),
             ("{func}`~a.b` and ``c`` work. {issue}`1` :pr:`2`", "`a.b` and `c` work."),
             ("Fix\n\n```diff\n-a\n+b\n```\nChange-Id: I12", "Fix"),

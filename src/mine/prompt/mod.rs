@@ -6,6 +6,7 @@ mod interface;
 mod message;
 mod noise;
 mod prose;
+mod remedy;
 mod signatures;
 mod thin;
 mod wording;

@@ -27,8 +27,24 @@ static CHORE: LazyLock<Regex> = LazyLock::new(|| {
           (?:tests?|test\ ?cases?|specs|coverage|docs?|documentation|docstrings?|readme|change\ ?log|changes|changeset|history|news|benchmarks?)
           (?:\.\w+)?(?:\ (?:entry|entries|file|fragment))?(?:\W*$|\ (?:for|to|that|about|and|covering|of|with)\b)
         | (?:add|updat|remov|fix)\w*\ (?:a\ |the\ |some\ )?comments?(?:\W*$|\ (?:describing|about|explaining)\b)
+        | (?:add|updat|fix|improv)\w*\ (?:a\ |the\ )?(?:\S+\ )?(?:doc\ ?comments?|godoc|jsdoc|javadoc|rustdoc)\W*$
+        | (?:(?:i|we|also|manually)\ )*(?:verified|validated|confirmed|benchmarked|fuzzed)\ (?:against|with|on|by|that|locally|using)\b
+        | (?:all\ )?(?:the\ )?(?:existing\ |new\ )?tests\ (?:still\ )?pass\b
         | document\ (?:the|how|that|`) | .{0,30}\b(?:typos?|fmt|rustfmt|gofmt|clippy|lint(?:s|er|ing)?|eslint|prettier|ruff|flake8|mypy|pyright|pre-commit|nits?|ci)\b.{0,30}$
         | .{0,30}\b(?:(?:code|pr|address\w*|impl\w+|after|per|from)\ review|review\ (?:comments?|fix\w*|feedback|changes)|feedback|pr\ comments|apply\ suggestions?)\b
+        )",
+    )
+});
+
+/// A sentence about who found the fault or helped with the work, or about where to read more.
+static CREDIT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?xi) ^\W*(?:
+          (?:many\ )?(?:thanks|thank\ you|kudos)\b(?:\W*$|\ for\b|.{0,40}\ for\ (?:\w+ing|the)\b)
+        | (?:an?\ )?(?:ai|llm|claude|copilot|chatgpt|codex)\ (?:helped|assisted|wrote|was\ used)\b
+        | (?:written|made|created|developed)\ with\ (?:the\ )?(?:help|assistance)\b
+        | (?:(?:the|this)\ (?:vulnerability|issue|bug)\ was\ )?(?:discovered|reported|found)(?:\W*$|\ by\ (?-i:[A-Z@]))
+        | see\ .{0,40}\ for\ (?:more\ )?details\W*$
         )",
     )
 });
@@ -62,6 +78,10 @@ pub fn unsquashed(message: &str) -> (String, Vec<String>) {
 
 pub fn is_chore(sentence: &str) -> bool {
     CHORE.is_match(sentence)
+}
+
+pub fn is_credit(sentence: &str) -> bool {
+    CREDIT.is_match(sentence)
 }
 
 /// `fix(parser): keep the sign` becomes `parser: keep the sign`.
@@ -100,6 +120,8 @@ mod tests {
             "fix lint",
             "wip",
             "mypy fix",
+            "fix NewClock doc comment",
+            "Verified against 0.5 over 400 inputs.",
             "docs: add history entry",
             "Update req.acceptsCharsets.js",
             "Added Uint8Array test with encoding",
@@ -109,8 +131,17 @@ mod tests {
             "Fix parsing of comments",
             "Reject a comment that has line breaks",
             "Add a test client",
+            "Fix parsing of doc comments",
         ];
         assert_eq!(changes.iter().find(|text| is_chore(text)), None);
+    }
+
+    #[test]
+    fn a_credit_is_told_from_a_statement() {
+        let credits = ["AI helped on this.", "Thanks for reporting!", "The bug was found by Al."];
+        assert_eq!(credits.iter().find(|text| !is_credit(text)), None);
+        let statements = ["Reported sizes are wrong.", "Thanks to caching, it is stale."];
+        assert_eq!(statements.iter().find(|text| is_credit(text)), None);
     }
 
     #[test]

@@ -49,12 +49,24 @@ static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?m)^.*(?:require\(|from ['"]|\bt\.(?:Error|Fatal|Log)f?\().*|^\s*import .*"#)
 });
 
+/// What stands before, and what after, a string that code compares or looks up.
+static BEFORE_READ: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:[=!]= ?|\bcase |\bin [(\[{][^)\]}]*)["']$"#));
+static AFTER_READ: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^["'](?::| [=!]=| =>| in )"#));
+
+/// What stands before a string that a test passes to a function or keeps in a variable.
+static BEFORE_INPUT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\w(?:\(| :?= )[rb]?["'`]+$"#));
+static EXPECTATION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)assert|expect|want|equal|should|contain|match|=="));
+
 /// A string of the fix.
 struct Written {
     text: String,
     words: Vec<String>,
     /// Whether its file did not have it before.
     is_new: bool,
+    /// Whether the code only compares it or looks it up.
+    is_read: bool,
 }
 
 impl Written {
@@ -98,6 +110,9 @@ pub fn expected_by_tests(change: &Change) -> Vec<String> {
         written.extend(added_strings(edit).into_iter().map(|text| Written {
             words: words(&text),
             is_new: !edit.before.contains(&text),
+            is_read: is_always(&text, &edit.after, |before, after| {
+                BEFORE_READ.is_match(before) || AFTER_READ.is_match(after)
+            }),
             text,
         }));
     }
@@ -131,7 +146,14 @@ pub fn expected_by_tests(change: &Change) -> Vec<String> {
         }
         let words = words(text);
         let mut is_needed = errors.contains(&text);
+        let is_input = is_always(text, &added, |before, _| {
+            BEFORE_INPUT.is_match(before) && !EXPECTATION.is_match(before)
+        });
         for (source, count) in written.iter().zip(&mut examples) {
+            // An input that holds a keyword of the fix is no wording.
+            if is_input && source.is_read && source.text != text {
+                continue;
+            }
             if *count < EXAMPLES_OF_EACH && source.gives(text, &words, is_message) {
                 // A piece of a message is no example of the other pieces.
                 *count += usize::from(!source.text.contains(text));
@@ -141,6 +163,17 @@ pub fn expected_by_tests(change: &Change) -> Vec<String> {
         expected.extend(is_needed.then(|| text.to_owned()));
     }
     expected
+}
+
+/// Whether `code` has the string `text`, and `fits` what is on its line before and after it each time.
+fn is_always(text: &str, code: &str, fits: impl Fn(&str, &str) -> bool) -> bool {
+    let quotes = ['"', '\'', '`'];
+    let sides = code.match_indices(text).map(|(at, _)| (&code[..at], &code[at + text.len()..]));
+    let mut sides = sides
+        .filter(|(before, after)| before.ends_with(quotes) && after.starts_with(quotes))
+        .peekable();
+    sides.peek().is_some()
+        && sides.all(|(before, after)| fits(before.rsplit('\n').next().unwrap_or(before), after))
 }
 
 /// The strings that a file has more often after an edit.
@@ -197,6 +230,14 @@ mod tests {
             assert_eq!(wording(code, "test_a.py", test), [expected]);
         }
         assert!(wording("if s == 'file:': pass", "test_a.py", "parse('file:///a b')").is_empty());
+    }
+
+    #[test]
+    fn an_input_is_not_wording_for_holding_a_keyword_of_the_fix() {
+        let code = "if word == 'END LOOP': kinds = {'ROW_FORMAT': 1}";
+        let inputs = "sql = \"\"\"\nx; END LOOP;\n\"\"\"\np = parse('SET ROW_FORMAT=1')";
+        assert!(wording(code, "test_a.py", inputs).is_empty());
+        assert_eq!(wording(code, "test_a.py", "assert out == 'ROW_FORMAT: 1'"), ["ROW_FORMAT: 1"]);
     }
 
     #[test]
