@@ -11,7 +11,7 @@ use crate::mine::change::Change;
 use crate::mine::fair::Internals;
 use crate::mine::paths::Role;
 use crate::mine::source::definitions::definitions_in;
-use crate::mine::source::tokens::{Names, identifiers, masked, names, words};
+use crate::mine::source::tokens::{Names, identifiers, masked, names, strings, words};
 use crate::model::pattern;
 use crate::task::languages::file_name;
 
@@ -75,6 +75,8 @@ pub struct Giveaways {
     means: Names,
     /// The names anywhere in the changed files that neither users nor the hidden tests meet.
     inner: Names,
+    /// The strings of the new tests.
+    inputs: String,
     files: Vec<String>,
     /// The changed lines and the tests, without whitespace.
     diff: String,
@@ -126,6 +128,7 @@ impl Giveaways {
             internal: &(&means | &private) - &tested,
             means,
             inner: inner_names(change),
+            inputs: Vec::from_iter(strings(&new_tests)).join("\n"),
             files,
             diff: squeezed(&diff),
             tests: squeezed(&tests),
@@ -138,7 +141,7 @@ impl Giveaways {
     }
 
     pub fn without_remedy(&self, message: &str) -> String {
-        without_remedy(message, &self.inner)
+        without_remedy(message, &self.inner, &self.inputs)
     }
 
     fn is_secret(&self, code: &str) -> bool {

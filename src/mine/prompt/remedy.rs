@@ -111,7 +111,8 @@ pub fn inner_names(change: &Change) -> Names {
 }
 
 /// `message` without its remedy, and without the causes that it gives in terms of `inner` names.
-pub fn without_remedy(message: &str, inner: &Names) -> String {
+/// An example stays if it is among the tests' `inputs`.
+pub fn without_remedy(message: &str, inner: &Names, inputs: &str) -> String {
     let statements = prose::statements(message);
     let Some((title, body)) = statements.split_first() else { return message.to_owned() };
     let edited = |inner| {
@@ -119,6 +120,7 @@ pub fn without_remedy(message: &str, inner: &Names) -> String {
             title,
             is_title_spare: body.iter().any(|it| FAULT.is_match(it) && says_behaviour(it)),
             inner,
+            inputs,
             part: Cell::new(Part::Opening),
         };
         prose::edit(message, &reading)
@@ -141,12 +143,22 @@ struct Reading<'a> {
     /// Whether the body states the fault without the title's help.
     is_title_spare: bool,
     inner: &'a Names,
+    inputs: &'a str,
     part: Cell<Part>,
 }
 
 impl Reading<'_> {
     fn names_inner(&self, text: &str) -> bool {
         words(text).any(|name| self.inner.contains(name) && !self.title.contains(name))
+    }
+
+    /// The case that a remedy gives as its reason, if the tests try that case.
+    fn example(&self, remedy: &str) -> Option<String> {
+        let mut reasons = [": ", " because ", " since "].into_iter();
+        let (_, reason) = reasons.find_map(|joint| remedy.split_once(joint))?;
+        let mut quoted = reason.split('`').skip(1).step_by(2);
+        let is_tried = quoted.any(|code| code.len() >= 3 && self.inputs.contains(code));
+        self.symptom(&capital(reason)).filter(|_| is_tried && !is_remedy(reason))
     }
 
     /// What a sentence says of the symptom, if it also names an inner cause.
@@ -185,7 +197,7 @@ impl Editor for Reading<'_> {
         self.part.set(part);
         let remedy = CONSEQUENCE.find_iter(sentence).find(|it| is_remedy(&sentence[it.end()..]));
         match (part, remedy) {
-            (Part::Remedy, _) => None,
+            (Part::Remedy, _) => self.example(sentence),
             (Part::Fault, Some(it)) => self.symptom(&format!("{}.", &sentence[..it.start()])),
             // The cause may be gone.
             _ => self
@@ -225,7 +237,7 @@ mod tests {
             ("a.py", code, &format!("{code}    pass\n")),
             ("test_a.py", "", "# has_sign was wrong\nto_seconds('-5m')\n"),
         ]);
-        without_remedy(message, &inner_names(&change))
+        without_remedy(message, &inner_names(&change), "-5m\n--5m")
     }
 
     #[test]
@@ -242,6 +254,10 @@ mod tests {
         for remedy in remedies {
             assert_eq!(stripped(&format!("{fault}{remedy}")), fault);
         }
+        assert_eq!(
+            stripped(&format!("{fault} Also count the dashes: in `--5m` one was lost.")),
+            format!("{fault} In `--5m` one was lost.")
+        );
         assert_eq!(
             stripped("Scan from the left\n\n`-5m` was read as five minutes, so check the sign."),
             "`-5m` was read as five minutes."
