@@ -105,6 +105,10 @@ pub fn nothing_mined(decisions: &Decisions, listing: &Path) -> Error {
             ))
             .hint("give the right commands with --setup and --test")
         }
+        None if decisions.dropped().any(|(_, why)| why.reason == Reason::ThinPrompt) => {
+            error(format!("no commit became a task; {} says why", listing.display()))
+                .hint("pass --keep-thin and edit the prompts, or pass --describe-with MODEL")
+        }
         None => error(format!("no commit became a task; {} says why", listing.display()))
             .hint("check --since, --path and --test-paths. In a shallow clone, fetch more history"),
     }

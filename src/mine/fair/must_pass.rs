@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::search::grep;
-use super::steady::{COUNTS_CORES, Steadiness, has_parameter};
+use super::steady::{COUNTS_CORES, Steadiness, has_parameter, is_timed};
 use crate::mine::candidate::Candidate;
 use crate::mine::change::{Change, File};
 use crate::mine::paths::Role;
@@ -55,7 +55,9 @@ impl MustPass {
         };
         keep(&mut tests, &is_steady, Reason::UnsteadyName)?;
 
-        let (old, new) = tests.into_iter().cloned().partition(|test| before.passed.contains(test));
+        let (mut old, new): (Vec<String>, _) =
+            tests.into_iter().cloned().partition(|test| before.passed.contains(test));
+        old.retain(|test| !is_timed(test));
         Ok(Self { new, old })
     }
 }

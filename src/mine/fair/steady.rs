@@ -69,6 +69,14 @@ impl Steadiness {
     }
 }
 
+/// Whether a test's own name says that it measures time. A busy machine fails such a test.
+pub fn is_timed(name: &str) -> bool {
+    static TIMED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)performance|benchmark|elapsed|(?:\b|_)(?:perf|timing|too.slow)(?:\b|_)")
+    });
+    TIMED.is_match(name.rsplit(['.', ':', '>']).next().unwrap_or(name))
+}
+
 /// How tests ask for the number of cores, as a pattern for `git grep -E`.
 pub const COUNTS_CORES: &str =
     r"cpu_count|NumCPU|GOMAXPROCS|[aA]vailable_?[pP](arallelism|rocessors)|cpus\(\)|nprocessors";
@@ -110,6 +118,8 @@ mod tests {
         for name in steady {
             assert!(steadiness.is_steady(name), "{name}");
         }
+        assert!(is_timed("dos.TestDoS.test_large_list_performance"));
+        assert!(!is_timed("performance.Report.test_perfect_score"));
         assert!(has_parameter("test_pool[jobs-8]", 8) && !has_parameter("test_utf8[18]", 8));
     }
 }

@@ -1,13 +1,15 @@
 //! Searches for a task's solution in everything that the agent is given.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Entry, RelPath, Result};
 use crate::sandbox::workspace::{Patch, Snapshot};
 use crate::task::inputs::ArmInputs;
-use crate::task::languages;
+use crate::task::languages::{self, Language};
 use crate::task::prepare::PreparedTask;
 use crate::task::text_search::{TextSearch, telling_lines};
 
@@ -46,6 +48,12 @@ impl NewLines {
 
 fn is_tracked(path: &RelPath, snapshot: &Snapshot) -> bool {
     !path.touches_git() && !path.is_under_any(&snapshot.untracked)
+}
+
+/// Every library has an `__init__.py`, so such a file goes by its folder's name.
+fn module_name(path: &Path) -> Option<&OsStr> {
+    let is_marker = Language::of(path).package_marker.is_some_and(|name| path.ends_with(name));
+    if is_marker { path.parent()?.file_name() } else { path.file_name() }
 }
 
 impl SolutionLines {
@@ -109,7 +117,7 @@ impl SolutionLines {
     pub fn in_prepared(&self, task: &PreparedTask, solution: &Patch) -> Result<Option<String>> {
         let (snapshot, search) = (&task.spec.snapshot, self.search());
         let is_named_like_a_fixed_file = |path: &RelPath| {
-            solution.after.keys().any(|fixed| fixed.file_name() == path.file_name())
+            solution.after.keys().any(|fixed| module_name(fixed) == module_name(path))
         };
         let is_library = |path: &RelPath| {
             path.iter().any(|name| {

@@ -137,10 +137,9 @@ impl Trial {
             let parts = row["cost_by_source"].as_object();
             let sum = parts.and_then(|parts| parts.values().map(Value::as_f64).sum());
             assert_eq!(sum, row["cost_usd"].as_f64(), "{name}{row}");
-            assert!(
-                row["cost_usd"].is_null() || row["cost_by_source"]["other"].is_null(),
-                "{name}{row}"
-            );
+            // The requests of curl hold no text, so their input has no source.
+            let has_text = row["agent"] == "builtin";
+            assert!(!has_text || row["cost_by_source"]["other"].is_null(), "{name}{row}");
         }
 
         let report = self.wfbench("report sweeps/out --format json");

@@ -19,7 +19,8 @@ fn init_describes_the_repository_and_its_next_command_fills_the_suite() {
         ("calc.py", "N = 1\n"),
         ("test_calc.py", &test(1)),
     ]);
-    history.commit("Raise N to 2", &[("calc.py", "N = 2\n"), ("test_calc.py", &test(2))]);
+    let message = "Raise N to 2\n\nThe value of N should be 2, but it is 1.";
+    history.commit(message, &[("calc.py", "N = 2\n"), ("test_calc.py", &test(2))]);
     history
         .0
         .write("repo/.claude/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies.\n---\n");
