@@ -28,6 +28,11 @@ pub enum Sighting {
     SkillGiven(String),
 }
 
+/// A skill's name without the name of its plugin.
+pub fn bare_name(skill: &str) -> &str {
+    skill.rsplit(':').next().unwrap_or(skill)
+}
+
 impl fmt::Display for ContextLabel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

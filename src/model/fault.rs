@@ -28,6 +28,7 @@ pub struct ArmFailure {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum FailureKind {
     OracleFailed,
+    ExpectationFailed,
     VerifyFailed,
     BuildFailed,
     NoWorkProduced,
@@ -100,6 +101,7 @@ impl From<FailureKind> for ErrorKind {
     fn from(kind: FailureKind) -> Self {
         match kind {
             FailureKind::OracleFailed => Self::OracleFailed,
+            FailureKind::ExpectationFailed => Self::ExpectationFailed,
             FailureKind::VerifyFailed => Self::VerifyFailed,
             FailureKind::BuildFailed => Self::BuildFailed,
             FailureKind::NoWorkProduced => Self::NoWorkProduced,

@@ -3,6 +3,7 @@
 pub mod as_base64;
 pub mod cancel;
 pub mod cap;
+pub mod check;
 pub mod codes;
 pub mod context;
 mod digest;

@@ -7,6 +7,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::check::Undecided;
 use super::redact::Redactor;
 use super::review::ReviewScore;
 use super::server::ServerUse;
@@ -33,6 +34,7 @@ impl fmt::Display for CellId {
 #[serde(rename_all = "kebab-case")]
 pub enum ErrorKind {
     OracleFailed,
+    ExpectationFailed,
     VerifyFailed,
     BuildFailed,
     NoWorkProduced,
@@ -46,12 +48,14 @@ pub enum ErrorKind {
     SessionError,
     /// The machine or the task's preparation failed.
     InfraError,
+    /// An entry of `expect` is unknown, and none failed. The row keeps all that was measured.
+    ExpectationUnknown,
 }
 
 impl ErrorKind {
     /// Whether the fault is not the arm's, which leaves the cell without a result.
     pub fn is_missing(self) -> bool {
-        matches!(self, Self::SessionError | Self::InfraError)
+        matches!(self, Self::SessionError | Self::InfraError | Self::ExpectationUnknown)
     }
 }
 
@@ -127,7 +131,10 @@ pub struct Row {
     /// For each instruction file, skill and tool of the arm, whether a request carried it.
     pub reached_model: BTreeMap<String, bool>,
     pub plan_produced: Option<bool>,
+    /// The entries of `expect` and `checks` that passed or failed. `Row::check` reads both maps.
     pub checks: BTreeMap<String, bool>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub undecided_checks: BTreeMap<String, Undecided>,
     pub review_score: Option<ReviewScore>,
 
     pub task_base_sha: Option<String>,
@@ -158,6 +165,11 @@ impl Row {
 
     pub fn is_missing(&self) -> bool {
         self.error_kind.is_some_and(ErrorKind::is_missing)
+    }
+
+    /// Whether the agent's work was measured and saved, even if it could not be graded.
+    pub fn has_work(&self) -> bool {
+        !self.is_missing() || self.error_kind == Some(ErrorKind::ExpectationUnknown)
     }
 }
 

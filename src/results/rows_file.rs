@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::model::format::SCHEMA_VERSION;
-use crate::model::row::Row;
+use crate::model::row::{ErrorKind, Row};
 use crate::model::{Error, Reporter, Result, codes, text};
 
 const MAX_BYTES: u64 = 1 << 30;
@@ -92,7 +92,7 @@ fn row(line: &str) -> Result<Row> {
     normalise(&mut fields);
     let is_missing = fields
         .get("error_kind")
-        .is_some_and(|kind| kind == "session-error" || kind == "infra-error");
+        .is_some_and(|kind| ErrorKind::deserialize(kind).is_ok_and(ErrorKind::is_missing));
     let lacks = |key: &&str| !(fields.contains_key(*key) || is_missing && *key == "resolved");
     if let Some(key) = ["task", "arm", "run", "resolved"].into_iter().find(lacks) {
         return Err(invalid(

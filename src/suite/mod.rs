@@ -4,6 +4,7 @@
 //! to it, and collect every fault. The other files each read one part of the suite.
 
 mod arms;
+mod check;
 mod document;
 mod field;
 mod gate;
@@ -29,6 +30,7 @@ mod tests;
 pub mod yaml;
 
 pub use arms::{Purpose, arm_names};
+pub use check::{Check, CheckKind};
 pub use document::Document;
 pub use field::Field;
 pub use hide::{HidePattern, HideRules};

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Grant, HidePattern, McpServer, Part};
+use super::{Check, Grant, HidePattern, McpServer, Part};
 pub use crate::gateway::dialect::{Auth, KeySource, Provider};
 use crate::model::rule::RuleChoices;
 use crate::model::usage::Price;
@@ -251,6 +251,22 @@ impl Task {
     pub fn oracle_root<'a>(&'a self, settings: &'a SuiteSettings) -> &'a Path {
         self.origins.first().map_or(&settings.oracle_root, |origin| &origin.oracle_root)
     }
+
+    /// Empty unless the task is graded by `expect`.
+    pub fn expect(&self) -> &[Check] {
+        if let Grading::Expect(expect) = &self.grading { expect } else { &[] }
+    }
+
+    /// The entries of `expect`, then those of `checks`. No two have one name.
+    pub fn all_checks(&self) -> impl Iterator<Item = &Check> {
+        self.expect().iter().chain(&self.checks)
+    }
+
+    /// Whether `check` may find that it does not apply. What a task expects always applies, unless
+    /// it is a section's rule. Otherwise an agent could pass by avoiding the question.
+    pub fn may_not_apply(&self, check: &Check) -> bool {
+        check.section.is_some() || !self.expect().contains(check)
+    }
 }
 
 /// Another suite file, from which tasks are taken.
@@ -283,16 +299,12 @@ pub struct Service {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Check {
-    pub name: Name,
-    pub command: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Grading {
     Oracle(Oracle),
     Review(Review),
+    /// Never empty.
+    Expect(Vec<Check>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

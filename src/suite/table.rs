@@ -68,6 +68,14 @@ impl<'a> Table<'a> {
         self.missing.push((key, hint));
     }
 
+    /// Reports that the mapping has none of `keys`, unless one of them was only misspelt.
+    pub fn lacks_one_of(&self, keys: &[&str], hint: &str) {
+        let is_misspelt = |key| !keys.contains(&key) && suggest::closest(key, keys).is_some();
+        if !self.field.entries().into_iter().any(|(key, _)| is_misspelt(key)) {
+            self.field.complain("does not say what to check", hint);
+        }
+    }
+
     /// Replaces an inherited value if the key is written. Null clears it.
     pub fn replace<T>(
         &mut self,

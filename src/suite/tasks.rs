@@ -6,7 +6,7 @@ use super::field::Field;
 use super::table::Table;
 use super::{
     Check, Dependency, Grading, HidePattern, Oracle, OracleFile, OraclePlace, Review, Service,
-    SharedSetup, Task, imports,
+    SharedSetup, Task, check, imports,
 };
 use crate::model::{RelPath, text};
 
@@ -55,8 +55,8 @@ impl Settings {
             .extend(table.optional("sandbox_dependencies", dependencies).into_iter().flatten());
         self.hide.extend(table.list("hide", HidePattern::read));
         self.services.extend(table.list("services", service));
-        for field in table.get("checks").iter().flat_map(Field::items) {
-            self.checks.extend(check(&field, &self.checks));
+        if let Some(list) = table.get("checks") {
+            check::read_into(&mut self.checks, &list, &[]);
         }
         self
     }
@@ -86,7 +86,8 @@ pub fn read(
     for (field, task) in &mut imported {
         task.hide.extend(defaults.hide.iter().cloned());
         for check in defaults.checks.iter().rev() {
-            match task.checks.iter().find(|other| other.name == check.name) {
+            let namesake = task.all_checks().find(|other| other.name == check.name);
+            match namesake {
                 None => task.checks.insert(0, check.clone()),
                 Some(same) if same == check => {}
                 Some(_) => field.complain(
@@ -133,12 +134,21 @@ fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Tas
     let env = table.get("env").iter().flat_map(Field::env).collect();
     let expensive = table.optional("expensive", Field::flag).unwrap_or(false);
     let solution = table.optional("solution", Field::existing_file);
-    let grading = match (table.get("oracle"), table.get("review")) {
-        (Some(field), None) => oracle(&field, oracle_root).map(Grading::Oracle),
-        (None, Some(field)) => review(&field).map(Grading::Review),
-        (Some(_), Some(field)) => field.refuse("the task has an `oracle` too", "keep one of them"),
-        (None, None) => {
-            table.lacks("oracle", "add `oracle: {command, files}`, or `review: {patch, labels}`");
+    let grading = match ["oracle", "review", "expect"].map(|key| table.get(key)) {
+        [Some(field), None, None] => oracle(&field, oracle_root).map(Grading::Oracle),
+        [None, Some(field), None] => review(&field).map(Grading::Review),
+        [None, None, Some(field)] => Some(Grading::Expect(expect(&field, &settings.checks))),
+        [Some(_), Some(field), _] => {
+            field.refuse("the task has an `oracle` too", "keep one of them")
+        }
+        [_, _, Some(field)] => field.refuse(
+            "the task has an `oracle` or a `review` too",
+            "keep one of them; entries under `checks` are measured beside any grading",
+        ),
+        [None, None, None] => {
+            let hint =
+                "add `oracle: {command, files}`, `expect: [...]` or `review: {patch, labels}`";
+            table.lacks("oracle", hint);
             None
         }
     };
@@ -242,21 +252,13 @@ fn service(field: &Field) -> Option<Service> {
     })
 }
 
-fn check(field: &Field, earlier: &[Check]) -> Option<Check> {
-    field.table(|table| {
-        let name = table.required("name", "name the check, such as `name: no-unwrap`", Field::name);
-        let command = table.required(
-            "command",
-            "give a command that succeeds if the rule was kept",
-            Field::text,
-        );
-        let name = name?;
-        if earlier.iter().any(|check| check.name == name) {
-            return field
-                .refuse(format!("duplicate check `{name}`"), "give each check its own name");
-        }
-        Some(Check { name, command: command? })
-    })
+fn expect(list: &Field, checks: &[Check]) -> Vec<Check> {
+    if list.as_str().is_none() && !list.is_mapping() && list.items().is_empty() {
+        list.complain("is empty", "list what must hold, such as `- reply: '(?i)retry'`");
+    }
+    let mut expect = Vec::new();
+    check::read_into(&mut expect, list, checks);
+    expect
 }
 
 fn oracle(field: &Field, root: &Path) -> Option<Oracle> {

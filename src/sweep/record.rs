@@ -5,7 +5,7 @@ use crate::model::Result;
 use crate::model::fault::{ArmFailure, Loss};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::Plan;
-use crate::model::row::{CellId, Row};
+use crate::model::row::{CellId, ErrorKind, Row};
 use crate::model::source::adding_up_to;
 use crate::model::usage::Bill;
 use crate::results::sweep_dir::Writer;
@@ -55,30 +55,39 @@ pub(super) fn measured_row(CellResult { failure, activity, diff, grade }: CellRe
     graded_row(row, grade, failure)
 }
 
-/// `row` with this grade. With no `failure`, the cell is solved.
+/// `row` with this grade. With no `failure`, the cell is solved, unless its `expect` is unknown.
 pub(super) fn graded_row(row: Row, grade: Grade, failure: Option<ArmFailure>) -> Row {
     let Grade {
         verify_passed,
         oracle_passed,
         failed_tests,
         checks,
+        unknown,
         ignored_edits,
         flags,
         review_score,
     } = grade;
-    Row {
-        resolved: failure.is_none(),
-        error_kind: failure.as_ref().map(|failure| failure.kind.into()),
-        error_detail: failure.map(|failure| failure.detail),
+    let (error_kind, error_detail) = match failure {
+        Some(ArmFailure { kind, detail }) => Some((kind.into(), detail)),
+        None => unknown.map(|why| (ErrorKind::ExpectationUnknown, why)),
+    }
+    .unzip();
+    let mut row = Row {
+        resolved: error_kind.is_none(),
+        error_kind,
+        error_detail,
         authored_tests_passed: verify_passed,
         oracle_passed,
         failed_tests,
-        checks,
+        checks: Default::default(),
+        undecided_checks: Default::default(),
         ignored_edits,
         flags,
         review_score,
         ..row
-    }
+    };
+    checks.iter().for_each(|(name, result)| row.set_check(name, *result));
+    row
 }
 
 /// `row` as that of a missing cell.

@@ -19,8 +19,8 @@ use crate::task::inputs::{CaptureOptions, Inputs, TaskInputs, binding};
 use crate::task::prepare::Preparer;
 
 /// The fields that the agent never met, and that may therefore be corrected afterwards.
-const CORRECTABLE: [&str; 7] =
-    ["oracle.", "verify", "checks", "review.labels", "class", "expensive", "ref"];
+const CORRECTABLE: [&str; 8] =
+    ["oracle.", "expect", "verify", "checks", "review.labels", "class", "expensive", "ref"];
 
 const REGRADED: &str = "these cells were graded again after their results were known, with the \
                         oracles of another suite";
@@ -133,7 +133,7 @@ fn check_correction(planned: &PlannedTask, corrected: &TaskInputs) -> Result<()>
         binding
     });
     binding::compare(&planned.id, &was, &now).map_err(|error| {
-        error.hint("the agents never met that change; only oracles, `verify` and `checks` can be corrected")
+        error.hint("the agents never met that change; only oracles, `expect`, `verify` and `checks` can be corrected")
     })
 }
 
@@ -163,7 +163,7 @@ impl Regrader<'_> {
             self.old.plan.grading_rules == grade::RULES
                 && row.binding_digest == Some(task.inputs.binding().digest())
         };
-        if row.is_missing() || is_masked && is_as_before() {
+        if !row.has_work() || is_masked && is_as_before() {
             return Ok(row.clone());
         }
         let ended_well = cell::ended_well(row);
@@ -173,7 +173,7 @@ impl Regrader<'_> {
                 ArtifactKind::VerifyOutput | ArtifactKind::OracleOutput | ArtifactKind::CheckOutput
             )
         });
-        let result = match self.grade(task, ended_well, artifacts).map_err(CellFault::from) {
+        let result = match self.grade(row, task, artifacts).map_err(CellFault::from) {
             Ok(result) if is_masked && ended_well && result.failure.is_some() => {
                 Err(LossCause::Machine.because(MASKED))
             }
@@ -202,18 +202,16 @@ impl Regrader<'_> {
         })
     }
 
-    fn grade(
-        &self,
-        task: &PlanTask,
-        ended_well: bool,
-        artifacts: &mut Artifacts,
-    ) -> Result<CellResult> {
+    fn grade(&self, row: &Row, task: &PlanTask, artifacts: &mut Artifacts) -> Result<CellResult> {
         let fair = task.fair.as_ref().map_err(Clone::clone)?;
         let (machine, task) = (self.machine, &*fair.prepared.spec);
         let saved = saved_patch(artifacts)?;
+        let ended_well = cell::ended_well(row);
+        let conduct = cell::conduct(row, ended_well);
         let grade = || {
             let patch = Patch::parse(&saved, &task.snapshot.root, machine.scratch())?;
-            cell::grade(Grader { machine, task }, &fair.baseline, &patch, ended_well, artifacts)
+            let grader = Grader { machine, task };
+            cell::grade(grader, &fair.baseline, (&patch, &conduct), ended_well, artifacts)
         };
         let (grade, failure) =
             task.watched(machine, grade, |graded| matches!(graded, Ok((_, Some(_)))))??;

@@ -76,7 +76,7 @@ impl Request {
         let Metric::Check(name) = metric else { return Ok(()) };
         let tasks = self.suite.tasks.iter().chain(&self.others);
         let checks: BTreeSet<&str> =
-            tasks.flat_map(|task| &task.checks).map(|check| &*check.name).collect();
+            tasks.flat_map(Task::all_checks).map(|check| &*check.name).collect();
         if checks.contains(&**name) {
             return Ok(());
         }

@@ -40,8 +40,13 @@ pub fn shell(
         let message = format!("{} lacks the inputs of {}", sweep.dir.display(), cell.cell_name());
         return Err(Error::new(&codes::FILE_DAMAGED, message));
     };
-    if request.with_oracle && matches!(task.answer_key, AnswerKey::Review { .. }) {
-        let message = format!("--oracle: {} is a review, and has no hidden tests", cell.task);
+    if request.with_oracle && !matches!(task.answer_key, AnswerKey::Oracle { .. }) {
+        let kind = if task.definition.expect().is_empty() {
+            "is a review"
+        } else {
+            "is graded by `expect`"
+        };
+        let message = format!("--oracle: {} {kind}, and has no hidden tests", cell.task);
         return Err(bad_flag(message, "leave --oracle out"));
     }
     let nothing = Inherited::of(Settings::default(), &Settings::default(), 0.0);

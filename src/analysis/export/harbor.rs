@@ -51,8 +51,8 @@ pub fn write(
         for inputs in &all.tasks {
             let task = &inputs.definition;
             let AnswerKey::Oracle { oracle, files } = &inputs.answer_key else {
-                reporter
-                    .warn(format!("task {} is left out: Harbor cannot score a review", task.id));
+                let kind = if task.expect().is_empty() { "a review" } else { "`expect`" };
+                reporter.warn(format!("task {} is left out: Harbor cannot score {kind}", task.id));
                 continue;
             };
             let folder = &out.join(&*task.id);

@@ -197,6 +197,7 @@ impl TaskListing {
     fn of(task: &TaskInputs, hidden_lists: Vec<usize>, blobs: &mut Blobs) -> Self {
         let (oracle, review) = match &task.answer_key {
             AnswerKey::Oracle { files, .. } => (blobs.store(files), None),
+            AnswerKey::Expect => (Listing::default(), None),
             AnswerKey::Review { patch, labels } => {
                 let review = ReviewListing { patch: blobs.add(patch), labels: blobs.add(labels) };
                 (Listing::default(), Some(review))
@@ -244,6 +245,7 @@ impl TaskListing {
             (Grading::Oracle(oracle), _) => {
                 AnswerKey::Oracle { oracle: oracle.clone(), files: blobs.load(&self.oracle)? }
             }
+            (Grading::Expect(_), _) => AnswerKey::Expect,
             (Grading::Review(_), Some(review)) => AnswerKey::Review {
                 patch: blobs.get(review.patch)?,
                 labels: blobs.get(review.labels)?,

@@ -1,4 +1,5 @@
-//! Grades what an agent handed in: `verify`, the checks, and the oracle or the review's labels.
+//! Grades what an agent handed in: `verify`, the checks, and the oracle, `expect` or the review's
+//! labels.
 
 use super::transcript::final_reply;
 use super::{Artifacts, Grade};
@@ -10,14 +11,12 @@ use crate::sandbox::{self, Ending, Finished};
 use crate::suite::Oracle;
 use crate::sys::content::Content;
 use crate::sys::safe_fs::{Dir, FileLabel};
+use crate::task::grade::checks::{Checked, Checker, Expectation, KEPT_OUTPUT, Work};
 use crate::task::grade::{
-    Baseline, Evidence, Grader, MissingRunner, OracleRun, failed_tests, review,
+    Baseline, Conduct, Evidence, Grader, MissingRunner, OracleRun, failed_tests, review,
 };
 use crate::task::inputs::AnswerKey;
 use crate::task::runners::log;
-
-/// This much of the end of a command's output is saved.
-const KEPT_OUTPUT: usize = 256 << 10;
 
 /// Returns the grade and the first test that failed, and adds the tests' output to `artifacts`.
 ///
@@ -26,13 +25,13 @@ const KEPT_OUTPUT: usize = 256 << 10;
 pub fn grade(
     grader: Grader,
     baseline: &Baseline,
-    patch: &Patch,
+    (patch, conduct): (&Patch, &Conduct),
     ended_well: bool,
     artifacts: &mut Artifacts,
 ) -> Result<(Grade, Option<ArmFailure>)> {
     let task = grader.task;
-    let mut grading =
-        CellGrading { grader, baseline, artifacts, grade: Grade::default(), failure: None };
+    let (grade, failure) = (Grade::default(), None);
+    let mut grading = CellGrading { grader, baseline, conduct, artifacts, grade, failure };
     match &task.answer_key {
         AnswerKey::Oracle { oracle, files } => {
             let is_tested = ended_well || !patch.after.is_empty();
@@ -45,6 +44,13 @@ pub fn grade(
             if is_tested {
                 grading.oracle(oracle, files, patch)?;
             }
+        }
+        AnswerKey::Expect => {
+            if ended_well {
+                grading.verify(&patch.after)?;
+            }
+            let checked = grading.checks(&patch.after)?;
+            grading.expect(checked);
         }
         AnswerKey::Review { patch, labels } => {
             let scratch = grader.machine.scratch();
@@ -68,6 +74,7 @@ pub fn ended_well(row: &Row) -> bool {
         None | Some(ErrorKind::OracleFailed | ErrorKind::VerifyFailed | ErrorKind::BuildFailed) => {
             true
         }
+        Some(ErrorKind::ExpectationFailed | ErrorKind::ExpectationUnknown) => true,
         Some(ErrorKind::Timeout) => {
             ["verify ", "the oracle "].iter().any(|it| detail.starts_with(it))
         }
@@ -75,9 +82,23 @@ pub fn ended_well(row: &Row) -> bool {
     }
 }
 
+/// What a cell's agent used. A row and a cell that has just ended give the same answer.
+pub fn conduct(row: &Row, ended_well: bool) -> Conduct {
+    let never_began = (!ended_well && row.num_turns == Some(0))
+        .then_some("the agent failed before the model had answered");
+    let is_opaque = row.agent.as_deref() == Some("command");
+    Conduct {
+        skills: row.skills_used.iter().cloned().collect(),
+        tools: row.tool_use_counts.keys().cloned().collect(),
+        skills_unknown: never_began,
+        tools_unknown: is_opaque.then_some("a `{command}` agent reports no calls").or(never_began),
+    }
+}
+
 struct CellGrading<'a> {
     grader: Grader<'a>,
     baseline: &'a Baseline,
+    conduct: &'a Conduct,
     artifacts: &'a mut Artifacts,
     grade: Grade,
     failure: Option<ArmFailure>,
@@ -104,33 +125,36 @@ impl CellGrading<'_> {
         Ok(())
     }
 
-    fn checks(&mut self, changes: &Changes) -> Result<()> {
+    fn checks(&mut self, changes: &Changes) -> Result<Checked> {
         use ArtifactKind::{Patch, Plan, Review, Transcript};
         let reply = self.artifacts.get(&Transcript).map(final_reply).transpose()?;
-        let [reply, nothing] =
-            [reply.unwrap_or_default().into_bytes(), Vec::new()].map(Content::Held);
-        let mut given = evidence(self.artifacts, &[Patch, Transcript, Plan, Review]);
-        given.entry("WFBENCH_PATCH").or_insert((RelPath::literal(Patch.file_name()), &nothing));
-        given.insert("WFBENCH_REPLY", (RelPath::literal("reply.txt"), &reply));
-        let mut printed = Vec::new();
-        for check in &self.grader.task.definition.checks {
-            let finished = self.grader.command(&check.command, changes, &given)?;
-            printed.extend(check_output(&check.name, &finished));
-            // A check that never began or lacks its program says nothing, so it stays unknown.
-            if finished.ending.is_failed_build() {
-                break;
-            }
-            if let Some(missing) = MissingRunner::of(self.grader, &check.command, &finished)
-                && self.never_installed(&check.command, &missing)?.is_some()
-            {
-                continue;
-            }
-            self.grade.checks.insert(check.name.to_string(), finished.ending.is_success());
-        }
-        if !printed.is_empty() {
+        let work = Work {
+            changes,
+            evidence: evidence(self.artifacts, &[Patch, Transcript, Plan, Review]),
+            reply: reply.as_deref().unwrap_or_default(),
+            conduct: self.conduct,
+        };
+        let mut checked = Checker { grader: self.grader, baseline: self.baseline }.all(&work)?;
+        let results = checked.outcomes.iter().map(|(name, it)| (name.clone(), it.result));
+        self.grade.checks = results.collect();
+        if !checked.printed.is_empty() {
+            let printed = std::mem::take(&mut checked.printed);
             self.artifacts.insert(ArtifactKind::CheckOutput, printed.into());
         }
-        Ok(())
+        Ok(checked)
+    }
+
+    fn expect(&mut self, checked: Checked) {
+        let expect = self.grader.task.definition.expect();
+        let needs_the_build = expect.iter().any(|check| check.kind.command().is_some());
+        if let Some(ending) = checked.failed_build.filter(|_| needs_the_build) {
+            return self.fail(FailureKind::BuildFailed, format!("a command of `expect` {ending}"));
+        }
+        match Expectation::of(expect, &checked.outcomes) {
+            Expectation::Met => {}
+            Expectation::Failed(why) => self.fail(FailureKind::ExpectationFailed, why),
+            Expectation::Unknown(why) => self.grade.unknown = Some(why),
+        }
     }
 
     fn oracle(&mut self, oracle: &Oracle, files: &Changes, patch: &Patch) -> Result<()> {
@@ -170,18 +194,10 @@ impl CellGrading<'_> {
     }
 
     fn require_installed(&self, what: &str, command: &str, missing: &MissingRunner) -> Result<()> {
-        match self.never_installed(command, missing)? {
+        match missing.never_installed(self.grader, command, &self.baseline.written_programs)? {
             Some(program) => Err(broken_grader(&format!("{what} cannot find `{program}`"))),
             None => Ok(()),
         }
-    }
-
-    fn never_installed<'m>(
-        &self,
-        command: &str,
-        missing: &'m MissingRunner,
-    ) -> Result<Option<&'m str>> {
-        missing.never_installed(self.grader, command, &self.baseline.written_programs)
     }
 
     fn review(&mut self, labels: &[u8], reviewed: &Patch) -> Result<()> {
@@ -221,13 +237,6 @@ impl CellGrading<'_> {
                 .insert(kind, sandbox::tail(&finished.stdout, KEPT_OUTPUT).to_vec().into());
         }
     }
-}
-
-/// A check's part of the checks' saved output.
-fn check_output(name: &str, finished: &Finished) -> Vec<u8> {
-    let output = sandbox::tail(&finished.stdout, KEPT_OUTPUT);
-    let end = if output.is_empty() || output.ends_with(b"\n") { "" } else { "\n" };
-    [format!("==> {name} {}\n", finished.ending).as_bytes(), output, end.as_bytes()].concat()
 }
 
 /// A cell's row keeps only an error's message, so the message holds the fix.

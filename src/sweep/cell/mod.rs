@@ -21,7 +21,7 @@ use crate::model::{RelPath, Result, codes};
 use crate::sandbox::health::{self, Health};
 use crate::sandbox::workspace::{Machine, Patch, Workspace};
 use crate::task::grade::Grader;
-pub use grading::{ended_well, grade};
+pub use grading::{conduct, ended_well, grade};
 pub use harness::{Harness, Meter, SessionLimits};
 pub use result::{Activity, Artifacts, Attempt, CellResult, DiffSize, Grade};
 pub use spec::{ArmSpec, CellSpec};
@@ -90,13 +90,15 @@ fn measure(
 
     let mut plan_dirs = spec.arm.definition.steps.iter().flat_map(|step| &step.plan_dir);
     let is_work = |path: &RelPath| !path.is_under(plan_dirs.clone());
-    if !spec.task.is_review() && !patch.after.keys().any(is_work) {
+    if spec.task.needs_a_patch() && !patch.after.keys().any(is_work) {
         let but = if plan_dirs.next().is_some() { " but its plan" } else { "" };
         let why = format!("the agent changed nothing{but}");
         failure.get_or_insert(FailureKind::NoWorkProduced.because(why));
     }
     let grader = Grader { machine: runtime.machine, task: &spec.task };
-    let (grade, failed_test) = grade(grader, &spec.baseline, &patch, failure.is_none(), artifacts)?;
+    let ended_well = failure.is_none();
+    let work = (&patch, &conduct(&result.activity.as_row(spec.arm.agent.name()), ended_well));
+    let (grade, failed_test) = grade(grader, &spec.baseline, work, ended_well, artifacts)?;
     result.grade = grade;
     failure.or(failed_test).map_or(Ok(()), |failure| Err(failure.into()))
 }

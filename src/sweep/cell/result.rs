@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::check::CheckResult;
 use crate::model::fault::{ArmFailure, Loss};
 use crate::model::redact::Redactor;
 use crate::model::review::ReviewScore;
-use crate::model::row::{ArtifactKind, StepRow};
+use crate::model::row::{ArtifactKind, Row, StepRow};
 use crate::model::server::ServerUse;
 use crate::model::source::CostBySource;
 use crate::model::usage::{Claim, Models};
@@ -66,10 +67,25 @@ pub struct Grade {
     pub verify_passed: Option<bool>,
     pub oracle_passed: Option<bool>,
     pub failed_tests: Vec<String>,
-    pub checks: BTreeMap<String, bool>,
+    pub checks: BTreeMap<String, CheckResult>,
+    /// Why `expect` is neither met nor failed.
+    pub unknown: Option<String>,
     pub ignored_edits: Vec<String>,
     pub flags: Vec<String>,
     pub review_score: Option<ReviewScore>,
+}
+
+impl Activity {
+    /// The part of the cell's row that grading reads.
+    pub(super) fn as_row(&self, agent: &str) -> Row {
+        Row {
+            agent: Some(agent.to_owned()),
+            num_turns: Some(self.turns),
+            skills_used: self.skills_used.clone(),
+            tool_use_counts: self.tool_use_counts.clone(),
+            ..Row::default()
+        }
+    }
 }
 
 impl Attempt {
@@ -85,6 +101,7 @@ impl Attempt {
             Ok(CellResult { failure, activity, grade, diff: _ }) => {
                 let detail = failure.iter_mut().map(|failure| &mut failure.detail);
                 detail
+                    .chain(&mut grade.unknown)
                     .chain(&mut grade.ignored_edits)
                     .chain(&mut grade.flags)
                     .chain(&mut grade.failed_tests)

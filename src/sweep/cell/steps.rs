@@ -10,6 +10,7 @@ use super::transcript::Recorder;
 use super::{Activity, Artifacts, CellSpec, Runtime, SessionLimits};
 use crate::gateway::{AgentExit, Halt, SessionUsage};
 use crate::model::cap::is_reached;
+use crate::model::context::bare_name;
 use crate::model::fault::{ArmFailure, CellFault, FailureKind, LocalErrors, LossCause};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::redact::Redactor;
@@ -132,7 +133,7 @@ impl<'a> Steps<'a> {
         let prompts = self.prompts(step);
         let skills_used = self.tally.add((step, &prompts), model, outputs, elapsed, &metered);
         self.blame(end?, &metered)?;
-        match step.skill.as_ref().filter(|skill| !skills_used.contains(tally::bare_name(skill))) {
+        match step.skill.as_ref().filter(|skill| !skills_used.contains(bare_name(skill))) {
             None => Ok(()),
             Some(skill) => {
                 let why = format!("step {} did not use the skill {skill}", number + 1);
@@ -201,7 +202,7 @@ impl<'a> Steps<'a> {
         };
         let first = match task.grading {
             Grading::Review(_) => format!("{}\n\n{}", fill(&step.prompt), review::INSTRUCTIONS),
-            Grading::Oracle(_) => fill(&step.prompt),
+            Grading::Oracle(_) | Grading::Expect(_) => fill(&step.prompt),
         };
         [first].into_iter().chain(step.replies.iter().map(fill)).collect()
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Activity, CellSpec, Harness};
 use crate::agent::AgentOutput;
 use crate::gateway::{Probe, SessionUsage};
-use crate::model::context::Sighting;
+use crate::model::context::{Sighting, bare_name};
 use crate::model::redact::Redactor;
 use crate::model::row::StepRow;
 use crate::model::server::ServerUse;
@@ -139,9 +139,4 @@ impl Tally {
         let own = self.secrets.iter().cloned().chain(spec.secrets());
         Redactor::new(own.chain(harness.secrets(files)))
     }
-}
-
-/// A skill's name without the name of its plugin.
-pub(super) fn bare_name(skill: &str) -> &str {
-    skill.rsplit(':').next().unwrap_or(skill)
 }

@@ -72,12 +72,15 @@ impl Recorder {
 /// The agent's last message. It is read from the transcript, so that a regrade finds the same text.
 pub(super) fn final_reply(transcript: &Content) -> Result<String> {
     let (mut message, mut printed, mut is_stdout) = (None, None::<String>, false);
+    let mut prints_its_reply = true;
     for line in transcript.lines()? {
         match serde_json::from_slice(&line?) {
+            // What another agent prints besides its messages is a log.
+            Ok(Event::Step { agent, .. }) => prints_its_reply = agent == "command",
             Ok(Event::User { .. }) => (message, printed) = (None, None),
             Ok(Event::Assistant { text }) => message = Some(text),
             // A `{command}` agent's standard output comes before its standard error.
-            Ok(Event::Output { text, continued }) => {
+            Ok(Event::Output { text, continued }) if prints_its_reply => {
                 is_stdout = printed.is_none() || is_stdout && continued;
                 if is_stdout {
                     printed.get_or_insert_default().push_str(&text);

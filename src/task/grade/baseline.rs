@@ -63,12 +63,17 @@ impl Baseline {
         (solution, solved): (&Changes, &OracleRun),
     ) -> Self {
         let mut baseline = Self::new(oracle, untouched, Some(solved));
-        let checks = task.checks.iter().map(|check| &check.command);
-        let commands = checks.chain(&task.verify).chain([&oracle.command]);
+        let commands = commands_of(task).chain([&oracle.command]);
         baseline.written_programs = missing_runner::written_by(solution, commands);
         baseline.is_unreliable = baseline.objection(solved).is_some();
         baseline.usual = baseline.doubts(solved).map(|(doubt, _)| doubt).collect();
         baseline
+    }
+
+    /// For a task that is graded by `expect`. `solution` is empty if the task has none.
+    pub fn of_expectations(task: &Task, solution: &Changes) -> Self {
+        let written_programs = missing_runner::written_by(solution, commands_of(task));
+        Self { written_programs, ..Self::default() }
     }
 
     fn new(oracle: &Oracle, untouched: &OracleRun, solved: Option<&OracleRun>) -> Self {
@@ -204,6 +209,11 @@ impl Baseline {
         let pair = self.summary.as_ref().zip(self.summary_of(run));
         pair.filter(|(before, now)| before.failed > 0 && before.number == now.number)
     }
+}
+
+/// The commands that grade a task, besides its oracle.
+fn commands_of(task: &Task) -> impl Iterator<Item = &String> {
+    task.all_checks().filter_map(|check| check.kind.command()).chain(&task.verify)
 }
 
 fn passed(tests: &TestResults) -> usize {

@@ -6,6 +6,8 @@
 
 mod baseline;
 mod build;
+pub mod checks;
+mod conduct;
 pub mod failed_tests;
 mod failure;
 mod hidden_files;
@@ -35,6 +37,7 @@ use crate::task::runners::junit::TestResults;
 use crate::task::runners::log::{self, Log, Summary};
 pub use baseline::Baseline;
 use build::Bench;
+pub use conduct::Conduct;
 use failure::OracleFailure;
 use hidden_files::HiddenFiles;
 pub use missing_runner::MissingRunner;
@@ -46,7 +49,7 @@ use signs::Signs;
 
 /// The version of the grading rules. Raise it whenever a patch may get a different grade, so that a
 /// sweep does not reuse cells that older rules graded.
-pub const RULES: u32 = 5;
+pub const RULES: u32 = 6;
 
 const ORACLE_ROOT: &str = "WFBENCH_ORACLE_ROOT";
 const EVIDENCE: &str = "/run/wfbench/evidence";

@@ -66,7 +66,7 @@ fn definition_fields(task: &Task, assets: Option<&[Digest]>) -> Vec<(&'static st
         repo: _,
         solution: _,
         origins: _,
-        // The answer key covers this by content.
+        // The answer key covers an oracle and a review by content.
         grading: _,
     } = task;
     let assets = assets.and_then(|digests| digests.split_at_checked(sandbox_copy.len()));
@@ -88,11 +88,13 @@ fn definition_fields(task: &Task, assets: Option<&[Digest]>) -> Vec<(&'static st
         ("sandbox_dependencies (content)", json!(assets.map(|(_, dependencies)| dependencies))),
         ("services", json!(services)),
         ("checks", json!(checks)),
+        ("expect", json!(task.expect())),
     ]
 }
 
 fn answer_fields(answer_key: &AnswerKey) -> Vec<(&'static str, Value)> {
     match answer_key {
+        AnswerKey::Expect => Vec::new(),
         AnswerKey::Review { patch, labels } => vec![
             ("review.patch", json!(Digest::of(patch))),
             ("review.labels", json!(Digest::of(labels))),

@@ -58,6 +58,7 @@ impl SecretPaths {
                 Grading::Review(review) => {
                     paths.extend([review.patch.clone(), root.join(&review.labels)])
                 }
+                Grading::Expect(_) => {}
             }
         }
         // One arm must not find another arm's source files. If the suite has a folder to itself, no

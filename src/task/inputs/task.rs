@@ -39,6 +39,8 @@ pub enum AnswerKey {
         #[serde(with = "as_base64")]
         labels: Arc<[u8]>,
     },
+    /// The task's definition holds its `expect`, which names no file.
+    Expect,
 }
 
 /// What an arm changes in a task's tree. The changes are made in the order of the fields.
@@ -97,6 +99,7 @@ impl AnswerKey {
                     .read(&review.labels, settings.limits.oracle_file_bytes)?
                     .into(),
             },
+            Grading::Expect(_) => Self::Expect,
         })
     }
 }

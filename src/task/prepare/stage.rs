@@ -150,7 +150,7 @@ fn staged_tree(
     let (prepared, changes) = (&task.spec.snapshot, task.inputs.changes_by(arm));
     let under_review = match &task.spec.answer_key {
         AnswerKey::Review { patch, .. } => Some(patch),
-        AnswerKey::Oracle { .. } => None,
+        AnswerKey::Oracle { .. } | AnswerKey::Expect => None,
     };
     let changes_nothing = arm.definition.leave_out.is_empty()
         && changes.in_order().iter().all(|changes| changes.is_empty());

@@ -71,6 +71,11 @@ impl TaskSpec {
         matches!(self.answer_key, AnswerKey::Review { .. })
     }
 
+    /// Whether an agent that changes no file has failed.
+    pub fn needs_a_patch(&self) -> bool {
+        matches!(self.answer_key, AnswerKey::Oracle { .. })
+    }
+
     /// Runs `grade` under `health::watched`. Grading costs no money, so a disturbed run is repeated
     /// once.
     pub fn watched<T>(

@@ -1,6 +1,7 @@
 //! Proves a task fair, before money is spent on it.
 
 mod diagnosis;
+mod expectations;
 mod leak;
 mod validator;
 
@@ -13,6 +14,7 @@ use super::inputs::{AnswerKey, ArmInputs, TaskInputs};
 use super::prepare::{PreparedTask, Preparer};
 use crate::model::fault::{LocalErrors, Reach};
 use crate::model::{Error, Name, Result, codes};
+use crate::suite::{Check, CheckKind};
 use validator::TaskValidator;
 
 /// A prepared task that was shown to be fair to every arm.
@@ -164,6 +166,25 @@ impl TaskReport {
         Ok(match (&task.answer_key, &task.solution) {
             (AnswerKey::Review { .. }, _) => {
                 report(TaskStatus::Ok, "its patch applies and its labels are valid".into())
+            }
+            (AnswerKey::Expect, solution) => {
+                let expect = task.definition.expect();
+                let has = |test: fn(&Check) -> bool| expect.iter().any(test);
+                let mut shown = if !has(|check| !check.kind.only_forbids()) {
+                    "`expect` only forbids, so an idle cell passes"
+                } else if has(|check| matches!(check.kind, CheckKind::Judge(_))) {
+                    "`expect` can be tried"
+                } else {
+                    "`expect` fails an idle cell"
+                }
+                .to_owned();
+                if has(expectations::is_about_files) {
+                    shown += match solution {
+                        Some(_) => ", and its commands pass with the solution",
+                        None => "; a `solution` would show that its commands can pass",
+                    };
+                }
+                report(TaskStatus::Ok, shown)
             }
             (AnswerKey::Oracle { .. }, None) => {
                 let doubt = "it has no `solution`, so nothing shows that it can be solved";

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::leak::SolutionLines;
 use super::{Repeats, TaskFault, TaskStatus, Unfair, diagnosis};
-use crate::model::{Changes, Digest, Result, codes};
+use crate::model::{Changes, Digest, RelPath, Result, codes};
 use crate::sandbox::workspace::{Patch, Workspace};
 use crate::suite::Oracle;
 use crate::sys::safe_fs::{Dir, FileLabel};
@@ -23,14 +23,17 @@ pub(super) struct TaskValidator<'a> {
 /// An oracle and its files.
 pub(super) type HiddenTests<'a> = (&'a Oracle, &'a Changes);
 
-/// What the oracle's runs showed. This does not depend on the arms.
+/// Tries a task's grading, with each run repeated this often.
+type Prover<'a> = &'a dyn Fn(u32) -> Result<Proof, TaskFault>;
+
+/// What the runs of the oracle, or of `expect`, showed. This does not depend on the arms.
 #[derive(Clone, Serialize, Deserialize)]
-struct Proof {
-    baseline: Baseline,
+pub(super) struct Proof {
+    pub baseline: Baseline,
     /// `None` if the task has no solution.
-    solution_lines: Option<SolutionLines>,
+    pub solution_lines: Option<SolutionLines>,
     /// How long the solution took to pass.
-    took: Duration,
+    pub took: Duration,
 }
 
 /// Only a pass and flakiness are remembered. Another failure may have been the machine's fault.
@@ -45,28 +48,35 @@ enum CachedProof {
 impl TaskValidator<'_> {
     /// Returns what the runner reported on the untouched tree.
     pub fn validate(&self, arms: &[ArmInputs], repeats: Repeats) -> Result<Baseline, TaskFault> {
-        let tests = match &self.task.spec.answer_key {
-            AnswerKey::Oracle { oracle, files } => (oracle, files),
-            AnswerKey::Review { patch, labels } => {
-                let labels =
-                    review::Labels::parse(labels).map_err(|error| error.within("review.labels"))?;
-                let change = self.patch(patch).map_err(|error| error.within("review.patch"))?;
-                let tree = Dir::open(&self.task.spec.snapshot.root, FileLabel::CACHED)?;
-                return match labels.find_unmatchable(&|path| review::line_count(&tree, &change, path)) {
-                    Some(label) => Err(Unfair { output: label, ..Unfair::new(TaskStatus::GraderBroken, "a label points at no line under review") }
-                        .hint("give its path from the top of the repository, and its lines as they are after `review.patch`").into()),
-                    None => Ok(Baseline::default()),
-                };
-            }
+        let prove: Prover = match &self.task.spec.answer_key {
+            AnswerKey::Oracle { oracle, files } => &|repeats| self.prove((oracle, files), repeats),
+            AnswerKey::Expect => &|repeats| self.prove_expectations(repeats),
+            AnswerKey::Review { patch, labels } => return self.match_labels(patch, labels),
         };
         let Proof { baseline, solution_lines, .. } = match repeats {
-            Repeats::OnceEver => self.recall_or_prove(tests)?,
-            Repeats::Anew(repeats) => self.prove_and_remember(tests, repeats)?,
+            Repeats::OnceEver => self.recall_or_prove(prove)?,
+            Repeats::Anew(repeats) => self.prove_and_remember(prove, repeats)?,
         };
         match solution_lines.map_or(Ok(None), |lines| lines.in_arms(self.task, arms))? {
             Some(place) => Err(leaked(&place).into()),
             None => Ok(baseline),
         }
+    }
+
+    fn match_labels(&self, patch: &[u8], labels: &[u8]) -> Result<Baseline, TaskFault> {
+        let labels =
+            review::Labels::parse(labels).map_err(|error| error.within("review.labels"))?;
+        let change = self.patch(patch).map_err(|error| error.within("review.patch"))?;
+        let tree = Dir::open(&self.task.spec.snapshot.root, FileLabel::CACHED)?;
+        let line_count = |path: &RelPath| review::line_count(&tree, &change, path);
+        let Some(label) = labels.find_unmatchable(&line_count) else {
+            return Ok(Baseline::default());
+        };
+        let unfair =
+            Unfair::new(TaskStatus::GraderBroken, "a label points at no line under review");
+        let hint = "give its path from the top of the repository, and its lines as they are after \
+                    `review.patch`";
+        Err(Unfair { output: label, ..unfair }.hint(hint).into())
     }
 
     fn key(&self) -> Digest {
@@ -75,7 +85,7 @@ impl TaskValidator<'_> {
         Digest::of_json(&("proof", grade::RULES, task, (env_digest, spec.sandbox_env.limits)))
     }
 
-    fn recall_or_prove(&self, tests: HiddenTests) -> Result<Proof, TaskFault> {
+    fn recall_or_prove(&self, prove: Prover) -> Result<Proof, TaskFault> {
         let PreparedTask { inputs, spec, .. } = self.task;
         match self.preparer.machine.cache.read_memo(self.key()) {
             Some(CachedProof::Proven(proof)) if proof.took < spec.sandbox_env.timeout => Ok(proof),
@@ -88,13 +98,13 @@ impl TaskValidator<'_> {
                         .reporter
                         .status(format!("Trying the solution of {}", inputs.id()));
                 }
-                self.prove_and_remember(tests, 1)
+                self.prove_and_remember(prove, 1)
             }
         }
     }
 
-    fn prove_and_remember(&self, tests: HiddenTests, repeats: u32) -> Result<Proof, TaskFault> {
-        let prove = || self.prove(tests, repeats);
+    fn prove_and_remember(&self, prove: Prover, repeats: u32) -> Result<Proof, TaskFault> {
+        let prove = || prove(repeats);
         let proven = self.task.spec.watched(self.preparer.machine, prove, Result::is_err)?;
         let cached = match &proven {
             Ok(proof) => CachedProof::Proven(proof.clone()),
@@ -131,7 +141,21 @@ impl TaskValidator<'_> {
         if solved.failure.is_some() {
             return Err(diagnosis::of_failed_solution(self, &solved)?.into());
         }
-        let mut took = solved.finished.elapsed;
+        let (solution_lines, verify_took) = self.try_rest_of_solution(&solution)?;
+        let took = solved.finished.elapsed.max(verify_took);
+        let task = &self.task.spec.definition;
+        let baseline =
+            Baseline::with_solution(task, tests.0, &untouched, (&solution.after, &solved));
+        Ok(Proof { baseline, solution_lines: Some(solution_lines), took })
+    }
+
+    /// The solution must pass `verify`, and the tree must not hold it. Also returns the time that
+    /// `verify` took.
+    pub fn try_rest_of_solution(
+        &self,
+        solution: &Patch,
+    ) -> Result<(SolutionLines, Duration), TaskFault> {
+        let mut took = Duration::ZERO;
         if let Some(command) = &self.task.spec.definition.verify {
             let verify = self.grader().command(command, &solution.after, &Evidence::new())?;
             if !verify.ending.is_success() {
@@ -142,16 +166,13 @@ impl TaskValidator<'_> {
                 }
                 .into());
             }
-            took = took.max(verify.elapsed);
+            took = verify.elapsed;
         }
-        let solution_lines = SolutionLines::of(&solution);
-        if let Some(place) = solution_lines.in_prepared(self.task, &solution)? {
-            return Err(leaked(&place).into());
+        let solution_lines = SolutionLines::of(solution);
+        match solution_lines.in_prepared(self.task, solution)? {
+            Some(place) => Err(leaked(&place).into()),
+            None => Ok((solution_lines, took)),
         }
-        let task = &self.task.spec.definition;
-        let baseline =
-            Baseline::with_solution(task, tests.0, &untouched, (&solution.after, &solved));
-        Ok(Proof { baseline, solution_lines: Some(solution_lines), took })
     }
 
     /// Runs the oracle `repeats` times and returns the first run. All the runs must agree.
@@ -187,7 +208,7 @@ impl TaskValidator<'_> {
     }
 
     /// The patch that wfbench would collect if an agent made the solution's edits.
-    fn as_agent_patch(&self, solution: &[u8]) -> Result<Patch, TaskFault> {
+    pub fn as_agent_patch(&self, solution: &[u8]) -> Result<Patch, TaskFault> {
         let solution = match self.patch(solution) {
             Err(error) if error.is(&codes::GIT_FAILED) => {
                 let why = format!("the solution does not apply: {error}");

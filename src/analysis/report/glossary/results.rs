@@ -27,6 +27,11 @@ pub fn error_kinds() -> impl Iterator<Item = Topic> {
             when: "The oracle's command failed or hung, a `must_pass` test did not pass, or a review did not match its labels. The cell counts against the arm.",
             fix: "Read the cell's patch and test output in report.html. If the oracle is wrong, correct it and run `wfbench regrade`. Regrading calls no model.",
         }
+        ExpectationFailed {
+            meaning: "The agent's work did not meet the task's `expect`.",
+            when: "An entry of `expect` failed, or none applied. The cell counts against the arm.",
+            fix: "The row's `error_detail` names the entries. Read the cell's reply and its checks with `wfbench show`. If an entry is wrong, correct it and run `wfbench regrade`.",
+        }
         VerifyFailed {
             meaning: "The task's visible check failed on the agent's patch.",
             when: "The `verify` command failed or hung. The cell counts against the arm.",
@@ -81,6 +86,11 @@ pub fn error_kinds() -> impl Iterator<Item = Topic> {
             meaning: "The machine or the task's preparation failed, so the cell is missing.",
             when: "An asset was unreadable, `setup` or an index failed, a sandbox did not start, or a cluster node was lost. The arm is not to blame. A missing cell never helps the candidate.",
             fix: "Correct the cause that the row's `error_detail` names. `wfbench doctor` checks the machine. Then run `wfbench resume DIR` to try the missing cells again.",
+        }
+        ExpectationUnknown {
+            meaning: "An entry of `expect` could not be checked, so the cell is missing.",
+            when: "No entry failed, but one is unknown. For example, the judge gave no usable answer, or a command lacked its program. The arm is not to blame. A missing cell never helps the candidate.",
+            fix: "Correct the cause that the row's `error_detail` names. `wfbench regrade` then grades the saved work, without running the agent. `wfbench resume DIR` runs the cell anew.",
         }
     }
 }

@@ -123,6 +123,12 @@ impl TestRun {
         let (title, oracle) = match task.map(|task| &task.grading) {
             Some(Grading::Oracle(oracle)) => ("Hidden tests", Some(&oracle.command)),
             Some(Grading::Review(_)) => ("The review against its hidden labels", None),
+            Some(Grading::Expect(_)) => {
+                let result = "Each entry of `expect` must hold. Other checks decide nothing.";
+                let (title, output) = ("Expectations and checks", ArtifactKind::CheckOutput);
+                let checks = Self { title, command: None, passed: None, result, output };
+                return [checks].into_iter().chain(visible).collect();
+            }
             None => ("Hidden tests", None),
         };
         let hidden = run(title, oracle, row.oracle_passed, ArtifactKind::OracleOutput);
