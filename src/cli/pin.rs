@@ -32,6 +32,9 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     Error::all(unreadable.collect())?;
 
     write_atomically(&args.out, Lock::of(&tasks, &args.out).to_json().as_bytes())?;
-    let lines = tasks.iter().map(|task| format!("{} {}\n", task.id(), task.commit));
+    let lines = tasks.iter().map(|task| match task.definition.repo {
+        Some(_) => format!("{} {}\n", task.id(), task.commit),
+        None => format!("{} (no repository)\n", task.id()),
+    });
     super::print(lines.collect::<String>()).map(|()| Exit::Done)
 }

@@ -117,8 +117,9 @@ fn round_robin(rows: Vec<&Row>) -> impl Iterator<Item = &Row> {
 
 /// An arm's configuration on one task, as the agent finds it.
 pub fn configuration(arm: &ArmInputs, task: &TaskInputs) -> Result<FileSet> {
-    let repo = Repo::open(&task.definition.repo)?;
-    let mut files = configuration::at(&repo, &task.commit, &arm.definition.config.paths)?;
+    let committed =
+        |repo: Repo| configuration::at(&repo, &task.commit, &arm.definition.config.paths);
+    let mut files = task.repo()?.map(committed).transpose()?.unwrap_or_default();
     let changes = task.changes_by(arm).merged();
     let is_replaced = |path: &RelPath| path.prefixes().any(|above| changes.contains_key(&above));
     files.retain(|path, _| !task.hidden.covers(path) && !is_replaced(path));

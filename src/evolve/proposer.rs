@@ -163,7 +163,8 @@ fn task(request: &EvolutionRequest, repo: PathBuf) -> Task {
     Task {
         id: name("propose"),
         class: None,
-        repo,
+        repo: Some(repo),
+        files: Default::default(),
         rev: "HEAD".into(),
         prompt: prompt(request),
         setup: None,

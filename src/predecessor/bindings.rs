@@ -43,7 +43,11 @@ pub fn hold_to(pins: &str, suite: &mut Suite, declared: &[Task]) -> Result<()> {
 }
 
 fn pinned_commit(task: &Task, mut pin: Pin, oracle_root: &Path, limit: u64) -> Result<String> {
-    let repo = Repo::open(&task.repo)?;
+    let repo = Repo::open(
+        task.repo
+            .as_deref()
+            .ok_or_else(|| bad(format!("cannot pin {}, which has no `repo`", task.id)))?,
+    )?;
     let is_full = |id: &&str| {
         (40..=64).contains(&id.len()) && id.bytes().all(|digit| digit.is_ascii_hexdigit())
     };

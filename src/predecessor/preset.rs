@@ -103,7 +103,7 @@ fn roots(options: &Options, task_file: &Document, tasks: &[Task]) -> Result<Vec<
     roots.extend(
         harness.ancestors().nth(2).filter(|_| harness.ends_with(super::HARNESS)).map(PathBuf::from),
     );
-    roots.extend(tasks.first().map(|task| task.repo.clone()));
+    roots.extend(tasks.first().and_then(|task| task.repo.clone()));
     let installed = which("gitnexus").and_then(|link| link.canonicalize().ok());
     let package = installed.as_ref().filter(|entry| entry.ends_with(ENTRY_POINT));
     roots.extend(package.and_then(|entry| entry.ancestors().nth(3)).map(PathBuf::from));

@@ -52,8 +52,10 @@ pub fn read(
         ["gitnexus/skills", "gitnexus-claude-plugin/skills", "gitnexus-cursor-integration/skills"];
     for skill in ["gitnexus-plan", "gitnexus-work", "gitnexus-review"].map(RelPath::literal) {
         let inside = |folder| RelPath::literal(folder).concat(&skill);
-        let mirrors =
-            copies.map(inside).into_iter().filter(|copy| suite.tasks[0].repo.join(copy).is_dir());
+        let mirrors = copies
+            .map(inside)
+            .into_iter()
+            .filter(|copy| suite.tasks[0].home(&suite.settings).join(copy).is_dir());
         let mirrors: Vec<_> = mirrors.collect();
         if !mirrors.is_empty() {
             suite.settings.overlay.mirrors.insert(inside(".claude/skills"), mirrors);
@@ -83,9 +85,10 @@ fn task(table: &mut Table, start: &Path) -> Option<Task> {
     Some(Task {
         id: id?,
         class: Some(class?),
-        repo: repo?,
+        repo: Some(repo?),
         rev,
         prompt: prompt?,
+        files: Default::default(),
         setup,
         setup_network: true,
         shared_setup: None,
@@ -142,7 +145,7 @@ fn with_review(mut task: Task, field: &Field, harness: &Path) -> Option<Task> {
         let hint = "a review task's `setup` must run `git apply PATCH`";
         return field.refuse(format!("the oracle is {LABELS}, but no patch is under review"), hint);
     };
-    let source = patch_source(&patch, &task.repo, harness);
+    let source = patch_source(&patch, task.repo.as_ref()?, harness);
     let source = field.require(source, "file", std::fs::FileType::is_file)?;
     task.sandbox_copy.retain(|copy| *copy != patch && !copy.starts_with(HARNESS));
     task.setup = Some(format!("{}: {}", &setup[..command.start()], &setup[command.end()..]));

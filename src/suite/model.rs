@@ -218,10 +218,14 @@ pub struct Step {
 pub struct Task {
     pub id: Name,
     pub class: Option<String>,
-    pub repo: PathBuf,
+    /// Only a task that is graded by `expect` can do without one.
+    pub repo: Option<PathBuf>,
     /// The suite's `ref`.
     pub rev: String,
     pub prompt: String,
+    /// A workspace path and its source (a file or a folder), for every arm.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<RelPath, PathBuf>,
     pub setup: Option<String>,
     pub setup_network: bool,
     /// Installs dependencies before `setup`, once for all tasks whose `files` are the same.
@@ -250,6 +254,12 @@ pub struct Task {
 impl Task {
     pub fn oracle_root<'a>(&'a self, settings: &'a SuiteSettings) -> &'a Path {
         self.origins.first().map_or(&settings.oracle_root, |origin| &origin.oracle_root)
+    }
+
+    /// Where the agent's configuration is kept, unless an arm has a `config_repo`. For a task with
+    /// no `repo`, that is the repository around the suite file.
+    pub fn home<'a>(&'a self, settings: &'a SuiteSettings) -> &'a Path {
+        self.repo.as_deref().or(settings.path.parent()).unwrap_or(Path::new("/"))
     }
 
     /// Empty unless the task is graded by `expect`.

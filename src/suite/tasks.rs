@@ -23,6 +23,8 @@ const NOT_FOR_IMPORTED: [&str; 10] = [
     "services",
 ];
 
+const NEED_A_REPO: [&str; 4] = ["ref", "sandbox_copy", "sandbox_dependencies", "hide"];
+
 /// The keys that a task shares with the top of the file.
 #[derive(Clone, Default)]
 struct Settings {
@@ -59,6 +61,20 @@ impl Settings {
             check::read_into(&mut self.checks, &list, &[]);
         }
         self
+    }
+
+    /// The defaults that go with a `repo` are for that repository.
+    fn without_repo(self) -> Self {
+        match self.repo {
+            Some(_) => Self { checks: self.checks, ..Self::default() },
+            None => self,
+        }
+    }
+
+    /// The top of the file may have these for the sake of other tasks.
+    fn without_repo_paths(self) -> Self {
+        let (rev, sandbox_copy, sandbox_dependencies, hide) = Default::default();
+        Self { rev, sandbox_copy, sandbox_dependencies, hide, ..self }
     }
 }
 
@@ -127,10 +143,19 @@ fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Tas
     let id = table.required("id", "give the task a name, such as `id: fix-parser`", Field::name);
     let class = table.optional("class", Field::text);
     let prompt = table.required("prompt", "say what the agent is asked to do", Field::prose);
-    let settings = defaults.read(table);
-    if settings.repo.is_none() {
-        table.lacks("repo", "give the path of the task's git repository");
+    let is_expect = table.get("expect").is_some();
+    let drops_repo = is_expect && table.written("repo").is_some_and(|repo| repo.is_null());
+    let settings = if drops_repo { defaults.without_repo() } else { defaults }.read(table);
+    match settings.repo {
+        Some(_) => {}
+        None if is_expect => {
+            let idle = NEED_A_REPO.iter().filter_map(|key| table.get(key));
+            idle.for_each(|key| key.complain("needs a `repo`", "to give files, use `files`"));
+        }
+        None => table.lacks("repo", "give the path of the task's git repository"),
     }
+    let settings = if settings.repo.is_none() { settings.without_repo_paths() } else { settings };
+    let files = table.get("files").iter().flat_map(given_files).collect();
     let env = table.get("env").iter().flat_map(Field::env).collect();
     let expensive = table.optional("expensive", Field::flag).unwrap_or(false);
     let solution = table.optional("solution", Field::existing_file);
@@ -155,9 +180,10 @@ fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Tas
     Some(Task {
         id: id?,
         class,
-        repo: settings.repo??,
+        repo: settings.repo.map_or(is_expect.then_some(None), |repo| repo.map(Some))?,
         rev: settings.rev.unwrap_or_else(|| "HEAD".to_owned()),
         prompt: prompt?,
+        files,
         setup: settings.setup,
         setup_network: settings.setup_network.unwrap_or(true),
         shared_setup: settings.shared_setup,
@@ -183,6 +209,13 @@ pub fn repository(field: &Field, folder: &Path) -> Option<PathBuf> {
     }
     let path = field.require(field.host_path_from(folder)?, "folder", std::fs::FileType::is_dir)?;
     Some(path.canonicalize().unwrap_or(path))
+}
+
+fn given_files(field: &Field) -> Vec<(RelPath, PathBuf)> {
+    let file = |(target, source): (&str, Field)| {
+        source.inner_path_from(target).zip(source.existing_path())
+    };
+    field.entries().into_iter().filter_map(file).collect()
 }
 
 fn shared_setup(field: &Field) -> Option<SharedSetup> {

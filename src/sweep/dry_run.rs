@@ -26,8 +26,9 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
         format!("{} (tasks × arms × runs: {tasks} × {arms} × {runs})", counted(cells, "cell")),
         "\nTasks:".into(),
     ];
-    lines.extend(inputs.tasks.iter().map(|task| {
-        format!("  {} at {:.12} in {}", task.id(), task.commit, task.definition.repo.display())
+    lines.extend(inputs.tasks.iter().map(|task| match &task.definition.repo {
+        Some(repo) => format!("  {} at {:.12} in {}", task.id(), task.commit, repo.display()),
+        None => format!("  {}, with no repository", task.id()),
     }));
     lines.push("\nArms:".into());
     let (differences, first) = (differences::by_arm(&inputs)?, inputs.arms[0].name());

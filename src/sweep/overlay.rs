@@ -47,10 +47,17 @@ pub(super) fn plan(
             {
                 continue;
             }
-            let repo = incumbent.definition.config.repo.as_ref().unwrap_or(&task.definition.repo);
+            let named = incumbent.definition.config.repo.as_deref();
+            let home = named.unwrap_or(task.definition.home(&inputs.settings));
+            // A suite whose tasks have no repository may itself lie in none.
+            let needs_repo = named.is_some() || task.definition.repo.is_some();
+            let repo = match Repo::open(home) {
+                Err(_) if !needs_repo => home.to_owned(),
+                repo => repo?.root().to_owned(),
+            };
             return Ok(Some(PlannedOverlay {
                 digest: Digest::of_files(&overlay.files),
-                repo: disk::real_path(Repo::open(repo)?.root()),
+                repo: disk::real_path(&repo),
                 stale: stale(overlay, &replaces),
                 replaces,
                 mirrors: inputs.settings.overlay.mirrors.clone(),

@@ -118,7 +118,7 @@ pub(super) fn store(
         effort: arm.effort.clone(),
         agent: Some(arm.agent.clone()),
         agent_version: arm.agent_version.clone(),
-        task_base_sha: Some(task.binding.commit.clone()),
+        task_base_sha: Some(task.binding.commit.clone()).filter(|commit| !commit.is_empty()),
         binding_digest: Some(task.binding.digest()),
         arm_digest: Some(arm.digest),
         candidate_overlay_digest: overlay.map(|overlay| overlay.digest),

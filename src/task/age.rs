@@ -7,13 +7,18 @@ use crate::model::Result;
 use crate::suite::Task;
 use crate::sys::git::Repo;
 
-/// Each task with its age among those of its repository. The newest have the age 0.
+/// Each task with its age among those of its repository. The newest have the age 0, as have
+/// the tasks with no repository.
 pub fn of_each(tasks: &[Task]) -> Result<Vec<(f64, &Task)>> {
-    let mut by_repo: BTreeMap<&Path, Vec<&Task>> = BTreeMap::new();
-    tasks.iter().for_each(|task| by_repo.entry(&task.repo).or_default().push(task));
+    let mut by_repo: BTreeMap<Option<&Path>, Vec<&Task>> = BTreeMap::new();
+    tasks.iter().for_each(|task| by_repo.entry(task.repo.as_deref()).or_default().push(task));
     let mut aged = Vec::new();
     for (repo, tasks) in by_repo {
-        aged.extend(ages(&Repo::open(repo)?, &tasks)?.into_iter().zip(tasks));
+        let ages = match repo {
+            Some(repo) => ages(&Repo::open(repo)?, &tasks)?,
+            None => vec![0.0; tasks.len()],
+        };
+        aged.extend(ages.into_iter().zip(tasks));
     }
     Ok(aged)
 }

@@ -60,7 +60,8 @@ fn prediction(sweep: &Sweep, row: &Row, reporter: &Reporter) -> Result<String> {
 fn as_utf8(sweep: &Sweep, row: &Row, patch: &[u8]) -> Result<String> {
     let stored = StoredInputs::read(&sweep.dir, &sweep.plan)?;
     let task = stored.suite.tasks.iter().find(|task| *task.id == row.task);
-    let Some((task, commit)) = task.zip(row.task_base_sha.as_ref()) else {
+    let repo = task.and_then(|task| task.repo.as_ref());
+    let Some((repo, commit)) = repo.zip(row.task_base_sha.as_ref()) else {
         return Err(Error::new(&codes::FILE_DAMAGED, "the sweep lacks that task's commit"));
     };
     let (mut text, mut other) = (String::new(), Vec::new());
@@ -75,7 +76,7 @@ fn as_utf8(sweep: &Sweep, row: &Row, patch: &[u8]) -> Result<String> {
     let scratch = Scratch::new(temp.path())?;
     let root = scratch.folder()?;
     let paths: BTreeSet<RelPath> = git::paths_of_patch(&root, &other)?;
-    for (path, entry) in RepoTree::at(&git::Repo::open(&task.repo)?, commit)?.read(&paths)? {
+    for (path, entry) in RepoTree::at(&git::Repo::open(repo)?, commit)?.read(&paths)? {
         disk::put(&root, &path, &entry, (0, 0))?;
     }
     let binary =

@@ -46,6 +46,8 @@ pub struct StoredInputs {
 #[serde(default)]
 struct TaskListing {
     commit: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    files: Option<Listing>,
     hidden: HiddenListing,
     oracle: Listing,
     review: Option<ReviewListing>,
@@ -206,6 +208,7 @@ impl TaskListing {
         let configurations = task.configurations.iter();
         Self {
             commit: task.commit.clone(),
+            files: (!task.files.is_empty()).then(|| blobs.store(&task.files)),
             hidden: HiddenListing::Shared { lists: hidden_lists },
             oracle,
             review,
@@ -264,6 +267,7 @@ impl TaskListing {
             configurations: self.configurations(blobs)?,
             definition: task,
             commit: self.commit,
+            files: blobs.load(&self.files.unwrap_or_default())?,
             hidden,
             answer_key,
             solution,

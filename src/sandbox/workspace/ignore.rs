@@ -8,8 +8,8 @@ use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::Tree;
 use super::tree::LABEL;
+use super::{NamedPaths, Tree};
 use crate::model::{RelPath, Result};
 use crate::sys::git;
 use crate::sys::safe_fs::{Dir, Found, Kind};
@@ -46,6 +46,8 @@ pub struct Ignores {
     root: PathBuf,
     /// A repository's rules do not reach into these folders.
     submodules: BTreeSet<PathBuf>,
+    /// No `.gitignore` keeps these from the commands that grade them.
+    named: NamedPaths,
 }
 
 /// Sorts the new files of one tree. A file counts if the agent has added it to git, or if git would
@@ -62,7 +64,12 @@ pub(super) struct Sieve<'a> {
 
 impl Ignores {
     pub fn of(root: &Path, submodules: impl IntoIterator<Item = PathBuf>) -> Self {
-        Self { root: root.to_owned(), submodules: submodules.into_iter().collect() }
+        let (submodules, named) = (submodules.into_iter().collect(), NamedPaths::default());
+        Self { root: root.to_owned(), submodules, named }
+    }
+
+    pub fn except(self, named: NamedPaths) -> Self {
+        Self { named, ..self }
     }
 
     pub(super) fn sieve<'a>(&'a self, tree: &'a Tree) -> Sieve<'a> {
@@ -86,7 +93,8 @@ impl Sieve<'_> {
         {
             return Ok(true);
         }
-        Ok(self.ignored_by(new.path, is_folder)? == [true; 2] && !self.is_indexed(new.path))
+        let is_wanted = || self.ignores.named.touch(new.path) || self.is_indexed(new.path);
+        Ok(self.ignored_by(new.path, is_folder)? == [true; 2] && !is_wanted())
     }
 
     /// Whether the commit's rules ignore `path`, and whether the agent's do. The parents count too:

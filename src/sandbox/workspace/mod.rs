@@ -4,6 +4,7 @@ mod diff;
 mod freeze;
 mod ignore;
 mod machine;
+mod named;
 mod patch;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,7 @@ use crate::sys::content::Content;
 use crate::sys::disk::{self, Mtime};
 pub use ignore::Ignores;
 pub use machine::Machine;
+pub use named::NamedPaths;
 pub use patch::Patch;
 pub use tree::Tree;
 

@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::trial::FileChange;
 use crate::model::{Changes, Entry, Error, FileSet, Name, RelPath, Result, codes};
-use crate::sys::git::Repo;
 use crate::task::inputs::configuration::{LastTree, Place};
 use crate::task::inputs::{ArmInputs, Inputs};
 pub(super) use diffs::file_diffs;
@@ -50,10 +49,13 @@ fn each<'a>(
         }
         let touched: BTreeSet<&RelPath> =
             changes.iter().flatten().flat_map(Changes::keys).collect();
-        let tree = &trees.at(&Repo::open(&task.definition.repo)?, &task.commit)?.tree;
+        let tree = &trees.at(task.repo()?.as_ref(), &task.commit)?.tree;
         let is_visible = |path: &&RelPath| !task.hidden.covers(path);
-        let committed =
+        let mut committed =
             tree.read(touched.iter().flat_map(|it| tree.under(it)).filter(is_visible))?;
+        committed.retain(|path, _| !path.is_under(task.definition.files.keys()));
+        let given = task.files.iter().filter(|(path, _)| path.is_under(touched.iter().copied()));
+        committed.extend(given.filter_map(|(path, entry)| Some((path.clone(), entry.clone()?))));
 
         for path in touched.into_iter().chain(committed.keys()).collect::<BTreeSet<_>>() {
             for ([_, arm], own) in pairs.iter().zip(&changes) {

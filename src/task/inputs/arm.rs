@@ -245,7 +245,7 @@ fn read_file(source: &Path) -> Result<Entry> {
 }
 
 /// A file or a folder, as the changes that put it at `target`.
-fn read(source: &Path, target: &RelPath, reporter: &Reporter) -> Result<Changes> {
+pub(super) fn read(source: &Path, target: &RelPath, reporter: &Reporter) -> Result<Changes> {
     let mut changes = read_unmasked(source, target)?;
     let files = changes.iter_mut().filter_map(|(path, entry)| Some((path, entry.as_mut()?)));
     mask_secrets(files, &Source { root: source, target: Some(target), commit: "HEAD" }, reporter);

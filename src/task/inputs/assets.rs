@@ -41,11 +41,12 @@ fn declared(task: &Task) -> impl Iterator<Item = (&RelPath, &RelPath)> {
 impl AssetCache {
     pub fn snapshot(&mut self, cache: &Cache, task: &Task, hidden: &HiddenPaths) -> Result<Assets> {
         let mut assets = Assets::default();
+        let Some(repo) = &task.repo else { return Ok(assets) };
         for (source, target) in declared(task) {
-            let Some(top) = Repo::open(&task.repo)?.work_tree else {
+            let Some(top) = Repo::open(repo)?.work_tree else {
                 let message = format!(
                     "{source} cannot be copied from {}, which is a bare repository",
-                    task.repo.display()
+                    repo.display()
                 );
                 return Err(Error::new(&codes::ASSET_REFUSED, message).hint("make it with `setup`"));
             };

@@ -23,6 +23,7 @@ impl TaskInputs {
         let Self {
             definition,
             commit,
+            files,
             answer_key,
             asset_digests,
             // These follow from the commit and the definition.
@@ -34,6 +35,8 @@ impl TaskInputs {
         } = self;
         let fields = definition_fields(definition, asset_digests.as_deref());
         let fields = fields.into_iter().chain(answer_fields(answer_key));
+        let fields =
+            fields.chain((!files.is_empty()).then(|| ("files", json!(Listing::of(files)))));
         // A field at its default has no entry, so a field that a later version adds is not drift.
         let is_set = |value: &Value| {
             !matches!(value, Value::Null | Value::Bool(false)) && *value != json!([])
@@ -63,16 +66,18 @@ fn definition_fields(task: &Task, assets: Option<&[Digest]>) -> Vec<(&'static st
         checks,
         // A binding holds no name and no host path.
         id: _,
-        repo: _,
+        repo,
         solution: _,
         origins: _,
         // The answer key covers an oracle and a review by content.
         grading: _,
+        // These are paths. The binding covers their content.
+        files: _,
     } = task;
     let assets = assets.and_then(|digests| digests.split_at_checked(sandbox_copy.len()));
     vec![
         ("class", json!(class)),
-        ("ref", json!(rev)),
+        ("ref", json!(repo.as_ref().map(|_| rev))),
         ("prompt", json!(prompt)),
         ("setup", json!(setup)),
         ("setup_network", json!(!setup_network)),
@@ -194,6 +199,10 @@ impl Lock {
     /// The pinned commit, wherever the task's branch has moved since.
     pub(super) fn commit(&self, task: &Task, repo: &Repo) -> Result<String> {
         let pinned = &self.tasks[&task.id].commit;
+        if pinned.is_empty() {
+            // The task had no repository. The check for drift reports that.
+            return repo.commit(&task.rev);
+        }
         if ![40, 64].contains(&pinned.len())
             || !pinned.bytes().all(|digit| digit.is_ascii_hexdigit())
         {

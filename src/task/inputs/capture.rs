@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::binding::Lock;
 use super::configuration::{Configurations, LastTree};
+use super::given::GivenFiles;
 use super::hidden::{self, SecretPaths};
 use super::{AnswerKey, ArmInputs, AssetCache, Assets, Inputs, Overlay, TaskInputs, read_solution};
 use crate::model::fault::LocalErrors;
@@ -100,6 +101,8 @@ struct TaskReader<'a> {
     secret_paths: SecretPaths,
     trees: LastTree,
     assets: AssetCache,
+    given: GivenFiles,
+    reporter: &'a Reporter,
     configurations: Configurations<'a>,
 }
 
@@ -119,27 +122,37 @@ impl<'a> TaskReader<'a> {
             secret_paths: SecretPaths::of(suite, options.others, &hide),
             trees: LastTree::default(),
             assets: AssetCache::default(),
+            given: GivenFiles::default(),
+            reporter,
             configurations: Configurations::new(reporter),
         }
     }
 
     fn read(&mut self, task: &Task) -> Result<TaskInputs> {
         let Suite { settings, arms, .. } = self.suite;
-        let repo = Repo::open(&task.repo)?;
-        let commit = match self.lock {
-            Some(lock) => lock.commit(task, &repo)?,
-            None => repo.commit(&task.rev)?,
+        let (commit, tree, hidden) = match task.repo.as_deref().map(Repo::open).transpose()? {
+            Some(repo) => {
+                let commit = match self.lock {
+                    Some(lock) => lock.commit(task, &repo)?,
+                    None => repo.commit(&task.rev)?,
+                };
+                let tree = self.trees.at(Some(&repo), &commit)?;
+                let hidden = self.secret_paths.hidden_in(task, (&repo, &commit), &tree.tree)?;
+                (commit, tree, hidden)
+            }
+            None => (String::new(), self.trees.at(None, "")?, self.secret_paths.around_suite()),
         };
-        let tree = self.trees.at(&repo, &commit)?;
-        let hidden = self.secret_paths.hidden_in(task, (&repo, &commit), &tree.tree)?;
+        let files = self.given.of(task, settings, self.reporter)?;
         let solution = read_solution(settings, task)?;
         let answer_key = AnswerKey::read(settings, task)?;
 
-        let mut changes = self.configurations.changes(arms, task, &tree)?;
+        let mut changes = self.configurations.changes(arms, (task, task.home(settings)), &tree)?;
         hidden::refuse_hidden_change(task, arms.iter().zip(&changes))?;
         let rules = HideRules::new(&task.hide);
         for changes in &mut changes {
             changes.retain(|path, _| !hidden.covers(path) && rules.topmost(path).is_none());
+            // Otherwise an arm would keep the task's file only if its own equals the commit's.
+            changes.retain(|path, _| !path.is_under(task.files.keys()));
         }
 
         let assets = match self.assets.snapshot(self.cache, task, &hidden).keep_local_error()? {
@@ -150,6 +163,7 @@ impl<'a> TaskReader<'a> {
         Ok(TaskInputs {
             definition: task.clone(),
             commit,
+            files,
             hidden,
             answer_key,
             solution,

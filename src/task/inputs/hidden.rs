@@ -26,7 +26,7 @@ pub struct SecretPaths {
 }
 
 /// A task's repository, commit, `hide` and assets.
-type Sources = (PathBuf, String, Vec<HidePattern>, Vec<RelPath>);
+type Sources = (Option<PathBuf>, String, Vec<HidePattern>, Vec<RelPath>);
 
 impl SecretPaths {
     /// `others` are the tasks that this sweep leaves out. `more` are the sweep's own files, such as
@@ -108,8 +108,16 @@ impl SecretPaths {
         Ok(self.by_sources[&sources].clone())
     }
 
+    /// For a task with no repository, whose arms may take their configuration from the suite's.
+    pub fn around_suite(&mut self) -> HiddenPaths {
+        let lists = self.checkouts.iter().map(|(_, top)| {
+            let within = || topmost(self.paths.iter().filter_map(|path| relative(path, top)));
+            Arc::clone(self.by_top.entry(top.clone()).or_insert_with(within))
+        });
+        lists.collect()
+    }
+
     fn find(&mut self, task: &Task, repo: &Repo, tree: &RepoTree) -> Result<HiddenPaths> {
-        let relative = |path: &Path, top: &Path| RelPath::new(path.strip_prefix(top).ok()?).ok();
         // The task's repository may be a clone, a bare twin or another working tree of the suite's.
         let twin = self.checkouts.iter().filter(|(file, top)| {
             let holds = |path: &RelPath| tree.paths.contains(path);
@@ -128,6 +136,10 @@ impl SecretPaths {
         let own = topmost(files.filter_map(|it| rules.topmost(it)).chain(sweep_folders(tree)));
         Ok(of_suite.chain([own]).collect())
     }
+}
+
+fn relative(path: &Path, top: &Path) -> Option<RelPath> {
+    RelPath::new(path.strip_prefix(top).ok()?).ok()
 }
 
 /// The paths that lie below no other.
@@ -159,7 +171,8 @@ pub fn idle_patterns(tasks: &[Task], others: &[Task]) -> Vec<Error> {
             let is_open = task.hide.iter().any(|pattern| idle.contains(pattern));
             if is_open && searched.insert((&task.repo, rev, &task.hide)) {
                 // A task that is left out may lack its repository.
-                let files = files_at(&task.repo, rev).unwrap_or_default();
+                let files = task.repo.iter().flat_map(|repo| files_at(repo, rev)).flatten();
+                let files = Vec::from_iter(files);
                 idle.retain(|pattern| {
                     !(task.hide.contains(pattern) && pattern.matches_any(&files))
                 });

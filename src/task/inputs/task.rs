@@ -10,12 +10,16 @@ use super::{ArmInputs, Assets, HiddenPaths};
 use crate::agent;
 use crate::model::{Changes, Digest, Error, Name, Result, as_base64, codes, text};
 use crate::suite::{Grading, Limits, Oracle, SuiteSettings, Task};
+use crate::sys::git::Repo;
 use crate::sys::safe_fs::{Dir, FileLabel};
 
 #[derive(Clone)]
 pub struct TaskInputs {
     pub definition: Task,
+    /// Empty if the task has no `repo`.
     pub commit: String,
+    /// The content of the task's `files`. They replace what the commit has at their paths.
+    pub files: Changes,
     pub hidden: HiddenPaths,
     pub answer_key: AnswerKey,
     pub solution: Option<Arc<[u8]>>,
@@ -71,6 +75,11 @@ impl ArmChanges {
 impl TaskInputs {
     pub fn id(&self) -> &Name {
         &self.definition.id
+    }
+
+    /// Opens the task's repository, if it has one.
+    pub fn repo(&self) -> Result<Option<Repo>> {
+        self.definition.repo.as_deref().map(Repo::open).transpose()
     }
 
     pub fn changes_by(&self, arm: &ArmInputs) -> ArmChanges {

@@ -1,4 +1,5 @@
-//! The base is a task's commit without the hidden paths, as a repository of one commit.
+//! The base is a task's commit without the hidden paths and with the task's `files`, as a
+//! repository of one commit.
 //!
 //! The base is written file by file and is not cloned. So it never holds an object of another
 //! commit, and a long history costs nothing. A large base links the files that the last one had too.
@@ -9,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::gap::Gap;
 use super::neighbour::{Aliases, Neighbour};
-use crate::model::{Entry, Error, Hasher, RelPath, Result, codes};
+use crate::model::{Changes, Digest, Entry, Error, FileSet, Hasher, RelPath, Result, codes};
 use crate::sys::cache::{Cache, CacheEntry};
 use crate::sys::disk;
 use crate::sys::git::{self, Mode, ObjectId, Repo, Tracked, TreeEntry, lfs};
@@ -21,6 +22,8 @@ use crate::task::inputs::{HiddenPaths, TaskInputs};
 #[derive(Default)]
 pub struct Base {
     parts: Vec<Part>,
+    /// The task's `files`.
+    given: FileSet,
     /// What no repository on this machine has.
     pub gaps: Vec<Gap>,
 }
@@ -37,12 +40,13 @@ struct Part {
 #[derive(Default)]
 pub struct LastBase(Mutex<Option<(Sources, Arc<Base>)>>);
 
-/// A task's repository, commit and hidden paths.
-type Sources = (PathBuf, String, HiddenPaths);
+/// A task's repository, commit, hidden paths and `files`.
+type Sources = (Option<PathBuf>, String, HiddenPaths, Changes);
 
 impl LastBase {
     pub fn of(&self, task: &TaskInputs) -> Result<Arc<Base>> {
-        let sources = (task.definition.repo.clone(), task.commit.clone(), task.hidden.clone());
+        let (repo, commit) = (task.definition.repo.clone(), task.commit.clone());
+        let sources = (repo, commit, task.hidden.clone(), task.files.clone());
         let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, base)) = last().as_ref().filter(|(known, _)| *known == sources) {
             return Ok(Arc::clone(base));
@@ -61,7 +65,19 @@ pub fn write_tree(task: &TaskInputs, root: &Path) -> Result<()> {
 impl Base {
     pub fn of(task: &TaskInputs) -> Result<Self> {
         let mut base = Self::default();
-        base.gather(Repo::open(&task.definition.repo)?, &task.commit, None, &task.hidden)?;
+        if let Some(repo) = task.repo()? {
+            base.gather(repo, &task.commit, None, &task.hidden)?;
+        }
+        let targets = task.definition.files.keys();
+        let above = BTreeSet::from_iter(targets.clone().flat_map(RelPath::prefixes));
+        for part in base.parts.iter_mut().filter(|_| !above.is_empty()) {
+            // A file or a link above a target makes way for the folder.
+            let is_in_the_way =
+                |it: &TreeEntry| it.mode != Mode::Submodule && above.contains(&it.path);
+            part.entries.retain(|it| !it.path.is_under(targets.clone()) && !is_in_the_way(it));
+        }
+        let given = task.files.iter().filter_map(|(path, it)| Some((path.clone(), it.clone()?)));
+        base.given = given.filter(|(path, _)| !path.touches_git()).collect();
         Ok(base)
     }
 
@@ -73,6 +89,9 @@ impl Base {
         }
         for path in self.parts.iter().flat_map(|part| part.large.keys()) {
             key.field(path.as_bytes());
+        }
+        if !self.given.is_empty() {
+            key.digest(Digest::of_files(&self.given));
         }
         // The task's own repository comes after its submodules.
         let repo = self.parts.last().map_or(Path::new(""), |part| &part.repo.common_dir);
@@ -137,6 +156,10 @@ impl Base {
         for part in &self.parts {
             part.write(root, neighbour, &mut files, &mut aliases)?;
         }
+        for (path, entry) in &self.given {
+            disk::put(root, path, entry, SOURCE_MTIME)?;
+            files.push(Tracked::read(&Dir::open(root, FileLabel::CACHED)?, path)?);
+        }
         folders.iter().try_for_each(|folder| disk::set_mtime(&root.join(folder), SOURCE_MTIME))?;
         Ok((files, aliases))
     }
@@ -156,7 +179,9 @@ impl Base {
             let message = format!("the commit holds {} as a file and as a folder", file.path);
             return Err(Error::new(&codes::GIT_FAILED, message));
         }
-        Ok(folders.into_iter().map(Path::new).collect())
+        let given = self.given.keys().flat_map(|path| path.ancestors().skip(1));
+        let given = given.filter(|folder| !folder.as_os_str().is_empty());
+        Ok(folders.into_iter().map(Path::new).chain(given).collect())
     }
 }
 

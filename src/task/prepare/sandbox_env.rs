@@ -14,7 +14,7 @@ use crate::sys::git::Repo;
 /// The sandbox environment of each task of a suite.
 pub struct SandboxEnvs {
     /// By the task's repository, and then by its `env`.
-    by_repo: BTreeMap<PathBuf, BTreeMap<Env, RepoEnv>>,
+    by_repo: BTreeMap<Option<PathBuf>, BTreeMap<Env, RepoEnv>>,
     sealed: ForbiddenPaths,
 }
 
@@ -71,7 +71,7 @@ impl SandboxEnvs {
             .flat_map(|task| &task.solution)
             .for_each(|path| sealed.add(path, "a solution"));
 
-        let repos: BTreeMap<&PathBuf, Repo> = (suite.tasks.iter().map(|task| &task.repo))
+        let repos: BTreeMap<&PathBuf, Repo> = (suite.tasks.iter().flat_map(|task| &task.repo))
             .collect::<BTreeSet<_>>()
             .into_iter()
             .map(|path| Ok((path, Repo::open(path)?)))
@@ -101,15 +101,18 @@ impl SandboxEnvs {
                 .collect(),
         )?;
 
-        let by_repo = repos.iter().map(|(path, repo)| {
-            let toolchains = Toolchains::discover(repo.root());
+        let paths = BTreeSet::from_iter(suite.tasks.iter().map(|task| &task.repo));
+        let by_repo = paths.into_iter().map(|path| {
+            // Without a repository, each version manager gives its default.
+            let near = path.as_ref().map_or(Path::new("/"), |path| repos[path].root());
+            let toolchains = Toolchains::discover(near);
             let digest = Digest::of_json(&(toolchains.digest, &suite.settings.sandbox));
             let version_fallbacks = toolchains.version_fallbacks.clone();
             let sandbox_env = sandbox_env(suite, toolchains, &strict, timeout);
             let common = RepoEnv { sandbox_env, digest, version_fallbacks };
-            let tasks = suite.tasks.iter().filter(|task| task.repo == **path);
+            let tasks = suite.tasks.iter().filter(|task| task.repo == *path);
             let envs = tasks.map(|task| task.env.clone()).chain([Env::new()]);
-            ((*path).clone(), envs.map(|env| (env.clone(), common.with(&env))).collect())
+            (path.clone(), envs.map(|env| (env.clone(), common.with(&env))).collect())
         });
         Ok(Self { by_repo: by_repo.collect(), sealed })
     }

@@ -174,7 +174,7 @@ impl SetupBuilder<'_> {
 
     fn family(&self, step: Step) -> Family<'_> {
         let kind = if step == Step::SharedSetup { "dependencies" } else { "setup" };
-        self.preparer.machine.cache.family(kind, &self.task.repo)
+        self.preparer.machine.cache.family(kind, self.task.repo.as_deref().unwrap_or("".as_ref()))
     }
 
     /// Runs a command, and stores what it leaves as `root` and `home` in `folder`. Returns the tracked

@@ -12,7 +12,7 @@ use super::setup::{SetupBuilder, SetupFacts};
 use crate::model::fault::LocalErrors;
 use crate::model::{Digest, RelPath, Result, codes};
 use crate::sandbox::health;
-use crate::sandbox::workspace::{Ignores, Machine, SandboxEnv, Snapshot};
+use crate::sandbox::workspace::{Ignores, Machine, NamedPaths, SandboxEnv, Snapshot};
 use crate::suite::Task;
 use crate::sys::cache::{CacheEntry, Seal};
 use crate::sys::git::ObjectFormat;
@@ -129,6 +129,8 @@ impl Preparer<'_> {
             None => (SetupFacts::default().snapshot(&base.path), base.key),
         };
         let ignores = Ignores::of(&base.path.join("root"), source.submodules());
+        let commands = task.expect().iter().filter_map(|check| check.kind.command());
+        let ignores = ignores.except(NamedPaths::in_commands(commands));
         let mut gaps = source.gaps.clone();
         gaps.extend(env.version_fallbacks.iter().cloned().map(Gap::Toolchain));
         Ok(PreparedTask {

@@ -60,12 +60,12 @@ struct Adoption<'a> {
 }
 
 impl<'a> Adoption<'a> {
-    /// `None` if the tasks are of several repositories.
+    /// `None` if the tasks are of several repositories, or of none.
     fn of(sweep: &'a Sweep, suite: &'a Suite, verdict: &Verdict, shell: Shell<'a>) -> Option<Self> {
         let arm = |name: &str| suite.arms.iter().find(|arm| *arm.name == *name);
         let (incumbent, winner) = (arm(&verdict.incumbent.arm)?, arm(&verdict.candidate.arm)?);
-        let first = &suite.tasks.first()?.repo;
-        let shared = suite.tasks.iter().all(|task| task.repo == *first).then_some(first);
+        let mut repos = suite.tasks.iter().flat_map(|task| &task.repo);
+        let shared = repos.next().filter(|first| repos.all(|repo| repo == *first));
         let files = sweep.plan.file_diffs.iter().flatten();
         Some(Self {
             incumbent,

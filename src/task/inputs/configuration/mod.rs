@@ -25,6 +25,8 @@ pub use references::imports;
 pub use tree::{CommitTree, LastTree};
 pub use tree::{Place, RepoTree};
 
+const NO_HOME: &str = "the task has no `repo`, so say in `config_repo` where `config_from` or \
+                       --compare finds the configuration";
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -41,23 +43,27 @@ impl<'a> Configurations<'a> {
         Self { read: Vec::new(), swapped: None, reporter }
     }
 
-    /// For each arm, what its `config_from` changes in a task's tree.
+    /// For each arm, what its `config_from` changes in a task's tree. `home` is `Task::home`.
     pub fn changes(
         &mut self,
         arms: &[Arm],
-        task: &Task,
+        (task, home): (&Task, &Path),
         listed: &Arc<CommitTree>,
     ) -> Result<Vec<Changes>> {
         let last = self.swapped.take().filter(|(last, _)| Arc::ptr_eq(last, listed));
         let (tree, mut swapped) = (&listed.tree, last.map(|(_, it)| it).unwrap_or_default());
         let key = |arm: &Arm| {
-            (arm.config.clone(), arm.config.repo.clone().unwrap_or_else(|| task.repo.clone()))
+            (arm.config.clone(), arm.config.repo.clone().unwrap_or_else(|| home.to_owned()))
         };
         for arm in arms {
             if self.find(&key(arm)).is_none() {
-                self.read.extend(
-                    chosen(&arm.config, &task.repo, self.reporter)?.map(|found| (key(arm), found)),
-                );
+                let found = chosen(&arm.config, home, self.reporter).map_err(|error| {
+                    match task.repo.is_none() && error.is(&codes::NOT_A_REPOSITORY) {
+                        true => error.hint(NO_HOME),
+                        false => error,
+                    }
+                })?;
+                self.read.extend(found.map(|found| (key(arm), found)));
             }
         }
         let sides = arms.iter().map(|arm| {

@@ -33,16 +33,18 @@ enum RepoPart {
 pub struct LastTree(Option<Arc<CommitTree>>);
 
 pub struct CommitTree {
-    root: PathBuf,
+    root: Option<PathBuf>,
     commit: String,
     pub tree: RepoTree,
 }
 
 impl LastTree {
-    pub fn at(&mut self, repo: &Repo, commit: &str) -> Result<Arc<CommitTree>> {
-        let last = self.0.take().filter(|it| it.root == repo.root() && it.commit == commit);
+    /// Without a repository, the tree is empty.
+    pub fn at(&mut self, repo: Option<&Repo>, commit: &str) -> Result<Arc<CommitTree>> {
+        let root = repo.map(|repo| repo.root().to_owned());
+        let last = self.0.take().filter(|it| it.root == root && it.commit == commit);
         let list = || {
-            let (root, tree) = (repo.root().to_owned(), RepoTree::at(repo, commit)?);
+            let tree = repo.map(|repo| RepoTree::at(repo, commit)).transpose()?.unwrap_or_default();
             Ok(Arc::new(CommitTree { root, commit: commit.to_owned(), tree }))
         };
         Ok(Arc::clone(self.0.insert(last.map_or_else(list, Result::Ok)?)))

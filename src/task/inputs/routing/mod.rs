@@ -13,7 +13,7 @@ use crate::agent;
 use crate::gateway::dialect::{AddressOverride, Dialect, Vendor};
 use crate::gateway::{Upstream, override_in_environment};
 use crate::model::{RelPath, Result, text};
-use crate::suite::{AgentSpec, Arm, Env};
+use crate::suite::{AgentSpec, Arm, Env, SuiteSettings};
 use crate::sys::git::Repo;
 use settings::{AgentFile, FILES};
 
@@ -26,7 +26,7 @@ impl Inputs {
         let Self { settings, arms, tasks } = self;
         for arm in arms.iter_mut().filter(|arm| arm.script.is_none()) {
             if arm.definition.provider.base_url.is_none() {
-                let texts = settings_of(arm, tasks)?;
+                let texts = settings_of(arm, tasks, settings)?;
                 let arm = &mut arm.definition;
                 arm.provider.detours =
                     detours(arm, agent::dialect(arm), &settings.sandbox.env, &texts);
@@ -47,18 +47,23 @@ impl Inputs {
 }
 
 /// The settings files that the arm has in any task, and the user's own.
-fn settings_of(arm: &ArmInputs, tasks: &[TaskInputs]) -> Result<Texts> {
+fn settings_of(arm: &ArmInputs, tasks: &[TaskInputs], settings: &SuiteSettings) -> Result<Texts> {
     let agent = &arm.definition.agent;
     let files: Vec<&AgentFile> = FILES.iter().filter(|file| file.serves(agent)).collect();
     let paths: Vec<&str> = files.iter().map(|file| file.location.path).collect();
     let (mut texts, mut repos) = (Texts::new(), BTreeMap::new());
     for task in tasks {
-        let repo = &task.definition.repo;
-        if !repos.contains_key(repo) {
-            repos.insert(repo, Repo::open(repo)?);
-        }
-        let committed = repos[repo].contents(&task.commit, &paths)?;
-        let changes = task.changes_by(arm).merged();
+        let committed = match &task.definition.repo {
+            Some(repo) => {
+                if !repos.contains_key(repo) {
+                    repos.insert(repo, Repo::open(repo)?);
+                }
+                repos[repo].contents(&task.commit, &paths)?
+            }
+            None => vec![None; paths.len()],
+        };
+        let mut changes = task.files.clone();
+        changes.extend(task.changes_by(arm).merged());
         for (file, committed) in files.iter().zip(committed) {
             let path = RelPath::literal(file.location.path);
             let bytes = match changes.get(&path) {
@@ -70,6 +75,11 @@ fn settings_of(arm: &ArmInputs, tasks: &[TaskInputs]) -> Result<Texts> {
         }
     }
     texts.extend(repos.values().flat_map(|repo| on_disk(agent, repo.root())));
+    if let Some(task) = tasks.iter().find(|task| task.definition.repo.is_none()) {
+        let home = task.definition.home(settings);
+        let checkout = Repo::open(home).ok();
+        texts.extend(on_disk(agent, checkout.as_ref().map_or(home, Repo::root)));
+    }
     Ok(texts)
 }
 
