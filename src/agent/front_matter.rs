@@ -4,6 +4,7 @@ use crate::suite::yaml::{self, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct FrontMatter {
+    pub name: Option<String>,
     pub description: Option<String>,
     /// If set, only a prompt can call the skill. The model is not told about it.
     pub disable_model_invocation: bool,
@@ -33,6 +34,7 @@ impl FrontMatter {
             ["true", "yes", "y", "on"].contains(&&*word)
         };
         let front = Self {
+            name: value("name"),
             description: value("description"),
             disable_model_invocation: value("disable-model-invocation").is_some_and(is_true),
             has_paths: value("paths").is_some(),

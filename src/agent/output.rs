@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::model::context::SKILL_TOOLS;
 use crate::model::transcript::Event;
 use crate::model::usage::{Claim, Tokens};
 use crate::model::{IoContext, Result};
@@ -186,7 +187,7 @@ fn skills_loaded(tool: &str, input: &Value, output: &str) -> Vec<String> {
     static SKILL_FILE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"skills/([\w.-]+)/SKILL\.md").expect("the pattern is valid"));
     match tool {
-        "Skill" | "skill" | "activate_skill" => {
+        _ if SKILL_TOOLS.contains(&tool) => {
             let name = input["skill"].as_str().or(input["name"].as_str());
             Vec::from_iter(name.map(|name| name.trim_start_matches('/').to_owned()))
         }

@@ -14,7 +14,7 @@ use crate::model::rule::Rule;
 use crate::model::{Entry, FileSet, RelPath, Result};
 use crate::results::Results;
 use crate::results::sweep_dir::open_artifact;
-use crate::suite::Task;
+use crate::suite::{Task, discreet_name};
 use crate::sys::content::Content;
 use crate::sys::git::Repo;
 use crate::sys::safe_fs::{Dir, FileLabel};
@@ -78,13 +78,15 @@ impl PastRuns {
         let redactor = Redactor::new([]);
         for (row, number) in self.most_informative(rule).into_iter().zip(1..) {
             let prompt = tasks.iter().find(|task| *task.id == row.task).map(|task| &task.prompt);
+            let checks = row.checks.iter().map(|(name, passed)| (discreet_name(name), passed));
+            let checks = BTreeMap::from_iter(checks);
             // `error_detail` is left out because it can quote the oracle.
             let cell = json!({
                 "task": row.task, "prompt": prompt, "arm": row.arm, "resolved": row.resolved,
                 "error_kind": row.error_kind, "cost_usd": row.cost_usd, "num_turns": row.num_turns,
                 "output_tokens": row.output_tokens, "duration_s": row.duration_s,
                 "cost_by_source": row.cost_by_source,
-                "skills_used": row.skills_used, "checks": row.checks, "review_score": row.review_score,
+                "skills_used": row.skills_used, "checks": checks, "review_score": row.review_score,
             });
             let mut add = |name: &str, text: String| {
                 put(brief, &format!("evidence/{number:02}/{name}"), &redactor.text(&text));

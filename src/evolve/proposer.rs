@@ -180,6 +180,7 @@ fn task(request: &EvolutionRequest, repo: PathBuf) -> Task {
         solution: None,
         services: Vec::new(),
         checks: Vec::new(),
+        trigger_turns: None,
         origins: Vec::new(),
         grading: Grading::Oracle(Oracle {
             command: format!("test -s {RATIONALE}"),

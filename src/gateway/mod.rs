@@ -32,6 +32,7 @@ mod scrub;
 mod server;
 mod session;
 mod shared;
+mod skills;
 pub mod sources;
 mod stream;
 pub mod tap;
@@ -55,6 +56,7 @@ pub use route::{is_switched_on, override_in_environment};
 pub use script::{ScriptedCall, ScriptedTurn};
 pub use session::{Halt, Ledger, Probe, Session, SessionSpec, SessionUsage, at_socket};
 use shared::SharedState;
+pub use skills::Settling;
 pub use upstream::Upstream;
 
 /// A sweep has one gateway, which serves all of the sweep's cells.

@@ -45,6 +45,7 @@ pub fn error(dialect: Dialect, status: StatusCode, message: &str) -> Reply {
 pub fn halted(dialect: Dialect, halt: &Halt) -> Reply {
     let (status, message) = match halt {
         Halt::CellTurns => (StatusCode::PAYMENT_REQUIRED, "the cell's turns are used up"),
+        Halt::Settled => (StatusCode::PAYMENT_REQUIRED, "the cell has shown enough"),
         Halt::CellMoney => (StatusCode::PAYMENT_REQUIRED, "the cell's budget is spent"),
         Halt::SweepBudget(_) => (StatusCode::PAYMENT_REQUIRED, "the sweep's budget is spent"),
         // The details concern the user's account, so the agent gets only the code's meaning.

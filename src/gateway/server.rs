@@ -93,7 +93,10 @@ async fn answer(
     let request = Request::read(&endpoint, &body, account.spec.allow_provider_tools)
         .map_err(|why| refuse(StatusCode::BAD_REQUEST, &why))?;
     let permit = match endpoint.action {
-        EndpointAction::Generate => Some(account.admit(&request.model).await.map_err(halted)?),
+        EndpointAction::Generate => {
+            account.watch_skills(&request).await.map_err(halted)?;
+            Some(account.admit(&request.model).await.map_err(halted)?)
+        }
         EndpointAction::Count => account.halt().map_or(Ok(None), Err).map_err(halted)?,
     };
     if permit.is_some() {

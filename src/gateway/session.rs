@@ -18,7 +18,7 @@ use super::health::ProviderFault;
 use super::mcp::RemoteServer;
 use super::shared::SharedState;
 use super::tap::Tap;
-use super::{Upstream, lock, server};
+use super::{Settling, Upstream, lock, server};
 use crate::model::context::Sighting;
 use crate::model::row::CellId;
 use crate::model::usage::{Bill, Charge, Models};
@@ -59,6 +59,8 @@ pub struct Probe {
 /// Why the agent must be stopped.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Halt {
+    /// The agent has shown all that its trigger task asks. That is no fault.
+    Settled,
     /// The cell has used up its turns.
     CellTurns,
     /// The cell's charges have reached its cap on money. They may include estimates.
@@ -75,7 +77,8 @@ impl Halt {
     /// The error that ends the whole sweep, unless this halt is one cell's alone.
     pub fn of_sweep(&self) -> Option<Error> {
         match self {
-            Self::CellTurns | Self::CellMoney | Self::Outage(_) | Self::Unusable(_) => None,
+            Self::CellTurns | Self::CellMoney | Self::Settled => None,
+            Self::Outage(_) | Self::Unusable(_) => None,
             Self::SweepBudget(error) | Self::Fatal(error) => Some(error.clone()),
         }
     }
@@ -128,6 +131,11 @@ impl Session {
     /// Sends `tap` the requests that come from now on.
     pub fn tap(&self, tap: Tap) {
         *lock(&self.account.tap) = Some(tap);
+    }
+
+    /// Halts the agent as soon as its requests settle this question.
+    pub fn end_once(&self, until: Option<Settling>) {
+        lock(&self.account.skills).until = until;
     }
 
     /// Lets the agent reach these MCP servers.

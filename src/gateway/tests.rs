@@ -175,7 +175,7 @@ fn a_bad_script_is_refused_with_its_cause() {
 fn probes_are_found_in_decoded_text_of_admitted_requests_alone() {
     let fixture = Fixture::new(None);
     let probe = |label: &str, needle: &str| Probe {
-        label: Sighting::SkillUsed(label.into()),
+        label: Sighting::Offered(label.to_owned().into()),
         needle: needle.into(),
     };
     let watch =
@@ -186,10 +186,7 @@ fn probes_are_found_in_decoded_text_of_admitted_requests_alone() {
     assert!(session.halt().is_none());
     assert_eq!(fixture.post(&session, &conversation("later", 1)).0, 402);
     let metered = session.close();
-    assert_eq!(
-        (metered.turns, Vec::from_iter(metered.seen)),
-        (1, vec![Sighting::SkillUsed("rule".into()), Sighting::SkillGiven("rule".into())])
-    );
+    assert_eq!((metered.turns, Vec::from_iter(metered.seen)), (1, vec![probe("rule", "").label]));
     assert!(matches!(metered.halt, Some(Halt::CellTurns)));
 }
 

@@ -23,6 +23,13 @@ pub enum Undecided {
     Unknown,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trigger {
+    pub should_fire: bool,
+    /// `None` if that is unknown.
+    pub fired: Option<bool>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckOutcome {
     pub result: CheckResult,

@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// The tools with which the agents load a skill.
+pub const SKILL_TOOLS: [&str; 3] = ["Skill", "skill", "activate_skill"];
+
 /// Its text form is a key of a row's `reached_model`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
@@ -22,9 +25,9 @@ pub enum ContextLabel {
 pub enum Sighting {
     /// The model was told of this item.
     Offered(ContextLabel),
-    /// The model was given the body of this skill.
+    /// The model asked for the body of this skill, and got it.
     SkillUsed(String),
-    /// That body came before the model had said anything, as when a hook injects it.
+    /// That body came unasked, as when a hook injects it.
     SkillGiven(String),
 }
 

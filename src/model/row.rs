@@ -7,7 +7,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::check::Undecided;
+use super::check::{Trigger, Undecided};
 use super::redact::Redactor;
 use super::review::ReviewScore;
 use super::server::ServerUse;
@@ -135,6 +135,12 @@ pub struct Row {
     pub checks: BTreeMap<String, bool>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub undecided_checks: BTreeMap<String, Undecided>,
+    /// For each skill that a check names, whether it should fire and whether it did.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub triggers: BTreeMap<String, Trigger>,
+    /// If there are any, wfbench stopped the agent once it was settled whether these skills fire.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cut_short_for: Vec<String>,
     pub review_score: Option<ReviewScore>,
 
     pub task_base_sha: Option<String>,

@@ -102,6 +102,7 @@ fn task(table: &mut Table, start: &Path) -> Option<Task> {
         solution: None,
         services: Vec::new(),
         checks: Vec::new(),
+        trigger_turns: None,
         grading: Grading::Oracle(oracle),
         origins: Vec::new(),
     })

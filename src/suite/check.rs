@@ -1,11 +1,14 @@
 //! The one kind of check, which serves both `checks` and `expect`.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::field::Field;
 use super::table::Table;
-use crate::model::{Digest, Name};
+use crate::model::{Digest, Name, pattern};
 
 /// A default name holds no more of a check's text than this.
 const WORDS_IN_A_NAME: usize = 5;
@@ -72,17 +75,28 @@ impl CheckKind {
     /// Depends only on the kind and the text, so equal checks of different tasks share a name.
     pub fn default_name(&self) -> Name {
         let (key, text) = (self.key().replace('_', "-"), self.text());
-        if let Ok(name) = format!("{key}-{text}").parse() {
+        let is_prose = matches!(self, Self::Command(_) | Self::Judge(_) | Self::Reply(_));
+        if let Ok(name) = format!("{key}-{text}").parse()
+            && !is_prose
+        {
             return name;
         }
         // A pattern's flags and escapes are not words.
-        let plain = crate::model::pattern(r"\(\?[a-z]+\)|\\[a-zA-Z]").replace_all(text, " ");
+        let plain = pattern(r"\(\?[a-z]+\)|\\[a-zA-Z]").replace_all(text, " ");
         let words = plain.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
         let words = [key.as_str()].into_iter().chain(words.take(WORDS_IN_A_NAME));
         let stem = Vec::from_iter(words).join("-").to_ascii_lowercase();
         let name = format!("{stem:.LONGEST_STEM$}-{:.6}", Digest::of(text).short());
         name.parse().expect("letters, digits and dashes make a name")
     }
+}
+
+/// A check's name for someone who must not learn what a task expects. A default name quotes its
+/// check, and loses those words.
+pub fn discreet_name(name: &str) -> Cow<'_, str> {
+    static QUOTING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(command|judge|reply)-[a-z0-9-]*-([0-9a-f]{6})$"));
+    QUOTING.replace(name, "$1-$2")
 }
 
 /// Adds the checks in `list` to `checks`. None may have the name of another, or of one in `others`.
@@ -103,7 +117,7 @@ fn check(table: &mut Table) -> Option<Check> {
     const KINDS: [(&str, Reader); 7] = [
         ("command", |field| field.text().map(CheckKind::Command)),
         ("judge", |field| field.prose().map(CheckKind::Judge)),
-        ("reply", |field| pattern(field).map(CheckKind::Reply)),
+        ("reply", |field| expression(field).map(CheckKind::Reply)),
         ("skill", |field| skill(field).map(CheckKind::Skill)),
         ("no_skill", |field| skill(field).map(CheckKind::NoSkill)),
         ("tool", |field| tool(field).map(CheckKind::Tool)),
@@ -128,7 +142,7 @@ fn check(table: &mut Table) -> Option<Check> {
     Some(Check { name: name.unwrap_or_else(|| kind.default_name()), kind, section })
 }
 
-fn pattern(field: &Field) -> Option<String> {
+fn expression(field: &Field) -> Option<String> {
     // A block of YAML ends in a line break, which its author does not mean as part of the pattern.
     let source = field.prose()?.trim_end_matches(['\r', '\n']).to_owned();
     let Err(error) = Regex::new(&source) else { return Some(source) };
@@ -181,6 +195,7 @@ mod tests {
         let judged = ["It says that a POST is retried.", "It says that a POST is never retried."];
         let [one, other] = judged.map(|text| name(CheckKind::Judge, text));
         assert!(one.starts_with("judge-it-says-that-a-post-") && one != other);
+        assert_eq!(discreet_name(&one), format!("judge-{}", &one[one.len() - 6..]));
         for text in ["日本語", &"x".repeat(500)] {
             assert!(name(CheckKind::Reply, text).len() < 60);
         }

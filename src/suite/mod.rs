@@ -27,10 +27,11 @@ mod table;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod triggers;
 pub mod yaml;
 
 pub use arms::{Purpose, arm_names};
-pub use check::{Check, CheckKind};
+pub use check::{Check, CheckKind, discreet_name};
 pub use document::Document;
 pub use field::Field;
 pub use hide::{HidePattern, HideRules};

@@ -246,6 +246,9 @@ pub struct Task {
     /// The suite's checks, then the task's own.
     pub checks: Vec<Check>,
     pub grading: Grading,
+    /// Set only for a trigger task. `trigger_window` fills in the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger_turns: Option<u32>,
     /// The files that `tasks_from` led through, from the one that defines the task outwards.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub origins: Vec<Origin>,

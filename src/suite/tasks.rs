@@ -6,11 +6,12 @@ use super::field::Field;
 use super::table::Table;
 use super::{
     Check, Dependency, Grading, HidePattern, Oracle, OracleFile, OraclePlace, Review, Service,
-    SharedSetup, Task, check, imports,
+    SharedSetup, Task, check, imports, triggers,
 };
 use crate::model::{RelPath, text};
 
-const NOT_FOR_IMPORTED: [&str; 10] = [
+const NOT_FOR_IMPORTED: [&str; 11] = [
+    "trigger_turns",
     "repo",
     "ref",
     "setup",
@@ -41,6 +42,7 @@ struct Settings {
     hide: Vec<HidePattern>,
     services: Vec<Service>,
     checks: Vec<Check>,
+    trigger_turns: Option<u32>,
 }
 
 impl Settings {
@@ -57,6 +59,9 @@ impl Settings {
             .extend(table.optional("sandbox_dependencies", dependencies).into_iter().flatten());
         self.hide.extend(table.list("hide", HidePattern::read));
         self.services.extend(table.list("services", service));
+        table.replace("trigger_turns", &mut self.trigger_turns, |turns| {
+            turns.count().map(|turns| turns.try_into().unwrap_or(u32::MAX))
+        });
         if let Some(list) = table.get("checks") {
             check::read_into(&mut self.checks, &list, &[]);
         }
@@ -66,9 +71,16 @@ impl Settings {
     /// The defaults that go with a `repo` are for that repository.
     fn without_repo(self) -> Self {
         match self.repo {
-            Some(_) => Self { checks: self.checks, ..Self::default() },
+            Some(_) => {
+                Self { checks: self.checks, trigger_turns: self.trigger_turns, ..Self::default() }
+            }
             None => self,
         }
+    }
+
+    fn for_trigger_task(mut self) -> Self {
+        self.checks.retain(|check| check.trigger().is_some());
+        Self { verify: None, ..self }
     }
 
     /// The top of the file may have these for the sake of other tasks.
@@ -101,7 +113,10 @@ pub fn read(
     }
     for (field, task) in &mut imported {
         task.hide.extend(defaults.hide.iter().cloned());
-        for check in defaults.checks.iter().rev() {
+        let is_trigger = task.trigger_window().is_some();
+        let checks =
+            defaults.checks.iter().filter(|check| !is_trigger || check.trigger().is_some());
+        for check in checks.rev() {
             let namesake = task.all_checks().find(|other| other.name == check.name);
             match namesake {
                 None => task.checks.insert(0, check.clone()),
@@ -145,6 +160,11 @@ fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Tas
     let prompt = table.required("prompt", "say what the agent is asked to do", Field::prose);
     let is_expect = table.get("expect").is_some();
     let drops_repo = is_expect && table.written("repo").is_some_and(|repo| repo.is_null());
+    let is_trigger = triggers::is_written_as_one(table);
+    if let Some(turns) = table.get("trigger_turns").filter(|_| !is_trigger) {
+        turns.warn("has no effect, since the task asks about more than skills");
+    }
+    let defaults = if is_trigger { defaults.for_trigger_task() } else { defaults };
     let settings = if drops_repo { defaults.without_repo() } else { defaults }.read(table);
     match settings.repo {
         Some(_) => {}
@@ -198,6 +218,7 @@ fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Tas
         services: settings.services,
         checks: settings.checks,
         grading: grading?,
+        trigger_turns: settings.trigger_turns.filter(|_| is_trigger),
         origins: Vec::new(),
     })
 }
@@ -291,6 +312,10 @@ fn expect(list: &Field, checks: &[Check]) -> Vec<Check> {
     }
     let mut expect = Vec::new();
     check::read_into(&mut expect, list, checks);
+    let asked = Vec::from_iter(expect.iter().filter_map(Check::trigger));
+    if let Some((skill, _)) = asked.iter().find(|(it, should)| asked.contains(&(it, !should))) {
+        list.complain(format!("has both `skill` and `no_skill` for {skill}"), "keep one of them");
+    }
     expect
 }
 

@@ -13,6 +13,7 @@ mod dispatch;
 mod dry_run;
 mod estimate;
 mod executor;
+mod expectations;
 mod live_page;
 mod looks;
 mod outlook;

@@ -23,6 +23,7 @@ pub(super) fn measured_row(CellResult { failure, activity, diff, grade }: CellRe
         mcp_servers,
         skill_invoked,
         skills_used,
+        cut_short_for,
         reached_model,
         plan_produced,
     } = activity;
@@ -48,6 +49,7 @@ pub(super) fn measured_row(CellResult { failure, activity, diff, grade }: CellRe
         patch_masked: diff.map(|diff| diff.is_masked),
         skill_invoked,
         skills_used,
+        cut_short_for,
         reached_model,
         plan_produced,
         ..Row::default()
@@ -62,6 +64,7 @@ pub(super) fn graded_row(row: Row, grade: Grade, failure: Option<ArmFailure>) ->
         oracle_passed,
         failed_tests,
         checks,
+        triggers,
         unknown,
         ignored_edits,
         flags,
@@ -81,6 +84,7 @@ pub(super) fn graded_row(row: Row, grade: Grade, failure: Option<ArmFailure>) ->
         failed_tests,
         checks: Default::default(),
         undecided_checks: Default::default(),
+        triggers,
         ignored_edits,
         flags,
         review_score,

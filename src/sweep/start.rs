@@ -5,8 +5,8 @@ use super::executor::Executor;
 use super::prepared::PreparedSweep;
 use super::validation::Validations;
 use super::{
-    Ended, Request, addresses, close, consent, differences, dispatch, estimate, overlay, planning,
-    preflight, reuse,
+    Ended, Request, addresses, close, consent, differences, dispatch, estimate, expectations,
+    overlay, planning, preflight, reuse,
 };
 use crate::model::{Error, Name, Reporter, Result};
 use crate::results::sweep_dir::{StoredInputs, Writer};
@@ -57,6 +57,7 @@ pub fn start(request: &Request, reporter: &Reporter) -> Result<Ended, StartError
     }
     let sweep =
         PreparedSweep::new(&preparer, inputs, arms, validations, *limits, settings.workers)?;
+    expectations::check(&sweep, request.check_delivery, reporter)?;
     let mut delivery = Delivery::new(&sweep, request.rule.as_ref(), request.check_delivery)?;
     delivery.check_before_spend()?;
     match request.check_delivery {

@@ -13,8 +13,9 @@ use super::health::ProviderHealth;
 use super::mcp::RemoteServer;
 use super::models::ModelWatch;
 use super::shared::SharedState;
+use super::skills::SkillWatch;
 use super::tap::Tap;
-use super::{Halt, Probe, SessionSpec, SessionUsage, lock};
+use super::{Halt, SessionSpec, SessionUsage, lock};
 use crate::model::Error;
 use crate::model::cap::is_reached;
 use crate::model::context::Sighting;
@@ -27,6 +28,8 @@ const MAX_SERVER_LINKS: usize = 64;
 /// How long a provider may send nothing. The shorter limit applies after the agent has exited.
 const SILENCE: Duration = Duration::from_secs(600);
 pub const SILENCE_WHEN_DRAINING: Duration = Duration::from_secs(20);
+/// An agent may print a tool's result a moment after it has sent that result to the model.
+const TIME_TO_REPORT: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SessionPhase {
@@ -41,6 +44,7 @@ pub struct Account {
     pub shared: Arc<SharedState>,
     pub token: String,
     pub tap: Mutex<Option<Tap>>,
+    pub skills: Mutex<SkillWatch>,
     pub servers: Mutex<Vec<Arc<RemoteServer>>>,
     pub server_links: Arc<Semaphore>,
     phase: watch::Sender<SessionPhase>,
@@ -74,7 +78,20 @@ impl Account {
         let (tap, settled) = (Mutex::default(), Condvar::new());
         let (servers, server_links) =
             (Mutex::default(), Arc::new(Semaphore::new(MAX_SERVER_LINKS)));
-        Self { spec, shared, token, tap, servers, server_links, phase, slots, state, settled }
+        let skills = Mutex::default();
+        Self {
+            spec,
+            shared,
+            token,
+            tap,
+            skills,
+            servers,
+            server_links,
+            phase,
+            slots,
+            state,
+            settled,
+        }
     }
 
     pub fn enter(&self, phase: SessionPhase) {
@@ -115,6 +132,7 @@ impl Account {
         let waited = self.waited();
         let state = lock(&self.state);
         let mut metered = state.metered.clone();
+        metered.seen.extend(lock(&self.skills).sightings());
         let provider_fault = state.health.fault();
         // A request in flight holds a turn. If the provider then failed it, that turn was not used.
         if let (Some(Halt::CellTurns), Some(fault)) = (&metered.halt, &provider_fault)
@@ -123,7 +141,7 @@ impl Account {
             metered.halt = Some(Halt::Outage(fault.why.clone()));
         }
         // Another model's work is no result, even if that work used up the cell's budget.
-        if matches!(metered.halt, None | Some(Halt::CellTurns | Halt::CellMoney)) {
+        if matches!(metered.halt, None | Some(Halt::CellTurns | Halt::CellMoney | Halt::Settled)) {
             metered.halt = state.models.replaced(self.spec.model.as_deref()).or(metered.halt);
         }
         SessionUsage { waited, provider_fault, models: state.models.counts.clone(), ..metered }
@@ -178,18 +196,26 @@ impl Account {
         Ok(RequestPermit::new(Arc::clone(self), model, slot))
     }
 
-    /// Records which probes the request carries to the model.
+    /// Records which of the arm's offers the request carries to the model.
     pub fn record_probes(&self, request: &Request) {
         let seen = lock(&self.state).metered.seen.clone();
-        let unseen = self.spec.watch.iter().filter(|probe| !seen.contains(&probe.label));
-        let found: Vec<_> = unseen.filter(|probe| request.mentions(&probe.needle)).collect();
-        let metered = &mut lock(&self.state).metered;
-        for Probe { label, .. } in found {
-            if let (Sighting::SkillUsed(name), 0) = (label, metered.turns) {
-                metered.seen.insert(Sighting::SkillGiven(name.clone()));
-            }
-            metered.seen.insert(label.clone());
+        let unseen = self.spec.watch.iter().filter(|probe| {
+            matches!(probe.label, Sighting::Offered(_)) && !seen.contains(&probe.label)
+        });
+        let found = Vec::from_iter(unseen.filter(|probe| request.mentions(&probe.needle)));
+        lock(&self.state).metered.seen.extend(found.into_iter().map(|probe| probe.label.clone()));
+    }
+
+    /// Records the skills that the request shows. If that settles a trigger task, the request is
+    /// held until the agent has been stopped. A refusal would end its transcript with an error.
+    pub async fn watch_skills(&self, request: &Request) -> Result<(), Halt> {
+        if !lock(&self.skills).read(request, &self.spec.watch) {
+            return Ok(());
         }
+        sleep(TIME_TO_REPORT).await;
+        let halt = self.stop(Halt::Settled);
+        self.reaches(SessionPhase::Draining).await;
+        Err(halt)
     }
 
     pub fn record_request(&self, model: &str, bytes: u64) {

@@ -14,6 +14,7 @@ mod responses;
 mod sse;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use std::time::Duration;
 
@@ -25,6 +26,7 @@ pub use meter::{AnswerSummary, Meter, Tier, Usage};
 pub use provider::{AddressOverride, Auth, GivenKeys, KeySource, Provider};
 pub use request::Request;
 pub use sse::Events;
+pub use turns::Call;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -88,36 +88,17 @@ impl Script {
     }
 }
 
-/// The conversation so far. Responses also takes one bare string.
-fn messages(request: &Request) -> &[Value] {
-    match ["messages", "input", "contents"].into_iter().find_map(|key| request.body.get(key)) {
-        Some(Value::Array(messages)) => messages,
-        other => other.map_or(&[], std::slice::from_ref),
-    }
-}
-
-/// Where each of the model's earlier answers begins. In Responses, one answer is several items.
-fn answers(request: &Request) -> impl Iterator<Item = usize> {
-    let messages = messages(request);
-    let is_ours = |at: usize| {
-        let kind = messages[at]["type"].as_str().unwrap_or_default();
-        matches!(messages[at]["role"].as_str(), Some("assistant" | "model"))
-            || kind.ends_with("_call")
-    };
-    (0..messages.len()).filter(move |at| is_ours(*at) && !(*at > 0 && is_ours(at - 1)))
-}
-
 fn turns_taken(request: &Request) -> usize {
-    answers(request).count()
+    request.answers().count()
 }
 
 /// Imitates prompt caching: the previous request's tokens are cache reads, and the rest are writes.
 fn prompt_usage(request: &Request) -> Usage {
-    let (body, messages) = (&request.body, messages(request));
+    let (body, messages) = (&request.body, request.messages());
     let system = ["system", "instructions", "systemInstruction"].iter().find_map(|it| body.get(it));
     let fixed = tokens(system.unwrap_or(&Value::Null)) + tokens(&body["tools"]);
     let prompt = |messages: &[Value]| fixed + messages.iter().map(tokens).sum::<u64>();
-    let cache_read = answers(request).last().map_or(0, |last| prompt(&messages[..last]));
+    let cache_read = request.answers().last().map_or(0, |last| prompt(&messages[..last]));
     Usage { input: 3, cache_read, cache_write: prompt(messages) - cache_read, ..Usage::default() }
 }
 

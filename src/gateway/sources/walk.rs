@@ -9,12 +9,11 @@ use serde_json::Value;
 use super::frames::Setting;
 use super::{Split, Splitter, bounded, tokens};
 use crate::gateway::dialect::Dialect;
+use crate::model::context::SKILL_TOOLS;
 use crate::model::source::Source;
 
 /// What a provider adds around each message, call and result.
 const FRAMING_TOKENS: f64 = 4.0;
-/// The tools with which the agents load a skill.
-const SKILL_TOOLS: [&str; 3] = ["Skill", "skill", "activate_skill"];
 /// The agents' own notes, which they send as the user. These may quote the prompt.
 const WRAPPERS: [&str; 3] = ["<system-reminder>", "<session_context>", "<environment_context>"];
 

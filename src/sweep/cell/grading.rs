@@ -3,6 +3,7 @@
 
 use super::transcript::final_reply;
 use super::{Artifacts, Grade};
+use crate::model::check::Trigger;
 use crate::model::fault::{ArmFailure, FailureKind};
 use crate::model::row::{ArtifactKind, ErrorKind, Row};
 use crate::model::{Changes, Error, RelPath, Result, codes};
@@ -46,7 +47,7 @@ pub fn grade(
             }
         }
         AnswerKey::Expect => {
-            if ended_well {
+            if ended_well && conduct.cut_short_for.is_empty() {
                 grading.verify(&patch.after)?;
             }
             let checked = grading.checks(&patch.after)?;
@@ -90,6 +91,7 @@ pub fn conduct(row: &Row, ended_well: bool) -> Conduct {
     Conduct {
         skills: row.skills_used.iter().cloned().collect(),
         tools: row.tool_use_counts.keys().cloned().collect(),
+        cut_short_for: row.cut_short_for.clone(),
         skills_unknown: never_began,
         tools_unknown: is_opaque.then_some("a `{command}` agent reports no calls").or(never_began),
     }
@@ -137,6 +139,11 @@ impl CellGrading<'_> {
         let mut checked = Checker { grader: self.grader, baseline: self.baseline }.all(&work)?;
         let results = checked.outcomes.iter().map(|(name, it)| (name.clone(), it.result));
         self.grade.checks = results.collect();
+        for check in self.grader.task.definition.all_checks() {
+            let Some((skill, should_fire)) = check.trigger() else { continue };
+            let fired = self.grade.checks[&*check.name].passed().map(|it| it == should_fire);
+            self.grade.triggers.entry(skill.to_owned()).or_insert(Trigger { should_fire, fired });
+        }
         if !checked.printed.is_empty() {
             let printed = std::mem::take(&mut checked.printed);
             self.artifacts.insert(ArtifactKind::CheckOutput, printed.into());

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::gateway::{Probe, SessionUsage};
+use crate::gateway::{Probe, SessionUsage, Settling};
 use crate::model::{Error, Result};
 use crate::sys::content::Content;
 
@@ -32,6 +32,8 @@ pub struct SessionLimits {
     pub max_usd: Option<f64>,
     pub max_turns: Option<u64>,
     pub watch: Vec<Probe>,
+    /// Set for a trigger task.
+    pub until: Option<Settling>,
 }
 
 /// A `gateway::Session`, in this process or in the sweep's.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::check::CheckResult;
+use crate::model::check::{CheckResult, Trigger};
 use crate::model::fault::{ArmFailure, Loss};
 use crate::model::redact::Redactor;
 use crate::model::review::ReviewScore;
@@ -48,6 +48,7 @@ pub struct Activity {
     pub mcp_servers: BTreeMap<String, ServerUse>,
     pub skill_invoked: Option<bool>,
     pub skills_used: Vec<String>,
+    pub cut_short_for: Vec<String>,
     pub reached_model: BTreeMap<String, bool>,
     pub plan_produced: Option<bool>,
 }
@@ -68,6 +69,7 @@ pub struct Grade {
     pub oracle_passed: Option<bool>,
     pub failed_tests: Vec<String>,
     pub checks: BTreeMap<String, CheckResult>,
+    pub triggers: BTreeMap<String, Trigger>,
     /// Why `expect` is neither met nor failed.
     pub unknown: Option<String>,
     pub ignored_edits: Vec<String>,
@@ -82,6 +84,7 @@ impl Activity {
             agent: Some(agent.to_owned()),
             num_turns: Some(self.turns),
             skills_used: self.skills_used.clone(),
+            cut_short_for: self.cut_short_for.clone(),
             tool_use_counts: self.tool_use_counts.clone(),
             ..Row::default()
         }

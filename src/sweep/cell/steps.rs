@@ -53,6 +53,9 @@ impl<'a> Steps<'a> {
                 step.plan_dir.as_ref().map(|dir| PlanningStep::begin(spec, workspace, dir));
             let planning = self.blame_plan(planning.transpose())?;
             self.step(workspace, health, transcript, step, findings.as_deref())?;
+            if self.tally.is_cut_short {
+                break;
+            }
             if let Some((path, plan)) =
                 self.blame_plan(planning.map(PlanningStep::end).transpose())?
             {
@@ -103,6 +106,7 @@ impl<'a> Steps<'a> {
             max_usd: spec.limits.max_budget_usd.map(|usd| usd - self.tally.charged_usd),
             max_turns: spec.limits.max_turns.map(|turns| turns.saturating_sub(self.tally.turns)),
             watch: tally::probes(&spec.stage.context),
+            until: self.tally.settling(spec),
         };
         let session = runtime.harness.open(&socket, limits)?;
         self.tally.secrets.push(session.token().to_owned());
@@ -133,7 +137,9 @@ impl<'a> Steps<'a> {
         let prompts = self.prompts(step);
         let skills_used = self.tally.add((step, &prompts), model, outputs, elapsed, &metered);
         self.blame(end?, &metered)?;
-        match step.skill.as_ref().filter(|skill| !skills_used.contains(bare_name(skill))) {
+        self.tally.is_cut_short = matches!(metered.halt, Some(Halt::Settled));
+        let required = step.skill.as_ref().filter(|_| !self.tally.is_cut_short);
+        match required.filter(|skill| !skills_used.contains(bare_name(skill))) {
             None => Ok(()),
             Some(skill) => {
                 let why = format!("step {} did not use the skill {skill}", number + 1);
@@ -154,6 +160,7 @@ impl<'a> Steps<'a> {
             (Some(Halt::SweepBudget(error) | Halt::Fatal(error)), _) => {
                 CellFault::StopsSweep(error)
             }
+            (Some(Halt::Settled), _) => return Ok(()),
             (Some(Halt::Outage(why)), _) => LossCause::Provider.because(why).into(),
             (Some(Halt::Unusable(why)), _) => LossCause::Unusable.because(why).into(),
             (Some(Halt::CellMoney), _) => self.blame_spending(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Activity, CellSpec, Harness};
 use crate::agent::AgentOutput;
-use crate::gateway::{Probe, SessionUsage};
+use crate::gateway::{Probe, SessionUsage, Settling};
 use crate::model::context::{Sighting, bare_name};
 use crate::model::redact::Redactor;
 use crate::model::row::StepRow;
@@ -25,6 +25,8 @@ pub(super) struct Tally {
     pub turns: u64,
     pub steps: Vec<StepRow>,
     pub plan_produced: Option<bool>,
+    /// The gateway stopped the agent, because its trigger task was settled.
+    pub is_cut_short: bool,
     /// For each step, the output of each start of its agent.
     outputs: Vec<Vec<AgentOutput>>,
     models: Models,
@@ -44,6 +46,11 @@ pub(super) fn probes(context: &ModelContext) -> Vec<Probe> {
     probes.collect()
 }
 
+/// The skills that the task's checks name.
+fn asked_about(spec: &CellSpec) -> impl Iterator<Item = &str> {
+    spec.task.definition.all_checks().filter_map(|check| Some(check.trigger()?.0))
+}
+
 impl Tally {
     /// Adds a finished step, and returns the skills that the step used.
     pub fn add(
@@ -56,20 +63,16 @@ impl Tally {
     ) -> BTreeSet<String> {
         let by_events =
             outputs.iter().flat_map(|output| &output.skills_used).map(|name| bare_name(name));
-        // A body that is there from the start was chosen by nobody, unless a prompt calls for it.
-        let is_injected = |skill: &String| {
-            let mut words = prompts.iter().flat_map(|prompt| prompt.split_whitespace());
-            let calls = |word: &str| {
-                let name = word
-                    .strip_prefix(['/', '$'])
-                    .map(|it| it.trim_end_matches(['.', ',', ';', ':']));
-                name.is_some_and(|name| bare_name(name) == skill)
-            };
-            metered.seen.contains(&Sighting::SkillGiven(skill.clone())) && !words.any(calls)
+        // A body that came unasked was chosen by nobody, unless a prompt calls for it.
+        let is_called = |skill: &String| {
+            let words = prompts.iter().flat_map(|prompt| prompt.split_whitespace());
+            let mut names = words.filter_map(|word| word.strip_prefix(['/', '$']));
+            names.any(|name| bare_name(name.trim_end_matches(['.', ',', ';', ':'])) == skill)
         };
         let by_requests = metered.seen.iter().filter_map(|sighting| match sighting {
-            Sighting::SkillUsed(name) if !is_injected(name) => Some(name.as_str()),
-            Sighting::SkillUsed(_) | Sighting::SkillGiven(_) | Sighting::Offered(_) => None,
+            Sighting::SkillUsed(name) => Some(name.as_str()),
+            Sighting::SkillGiven(name) => is_called(name).then_some(name.as_str()),
+            Sighting::Offered(_) => None,
         });
         let used: BTreeSet<String> = by_events.chain(by_requests).map(String::from).collect();
 
@@ -91,6 +94,24 @@ impl Tally {
         used
     }
 
+    /// What is still open of a trigger task. The gateway knows each skill by its folder.
+    pub fn settling(&self, spec: &CellSpec) -> Option<Settling> {
+        let (turns, context) = (spec.task.definition.trigger_window()?, &spec.stage.context);
+        let used = BTreeSet::from_iter(self.skills_used.iter().map(|it| context.skill_folder(it)));
+        let open = asked_about(spec).map(|skill| context.skill_folder(skill));
+        let skills = open.filter(|skill| !used.contains(skill)).map(String::from).collect();
+        Some(Settling { skills, turns })
+    }
+
+    /// Each skill once. A skill may have another name than its folder, and the task may use either.
+    fn skills_as_named(&self, spec: &CellSpec) -> Vec<String> {
+        let folder = |name| spec.stage.context.skill_folder(name);
+        let names = self.skills_used.iter().map(|used| {
+            asked_about(spec).find(|it| folder(it) == folder(used)).unwrap_or(folder(used))
+        });
+        BTreeSet::from_iter(names).into_iter().map(String::from).collect()
+    }
+
     pub fn activity(&self, spec: &CellSpec, tool_use_counts: BTreeMap<String, u64>) -> Activity {
         let context = &spec.stage.context;
         let reached_model = context.items.keys().map(|label| {
@@ -110,7 +131,13 @@ impl Tally {
             tool_use_counts,
             mcp_servers: self.server_uses(spec),
             skill_invoked,
-            skills_used: self.skills_used.iter().cloned().collect(),
+            skills_used: self.skills_as_named(spec),
+            cut_short_for: match self.is_cut_short {
+                true => {
+                    BTreeSet::from_iter(asked_about(spec)).into_iter().map(String::from).collect()
+                }
+                false => Vec::new(),
+            },
             reached_model: reached_model.collect(),
             plan_produced: self.plan_produced,
         }

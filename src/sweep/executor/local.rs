@@ -17,7 +17,7 @@ pub(super) struct LocalHarness<'a> {
 
 impl Harness for LocalHarness<'_> {
     fn open(&self, socket: &Path, limits: SessionLimits) -> Result<Box<dyn Meter + '_>> {
-        let SessionLimits { step, model, max_usd, max_turns, watch } = limits;
+        let SessionLimits { step, model, max_usd, max_turns, watch, until } = limits;
         let session = self.workers.gateway.open(SessionSpec {
             socket: socket.to_owned(),
             upstream: self.upstream.clone(),
@@ -30,6 +30,7 @@ impl Harness for LocalHarness<'_> {
             watch,
             ledger: self.workers.ledger(&self.spec.id),
         })?;
+        session.end_once(until);
         session.reach(&self.spec.servers.remotes);
         self.requests.follow(&session);
         Ok(Box::new(session))

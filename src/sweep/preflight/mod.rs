@@ -54,6 +54,7 @@ pub fn preflight(request: &Request, reporter: &Reporter) -> Result<Preflight> {
         Some(first.within(format!("arm {}", sweep.arms[arm].name())))
     });
     Error::all(unstaged.collect())?;
+    super::expectations::check(&sweep, true, reporter)?;
     let mut delivery = Delivery::new(&sweep, request.rule.as_ref(), true)?;
     examine(&sweep, &mut delivery, |_| true, settings.workers)
 }

@@ -97,7 +97,8 @@ struct FreeHarness<'a> {
 
 impl Harness for FreeHarness<'_> {
     fn open(&self, socket: &Path, limits: SessionLimits) -> Result<Box<dyn Meter + '_>> {
-        let SessionLimits { step, model, max_usd, max_turns, watch } = limits;
+        // The examiner decides when a rehearsal has shown enough.
+        let SessionLimits { step, model, max_usd, max_turns, watch, until: _ } = limits;
         let session = self.gateway.open(SessionSpec {
             socket: socket.to_owned(),
             upstream: self.examiner.upstream(),

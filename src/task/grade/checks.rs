@@ -77,6 +77,9 @@ impl Checker<'_> {
         work: &Work,
         failed_build: &mut Option<Ending>,
     ) -> Result<(CheckOutcome, Vec<u8>)> {
+        if let Some(outcome) = work.conduct.lacks_work_for(check) {
+            return Ok((outcome, Vec::new()));
+        }
         let outcome = match &check.kind {
             CheckKind::Command(command) => return self.command(command, work, failed_build),
             CheckKind::Judge(_) => CheckResult::Unknown.because("has no judge to ask"),

@@ -64,6 +64,7 @@ fn definition_fields(task: &Task, assets: Option<&[Digest]>) -> Vec<(&'static st
         sandbox_dependencies,
         services,
         checks,
+        trigger_turns,
         // A binding holds no name and no host path.
         id: _,
         repo,
@@ -93,6 +94,7 @@ fn definition_fields(task: &Task, assets: Option<&[Digest]>) -> Vec<(&'static st
         ("sandbox_dependencies (content)", json!(assets.map(|(_, dependencies)| dependencies))),
         ("services", json!(services)),
         ("checks", json!(checks)),
+        ("trigger_turns", json!(trigger_turns)),
         ("expect", json!(task.expect())),
     ]
 }

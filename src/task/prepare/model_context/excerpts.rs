@@ -33,8 +33,13 @@ pub fn phrases(description: &str) -> Vec<String> {
     runs.collect()
 }
 
+/// The part of a piece that is looked for.
+pub fn needle(piece: &str) -> &str {
+    &piece[..piece.floor_char_boundary(LONGEST)]
+}
+
 pub fn longest<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    let cut = pieces.into_iter().map(|piece| &piece[..piece.floor_char_boundary(LONGEST)]);
+    let cut = pieces.into_iter().map(needle);
     let mut pieces = Vec::from_iter(BTreeSet::from_iter(cut));
     pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
     pieces.into_iter().take(NEEDLES).map(String::from).collect()

@@ -19,6 +19,8 @@ pub struct ModelContext {
     pub items: BTreeMap<ContextLabel, ContextItem>,
     /// For each skill, lines of its body, which reach the model only when it is used.
     pub skill_bodies: BTreeMap<String, Vec<String>>,
+    /// The folder of each skill whose front matter gives it another name, by that name.
+    pub skill_aliases: BTreeMap<String, String>,
     /// The real files and folders that hold the items.
     pub places: BTreeSet<RelPath>,
     /// Those of the arm's own files that only another agent reads.
@@ -102,6 +104,13 @@ impl ModelContext {
         Ok(Self { survey, ..context })
     }
 
+    /// The name of the folder of the skill that is called `name`. An unknown name stays as it is.
+    pub fn skill_folder<'a>(&'a self, name: &'a str) -> &'a str {
+        let folders = self.skill_bodies.keys().map(|folder| (folder, folder));
+        let mut known = folders.chain(&self.skill_aliases);
+        known.find(|(known, _)| known.eq_ignore_ascii_case(name)).map_or(name, |(_, it)| it)
+    }
+
     /// A tool's own name may be any word, so it is looked for as the agents join it to its server's.
     pub fn add_tool(&mut self, server: &str, tool: &str) {
         let forms = |server| {
@@ -120,6 +129,7 @@ impl ModelContext {
             context.items.extend(instructions::items(survey, &surveys));
             context.items.extend(skills::items(survey, &surveys));
             context.skill_bodies = skills::bodies(survey);
+            context.skill_aliases = skills::aliases(survey);
         }
         let digests = |context: &&mut ModelContext| -> BTreeMap<ContextLabel, Digest> {
             context.items.iter().map(|(label, item)| (label.clone(), item.digest)).collect()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use super::excerpts::{TELLING, lines, longest, phrases};
+use super::excerpts::{TELLING, lines, longest, needle, phrases};
 use super::survey::{ArmOnTask, Survey, read_text, real_folder};
 use super::{ContextItem, ContextKind, Due};
 use crate::agent::{Conventions, FrontMatter, SkillListing};
@@ -281,13 +281,28 @@ fn calls(line: &str, name: &str) -> bool {
         || words.windows(2).any(|pair| pair.contains(&name) && pair.iter().any(|it| is_skill(it)))
 }
 
-/// For each skill, the lines that show it in use.
+/// For each skill, the lines that show it in use. Skills often share a paragraph, which then shows
+/// neither.
 pub fn bodies(survey: &Survey) -> BTreeMap<String, Vec<String>> {
+    let mut owners = BTreeMap::<&str, BTreeSet<String>>::new();
+    for skill in &survey.skills {
+        for line in lines(&skill.text) {
+            owners.entry(needle(line)).or_default().insert(skill.name());
+        }
+    }
+    let is_own = |line: &&str| {
+        owners.get(needle(line)).is_none_or(|skills| skills.len() == 1)
+            && !survey.spoken().any(|text| text.contains(line))
+    };
     let mut bodies = BTreeMap::new();
     // The copy that the agent loads comes first.
     for skill in &survey.skills {
-        let own = skill.body().filter(|line| !survey.spoken().any(|text| text.contains(line)));
-        bodies.entry(skill.name()).or_insert_with(|| longest(own));
+        bodies.entry(skill.name()).or_insert_with(|| longest(skill.body().filter(is_own)));
     }
     bodies
+}
+
+pub fn aliases(survey: &Survey) -> BTreeMap<String, String> {
+    let names = survey.skills.iter().filter_map(|it| Some((it.front.name.clone()?, it.name())));
+    names.filter(|(name, folder)| name != folder).collect()
 }
