@@ -63,7 +63,7 @@ impl Candidate {
             &source.roles,
             source.folder.as_ref(),
         )?;
-        if commit.message.lines().any(|line| line.starts_with("Revert \"")) {
+        if commit.is_revert() {
             return Err(Reason::Revert.into());
         }
         let new_words = fair::new_words(&source.repo, &parent, &change)?;

@@ -19,6 +19,11 @@ static CATCHING_UP: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Git's own wording on any line, or a conventional commit's subject.
+static REVERT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?m)^Revert "|\A(?i:\w+(?:\([^)]*\))?: revert |revert(?:\([^)]*\))?: )"#)
+});
+
 /// A commit, or a merge that stands for its whole branch.
 #[derive(Clone, Debug)]
 pub struct Commit {
@@ -33,6 +38,10 @@ pub struct Commit {
 impl Commit {
     pub fn short_id(&self) -> &str {
         &self.id[..7]
+    }
+
+    pub fn is_revert(&self) -> bool {
+        REVERT.is_match(&self.message)
     }
 
     pub fn subject(&self) -> &str {

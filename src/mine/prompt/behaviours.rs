@@ -18,6 +18,9 @@ const MAX_POINTS: usize = 20;
 /// A capital that starts a word of a name in camel case.
 static HUMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"([a-z\d])([A-Z])"));
 
+/// Code within a title, whose value differs from case to case.
+static INSERTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"[$#]\{[^}]*\}?"));
+
 static TEST_FUNCTION: LazyLock<Regex> =
     LazyLock::new(|| any_of(languages::all(|language| language.syntax.test_functions)));
 static TEST_TITLE: LazyLock<Regex> =
@@ -27,7 +30,7 @@ static TEST_TITLE: LazyLock<Regex> =
 pub fn checked_by(change: &Change) -> Vec<String> {
     let old: Vec<String> = change.test_sources().flat_map(|(_, it)| points(&it.before)).collect();
     let new = points(&change.added_tests()).into_iter().filter(|point| !old.contains(point));
-    new.take(MAX_POINTS).map(|point| clean(&point)).collect()
+    new.take(MAX_POINTS).map(|point| clean(&INSERTION.replace_all(&point, "…"))).collect()
 }
 
 fn points(tests: &str) -> Vec<String> {

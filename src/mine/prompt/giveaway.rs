@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::noise::{is_chore, is_credit};
 use super::prose::{self, Editor};
-use super::remedy::{inner_names, without_remedy};
+use super::remedy::{self, InnerNames};
 use crate::mine::change::Change;
 use crate::mine::fair::Internals;
 use crate::mine::paths::Role;
@@ -73,8 +73,7 @@ pub struct Giveaways {
     internal: Names,
     /// The names in the changed lines that are no part of the project's own interface.
     means: Names,
-    /// The names anywhere in the changed files that neither users nor the hidden tests meet.
-    inner: Names,
+    inner: InnerNames,
     /// The strings of the new tests.
     inputs: String,
     files: Vec<String>,
@@ -127,7 +126,7 @@ impl Giveaways {
         Self {
             internal: &(&means | &private) - &tested,
             means,
-            inner: inner_names(change),
+            inner: InnerNames::of(change),
             inputs: Vec::from_iter(strings(&new_tests)).join("\n"),
             files,
             diff: squeezed(&diff),
@@ -141,7 +140,11 @@ impl Giveaways {
     }
 
     pub fn without_remedy(&self, message: &str) -> String {
-        without_remedy(message, &self.inner, &self.inputs)
+        remedy::without_remedy(message, &self.inner, &self.inputs)
+    }
+
+    pub fn asks(&self, subject: &str) -> bool {
+        remedy::asks(subject, &self.inner)
     }
 
     fn is_secret(&self, code: &str) -> bool {

@@ -9,7 +9,7 @@ use super::wording::expected_by_tests;
 use crate::mine::change::Change;
 use crate::mine::fair::Internals;
 use crate::mine::source::groups;
-use crate::mine::source::tokens::{Names, identifiers, names, strings, words};
+use crate::mine::source::tokens::{Names, identifiers, masked, names, strings, words};
 use crate::model::{RelPath, pattern};
 use crate::task::languages::{self, alternatives, any_of};
 
@@ -70,8 +70,11 @@ impl Interface {
         }
         let shown = interface.to_string();
         // A test's local variable may have the same name as something in the fix by chance.
-        interface.names =
-            new.into_iter().filter(|name| is_reached_from_outside(name, &tests)).collect();
+        let is_needed = |name: &String| {
+            let is_a_librarys = is_only_called(name, &added) && is_only_called(name, &tests);
+            is_reached_from_outside(name, &tests) && !is_a_librarys
+        };
+        interface.names = new.into_iter().filter(is_needed).collect();
         interface.names.extend(new_options(change));
         let raised = EXPECTED_ERROR
             .captures_iter(&tests)
@@ -167,6 +170,13 @@ impl std::fmt::Display for Interface {
     }
 }
 
+/// Whether `code` calls a method of this name, and does nothing else with the name.
+fn is_only_called(name: &str, code: &str) -> bool {
+    let code = masked(code);
+    let calls = code.matches(&format!(".{name}(")).count();
+    calls > 0 && calls == words(&code).filter(|word| *word == name).count()
+}
+
 fn is_reached_from_outside(name: &str, tests: &str) -> bool {
     let keywords = languages::all(|language| language.syntax.variable_keywords)
         .chain(languages::all(|language| language.syntax.function_keywords));
@@ -223,6 +233,13 @@ mod tests {
             "The tests use these names: `--dry-run`, `strict`.\n\n\
              The tests call these internals, so keep them: `_parse`."
         );
+    }
+
+    #[test]
+    fn a_librarys_function_that_both_sides_call_is_not_given() {
+        let files =
+            [("a.go", "", "reflect.ValueOf(a)\n"), ("a_test.go", "", "reflect.ValueOf(b)\n")];
+        assert!(!interface(&files).contains("ValueOf"));
     }
 
     #[test]

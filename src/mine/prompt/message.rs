@@ -12,7 +12,7 @@ use crate::mine::edit::Edit;
 use crate::mine::history::Commit;
 use crate::mine::paths::Role;
 use crate::model::pattern;
-use crate::task::languages::extension;
+use crate::task::languages::{extension, file_name};
 
 const MAX_COMMITS: usize = 8;
 const MAX_MANUAL_LINES: usize = 40;
@@ -48,6 +48,7 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"(?i),\s+(?:reported|found|patch)\s+by\s+[^()]{1,40}\)".to_owned(), ")"),
         (r"(?i)\s\((?:reported|found|patch)\s+by\s+[^()]{1,40}\)".to_owned(), ""),
         (r"\[([^\]]*)\]\((?:https?://|#)[^)]*\)".to_owned(), "$1"),
+        (r"\[(#\d+)\]".to_owned(), "$1"),
         (r"`([^`<]+) <https?://[^>]*>`_+".to_owned(), "$1"),
         // A reference that is the subject of a clause is replaced, so that the clause still reads.
         (
@@ -83,6 +84,17 @@ static VERSION_NOTE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+static FOR_MAINTAINERS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)^(?:authors|contribut|credits|thanks|releasing|maintain|security|pull_request)")
+});
+
+/// A changelog's line that names a release, or a kind of entry.
+static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^(?:#|\.\. |version |unreleased|released |\W*v?\d+\.\d+\S*(?: +[^\sa-z].*)?$|\w+(?: \w+)?:$|\W+$)",
+    )
+});
+
 static HASH: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(^|[\s(])(?:commit )?([0-9a-f]{7,12}|[0-9a-f]{40})\b"#));
 
@@ -103,15 +115,18 @@ pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Vec<
     let (message, squashed) = unsquashed(&commit.message);
     let message = problem(&message, change, giveaways);
 
+    let mut work = commit.branch.iter().chain(&squashed).filter(|it| !is_chore(subject(it)));
     // A branch's subjects say what was done, step by step. A changelog says it better for users.
     let is_documented = says_behaviour(&notes.join("\n\n"));
-    let work = commit.branch.iter().chain(&squashed).filter_map(|message| {
-        let subject = without_prefix(&clean(message.lines().next()?));
+    let opening = work.next().map(|message| {
+        let subject = without_prefix(&clean(subject(message)));
         let text = problem(message, change, giveaways);
         let (first, body) = text.split_once('\n').unwrap_or((&text, ""));
-        let text = if is_documented && subject.starts_with(first) { body.trim() } else { &text };
-        (!is_chore(message.lines().next()?)).then(|| text.to_owned())
+        if is_documented && subject.starts_with(first) { body.trim().to_owned() } else { text }
     });
+    // Later commits mostly answer a review, in the terms of code that the agent will never see.
+    let later = work.map(|message| problem(subject(message), change, giveaways));
+    let work = opening.into_iter().chain(later.filter(|it| !is_documented && giveaways.asks(it)));
 
     let mut passages: Vec<String> = Vec::new();
     for text in [message].into_iter().chain(work.take(MAX_COMMITS)).chain(notes.clone()) {
@@ -122,6 +137,10 @@ pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Vec<
         }
     }
     passages
+}
+
+fn subject(message: &str) -> &str {
+    message.lines().next().unwrap_or_default()
 }
 
 /// What a text says about the problem.
@@ -136,7 +155,10 @@ pub fn problem(text: &str, change: &Change, giveaways: &Giveaways) -> String {
 
 /// The lines that the commit adds to the manual, if they are few.
 pub fn manual(change: &Change, giveaways: &Giveaways) -> String {
-    let is_page = |file: &&File| matches!(extension(&file.path), "md" | "mdx" | "rst" | "adoc");
+    let is_page = |file: &&File| {
+        matches!(extension(&file.path), "md" | "mdx" | "rst" | "adoc")
+            && !FOR_MAINTAINERS.is_match(file_name(&file.path))
+    };
     let pages = change.with(Role::Other).filter(is_page);
     let text = Vec::from_iter(pages.flat_map(|file| file.text.additions.clone())).join("\n");
     let is_short = text.lines().count() <= MAX_MANUAL_LINES;
@@ -185,19 +207,13 @@ fn without_code(text: &str, change: &Change) -> String {
 /// The entries that a changelog gains, without headings. A long list describes a whole release and
 /// not this change, so it is left out.
 fn entries(changelog: &Edit) -> Vec<String> {
-    let is_heading = |line: &str| {
-        let line = line.trim().to_lowercase();
-        let is_rule = !line.is_empty() && !line.contains(char::is_alphanumeric);
-        let opens = ["#", "version ", "unreleased", "released ", ".. "];
-        is_rule || opens.iter().any(|start| line.starts_with(start))
-    };
     let is_bullet = |line: &str| line.starts_with(['-', '*', '+']);
     let mut entries: Vec<String> = Vec::new();
     for run in &changelog.additions {
         let mut is_open = false;
         for line in run.lines().filter(|line| !line.trim().is_empty()) {
             match entries.last_mut() {
-                _ if is_heading(line) && !line.starts_with(' ') => is_open = false,
+                _ if HEADING.is_match(line.trim_end()) && !line.starts_with(' ') => is_open = false,
                 Some(entry) if is_open && !is_bullet(line) => {
                     *entry += &format!("\n{}", line.trim())
                 }
@@ -237,6 +253,7 @@ mod tests {
             ("Keep it (issue772), always\n(issue773).", "Keep it, always."),
             ("Escape it (CWE-94, GHSA-3496-9g83-7v6x, reported by Al).", "Escape it."),
             ("The fix for CVE-2024-51999 broke it", "The fix broke it"),
+            ("Keep it ([#12])", "Keep it"),
             ("Use [the spec](https://x.test/a) now", "Use the spec now"),
             ("{func}`~a.b` and ``c`` work. {issue}`1` :pr:`2`", "`a.b` and `c` work."),
             ("Fix\n\n```diff\n-a\n+b\n```\nChange-Id: I12", "Fix"),
@@ -270,5 +287,29 @@ mod tests {
         let expected = ["Keep the sign\n\nIt was lost.", "`-5m` is\nnegative."];
         let giveaways = Giveaways::of(&change, &Default::default());
         assert_eq!(passages(&commit, &change, &giveaways), expected);
+    }
+
+    #[test]
+    fn of_a_branchs_later_commits_only_the_requests_stay() {
+        let branch = [
+            "Allow a time of zero",
+            "Move the check\n\nIt was in the way.",
+            "times: reject booleans\n\nA flag on the parser tells them apart.",
+            "Fix the order in read_unit",
+        ];
+        let branch = branch.map(String::from).into();
+        let commit = Commit { id: String::new(), parent: None, message: String::new(), branch };
+        let change = Change::of(&[("a.py", "", "x = 1\n")]);
+        let giveaways = Giveaways::of(&change, &Default::default());
+        let expected = ["Allow a time of zero", "times: reject booleans"];
+        assert_eq!(passages(&commit, &change, &giveaways), expected);
+    }
+
+    #[test]
+    fn a_changelogs_headings_are_no_entries() {
+        let added =
+            "3.1.0 (unreleased)\n*******\n\nBug fixes:\n\n- 1.5 is read as one and a half.\n";
+        let change = Change::of(&[("CHANGES.rst", "", added)]);
+        assert_eq!(entries(&change.files[0].text), ["1.5 is read as one and a half."]);
     }
 }

@@ -43,6 +43,7 @@ pub struct Prompt {
     interface: Interface,
     behaviours: Vec<String>,
     giveaways: Giveaways,
+    new_tests: String,
     /// The model that wrote the description, if the commit's author did not.
     written_by: Option<String>,
 }
@@ -59,6 +60,7 @@ impl Prompt {
             interface: Interface::of(change, new_words, internals),
             behaviours: points.filter(|point| !point.is_empty()).collect(),
             giveaways,
+            new_tests: change.added_tests(),
             written_by: None,
         };
         let written = prompt.interface.documentation().chain([prompt.description()]);
@@ -101,7 +103,9 @@ impl Prompt {
     pub fn is_thin(&self) -> bool {
         let written = self.behaviours.iter().chain([&self.description]).map(String::as_str);
         let is_rewording = self.interface.has_wording() && MESSAGE.is_match(&self.description);
-        !is_rewording && !written.chain(self.interface.documentation()).any(thin::says_behaviour)
+        !is_rewording
+            && !thin::gives_every_value(&self.description, &self.new_tests)
+            && !written.chain(self.interface.documentation()).any(thin::says_behaviour)
     }
 
     pub fn excess_wording(&self) -> Option<usize> {

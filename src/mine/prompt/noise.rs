@@ -19,16 +19,17 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
 static CHORE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?xi) ^\W*(?:\w+:\ )?(?:
-          (?:docs?|tests?|chore|style|build|ci|lint|pre-commit\.ci)(?:\([^)]*\))?[:\]] | (?:wip|fixup|revert\w*|merge\ (?:main|master)|rebase\w*|bump\w*)\b
+          (?:docs?|tests?|chore|style|build|ci|lint|pre-commit\.ci)(?:\([^)]*\))?[:\]] | (?:wip|fixups?|revert\w*|(?:dev\ )?chores|merge\ (?:from|main|master)|rebase\w*|bump\w*)\b
         | (?:hello|hi|thanks|thank\ you|sorry|please\ review|regressed\ in|regression\ introduced|test\ that|tested|preparation\ for)\b
         | (?:related|inspired|according\ to|as\ discussed|for\ more\ info\w*|see\ .{0,40}\ details|this\ commit\ adds\ a\ test.*)\W*$
         | (?:fix(?:es|ed)?|updates?|clean\ ?up|refactor|format(?:ting)?|tidy|oops|minor\ \w+|more|done)\W*$ | update\ \S+\.\w+$
         | (?:(?:also|and|i|we)\ )*(?:add|updat|fix|remov|improv|includ|writ|extend|adjust|mov|more|cover|new)\w*\ (?:\S+\ ){0,3}
           (?:tests?|test\ ?cases?|specs|coverage|docs?|documentation|docstrings?|readme|change\ ?log|changes|changeset|history|news|benchmarks?)
           (?:\.\w+)?(?:\ (?:entry|entries|file|fragment))?(?:\W*$|\ (?:for|to|that|about|and|covering|of|with)\b)
+        | fix\w*\ (?:typing|type\ (?:hints|annotations))\b | (?:fix|updat|restor)\w*\ .{0,30}\ in\ (?:the\ )?(?:tests?|readme|changelog)\b\S*$
         | (?:add|updat|remov|fix)\w*\ (?:a\ |the\ |some\ )?comments?(?:\W*$|\ (?:describing|about|explaining)\b)
         | (?:add|updat|fix|improv)\w*\ (?:a\ |the\ )?(?:\S+\ )?(?:doc\ ?comments?|godoc|jsdoc|javadoc|rustdoc)\W*$
-        | (?:(?:i|we|also|manually)\ )*(?:verified|validated|confirmed|benchmarked|fuzzed)\ (?:against|with|on|by|that|locally|using)\b
+        | (?:(?:i|we|also|manually)\ )*(?:verified|validated|confirmed|measured|benchmarked|fuzzed)\ (?:against|with|on|by|that|locally|using)\b
         | (?:all\ )?(?:the\ )?(?:existing\ |new\ )?tests\ (?:still\ )?pass\b
         | document\ (?:the|how|that|`) | .{0,30}\b(?:typos?|fmt|rustfmt|gofmt|clippy|lint(?:s|er|ing)?|eslint|prettier|ruff|flake8|mypy|pyright|pre-commit|nits?|ci)\b.{0,30}$
         | .{0,30}\b(?:(?:code|pr|address\w*|impl\w+|after|per|from)\ review|review\ (?:comments?|fix\w*|feedback|changes)|feedback|pr\ comments|apply\ suggestions?)\b
@@ -120,6 +121,8 @@ mod tests {
             "fix lint",
             "wip",
             "mypy fix",
+            "Fix typing issues",
+            "Restore trailing spaces in CHANGELOG.md",
             "fix NewClock doc comment",
             "Verified against 0.5 over 400 inputs.",
             "docs: add history entry",

@@ -15,7 +15,7 @@ use crate::model::pattern;
 
 /// Verbs that tell how code works, and seldom what a user wants of it.
 const MEANS: &str = "anchor|bind|bound|cache|cast|check|clamp|clear|clone|coerce|collect|compare|compute|copy\
-    |decrement|defer|delegate|derive|guard|increment|initiali[sz]e|iterate|look|loop|lowercase|match|pair|pop\
+    |decrement|defer|delegate|derive|detect|guard|increment|initiali[sz]e|iterate|look|loop|lowercase|match|pair|pop\
     |precompute|push|recompute|recurse|reorder|reset|reuse|route|scan|store|swap|tighten|track|unwrap|use|walk|widen|wrap";
 
 /// Verbs that tell an edit below a fault, but may ask for something in a title.
@@ -31,6 +31,11 @@ static LEAD: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static MEANS_ORDER: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("(?i)^(?:{MEANS}) ")));
+
+/// A report of the new means, as in "The parser now compares the first character".
+static NEW_MEANS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(r"^(?:\S+ ){{1,4}}now (?:\w+ly |only |also )?(?:{MEANS})e?s "))
+});
 
 /// A known verb, or any plain word that is followed by an object.
 static ORDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -89,30 +94,53 @@ static CAUSE: LazyLock<Regex> =
 static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r" \((?:[^()]|\(\))*\)"));
 
 /// A name that cannot be taken for a word of prose.
-static CODE_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^\W_]_[^\W_]|[a-z][A-Z]"));
+static CODE_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^\W_]_|[a-z][A-Z]"));
+/// Such a name that is not a product's or an error's either, even if no changed file holds it.
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^_*[a-z][a-z\d]*(?:_[a-z\d_]*|(?:[A-Z][a-z\d]{2,})+_?)$"));
 static CONSTANT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b([A-Z]{4,})(?:: [^=\n]+|\[\])? :?= "));
 
-/// The names in the changed files that neither the tests nor the documents use.
-pub fn inner_names(change: &Change) -> Names {
-    let mut names = Names::new();
-    for file in change.sources().filter(|file| file.is_source()) {
-        let code = masked(&file.text.before);
-        names.extend(words(&code).filter(|name| CODE_NAME.is_match(name)).map(str::to_owned));
-        names.extend(CONSTANT.captures_iter(&code).map(|found| found[1].to_owned()));
+/// The names of the code that neither the tests nor the documents use.
+#[derive(Clone, Debug)]
+pub struct InnerNames {
+    in_changed_files: Names,
+    outer: Names,
+}
+
+impl InnerNames {
+    pub fn of(change: &Change) -> Self {
+        let mut in_changed_files = Names::new();
+        for file in change.sources().filter(|file| file.is_source()) {
+            let code = masked(&file.text.before);
+            let constants = CONSTANT.captures_iter(&code).map(|found| found[1].to_owned());
+            let names = words(&code).filter(|name| CODE_NAME.is_match(name));
+            in_changed_files.extend(names.map(str::to_owned).chain(constants));
+        }
+        let documents = change.with(Role::Changelog).chain(change.with(Role::Other));
+        let documented = documents.flat_map(|file| &file.text.additions).map(String::as_str);
+        let quoted = change.test_edits().flat_map(|edit| strings(&edit.after));
+        let mut outer: Names =
+            documented.chain(quoted).flat_map(words).map(str::to_owned).collect();
+        outer.extend(change.test_edits().flat_map(|edit| identifiers(&edit.after)));
+        Self { in_changed_files, outer }
     }
-    let documents = change.with(Role::Changelog).chain(change.with(Role::Other));
-    let documented = documents.flat_map(|file| &file.text.additions).map(String::as_str);
-    let quoted = change.test_edits().flat_map(|edit| strings(&edit.after));
-    for name in documented.chain(quoted).flat_map(words) {
-        names.remove(name);
+
+    fn contains(&self, name: &str) -> bool {
+        (self.in_changed_files.contains(name) || VARIABLE.is_match(name))
+            && !self.outer.contains(name)
     }
-    change.test_edits().fold(names, |names, edit| &names - &identifiers(&edit.after))
+}
+
+/// Whether a commit's subject asks for behaviour, in words that a user could have written.
+pub fn asks(subject: &str, inner: &InnerNames) -> bool {
+    let order = subject.split_once(": ").map_or(subject, |(_scope, order)| order);
+    REQUEST.is_match(&LEAD.replace(order, "")) && !words(subject).any(|name| inner.contains(name))
 }
 
 /// `message` without its remedy, and without the causes that it gives in terms of `inner` names.
 /// An example stays if it is among the tests' `inputs`.
-pub fn without_remedy(message: &str, inner: &Names, inputs: &str) -> String {
+pub fn without_remedy(message: &str, inner: &InnerNames, inputs: &str) -> String {
     let statements = prose::statements(message);
     let Some((title, body)) = statements.split_first() else { return message.to_owned() };
     let edited = |inner| {
@@ -126,13 +154,13 @@ pub fn without_remedy(message: &str, inner: &Names, inputs: &str) -> String {
         prose::edit(message, &reading)
     };
     // An inner name tells only where to look, which is better than no account of the fault.
-    let (text, none) = (edited(inner), Names::new());
-    if says_behaviour(&text) { text } else { edited(&none) }
+    let text = edited(Some(inner));
+    if says_behaviour(&text) { text } else { edited(None) }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
-    /// No fault has been stated, so an order is the request itself.
+    /// Only orders have come so far, so an order is the request itself.
     Opening,
     Fault,
     Remedy,
@@ -142,14 +170,15 @@ struct Reading<'a> {
     title: &'a str,
     /// Whether the body states the fault without the title's help.
     is_title_spare: bool,
-    inner: &'a Names,
+    inner: Option<&'a InnerNames>,
     inputs: &'a str,
     part: Cell<Part>,
 }
 
 impl Reading<'_> {
     fn names_inner(&self, text: &str) -> bool {
-        words(text).any(|name| self.inner.contains(name) && !self.title.contains(name))
+        let is_inner = |name| self.inner.is_some_and(|inner| inner.contains(name));
+        words(text).any(|name| is_inner(name) && !self.title.contains(name))
     }
 
     /// The case that a remedy gives as its reason, if the tests try that case.
@@ -188,7 +217,10 @@ impl Editor for Reading<'_> {
         let part = match self.part.get() {
             // The steps that show a fault are orders too.
             _ if sentence.to_lowercase().contains("reproduc") => Part::Opening,
-            Part::Opening if FAULT.is_match(sentence) => Part::Fault,
+            Part::Opening if NEW_MEANS.is_match(sentence) && says_behaviour(self.title) => {
+                Part::Remedy
+            }
+            Part::Opening if FAULT.is_match(sentence) || !is_order(sentence) => Part::Fault,
             Part::Opening => Part::Opening,
             _ if is_remedy(sentence) => Part::Remedy,
             Part::Remedy if !is_behaviour() => Part::Remedy,
@@ -213,7 +245,15 @@ impl Editor for Reading<'_> {
 fn is_remedy(sentence: &str) -> bool {
     let has_subject = LEAD.captures(sentence).is_some_and(|lead| lead.get(1).is_some());
     let rest = LEAD.replace(sentence, "");
-    !REQUEST.is_match(&rest) && (has_subject || ORDER.is_match(&rest) && !NO_ORDER.is_match(&rest))
+    if REQUEST.is_match(&rest) {
+        return rest.split(" and ").skip(1).any(|clause| MEANS_ORDER.is_match(clause));
+    }
+    has_subject || is_order(sentence) || NEW_MEANS.is_match(sentence)
+}
+
+fn is_order(sentence: &str) -> bool {
+    let rest = LEAD.replace(sentence, "");
+    REQUEST.is_match(&rest) || ORDER.is_match(&rest) && !NO_ORDER.is_match(&rest)
 }
 
 /// Starts a sentence with a capital, unless its first word may be code.
@@ -237,7 +277,7 @@ mod tests {
             ("a.py", code, &format!("{code}    pass\n")),
             ("test_a.py", "", "# has_sign was wrong\nto_seconds('-5m')\n"),
         ]);
-        without_remedy(message, &inner_names(&change), "-5m\n--5m")
+        without_remedy(message, &InnerNames::of(&change), "-5m\n--5m")
     }
 
     #[test]
@@ -250,6 +290,8 @@ mod tests {
             "\n\n- Add a lookahead\n- Changed the order",
             " We now look at the sign.",
             " This patch negates the total.",
+            " Keep the sign apart and use it last.",
+            " `to_seconds()` now compares the first character.",
         ];
         for remedy in remedies {
             assert_eq!(stripped(&format!("{fault}{remedy}")), fault);
@@ -262,6 +304,8 @@ mod tests {
             stripped("Scan from the left\n\n`-5m` was read as five minutes, so check the sign."),
             "`-5m` was read as five minutes."
         );
+        let account = "Negative times\n\nA dash may turn a time around.";
+        assert_eq!(stripped(&format!("{account} Check the sign.")), account);
         assert_eq!(
             stripped(&format!("{fault} Check the sign. A lone dash should give 0.")),
             format!("{fault} A lone dash should give 0.")
@@ -289,6 +333,7 @@ mod tests {
         let cases = [
             ("Days were missing from UNITS, so a day gave 0.", "A day gave 0."),
             ("A day gave 0, because `has_sign` was unset.", "A day gave 0."),
+            ("A day gave 0, since `readUnit` in another file skips it.", "A day gave 0."),
             ("A day gave 0 (via split_parts()).", "A day gave 0."),
             ("split_parts stops early. As a result, a day gave 0.", "A day gave 0."),
         ];

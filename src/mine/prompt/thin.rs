@@ -5,7 +5,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::prose::statements;
+use crate::mine::source::tokens::{masked, strings};
 use crate::model::pattern;
+
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b\d+\b"));
+const NUMBER_WORDS: [&str; 10] =
+    ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"];
 
 /// Words that could be said of any change.
 static EMPTY: LazyLock<Regex> = LazyLock::new(|| {
@@ -64,6 +69,21 @@ pub fn says_behaviour(text: &str) -> bool {
     })
 }
 
+/// Whether `text` gives every value that the new `tests` use. A reader then has nothing to guess,
+/// however few its words are.
+pub fn gives_every_value(text: &str, tests: &str) -> bool {
+    let said = Vec::from_iter(text.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase));
+    let is_said = |number: &str| {
+        let word = number.parse().ok().and_then(|at: usize| NUMBER_WORDS.get(at));
+        said.iter().any(|it| it == number || Some(&it.as_str()) == word)
+    };
+    let code = masked(tests);
+    let numbers = Vec::from_iter(NUMBER.find_iter(&code).map(|found| found.as_str()));
+    !numbers.is_empty()
+        && numbers.into_iter().all(is_said)
+        && strings(tests).all(|string| text.contains(string))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -86,5 +106,13 @@ mod tests {
             "Upgrade tools, apply black's style inside blackendoc",
         ];
         assert_eq!(thin.iter().find(|text| says_behaviour(text)), None);
+    }
+
+    #[test]
+    fn a_title_is_enough_if_the_tests_use_no_value_that_it_lacks() {
+        assert!(gives_every_value("Make a one", "test('a', () => equal(m.a, 1))"));
+        assert!(!gives_every_value("Make a one", "equal(m.a, 1); equal(m.b, 2)"));
+        assert!(!gives_every_value("Fix bug 1", "assert len(split('x; y')) == 1"));
+        assert!(!gives_every_value("Fix it", "assert works()"));
     }
 }

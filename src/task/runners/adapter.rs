@@ -30,7 +30,7 @@ pub struct Adapter {
 pub enum ReadResults {
     FromOutput(fn(&str) -> Report),
     FromReportFile(fn(&str) -> Report),
-    /// The runner loads a plugin of ours, which writes the report file. The plugin has that file's path,
+    /// The runner needs a plugin of ours to write the report file. The plugin has that file's path,
     /// with `extension` added.
     ByPlugin {
         extension: &'static str,

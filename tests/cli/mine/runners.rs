@@ -95,7 +95,10 @@ const EXPECT: &str = "describe('sum', () => { it('NAME', () => expect(add(ARGS))
 
 #[test]
 fn jest_tests_are_named_by_file_and_titles() {
-    assert_eq!(mine_js("jest --coverage", "", EXPECT, ""), named("sum.test.js.sum > NAME"));
+    // As in a test of a command-line parser.
+    let head =
+        "if (process.argv.slice(2).join() !== '--coverage') throw Error('unknown option');\n";
+    assert_eq!(mine_js("jest --coverage", head, EXPECT, ""), named("sum.test.js.sum > NAME"));
 }
 
 #[test]

@@ -26,9 +26,16 @@ pub const JEST: Runner = Runner {
     junit: JunitSource::Adapter(Adapter {
         name: "jest",
         add_flags: |argv, file| {
-            insert_flags(argv, "jest", &["--json", &format!("--outputFile={file}")])
+            let [plugin, output] =
+                [format!("--reporters={file}.cjs"), format!("--outputFile={file}")];
+            // `--reporters` takes every word up to the next flag, so it cannot come last.
+            insert_flags(argv, "jest", &["--json", "--reporters=default", &plugin, &output])
         },
-        read: ReadResults::FromReportFile(read_jest),
+        read: ReadResults::ByPlugin {
+            extension: "cjs",
+            source: include_str!("hide_flags.cjs"),
+            read: read_jest,
+        },
         make_readable: |_| None,
     }),
 };

@@ -100,7 +100,8 @@ fn project(folder: &Folder) -> Project {
     let manifest = Manifest::read(*folder);
     let recipe = Recipe::find(&manifest);
     let mut gathered = Gathered::new(&manifest, &recipe);
-    let Tests { command, mut env, packages } = Tests::new(&manifest, &recipe, &gathered);
+    let Tests { command, mut env, packages, setup: for_runner } =
+        Tests::new(&manifest, &recipe, &gathered);
     let lacking: Vec<String> = packages.into_iter().filter(|name| !gathered.has(name)).collect();
     gathered.requirements.extend(lacking);
 
@@ -113,15 +114,17 @@ fn project(folder: &Folder) -> Project {
         env.entry("PYTHONPATH".into()).or_insert_with(|| folder.sandbox_path("src"));
     }
     let shared_setup = shared_setup(folder, &gathered, &packages);
-    let setup = install_packages(folder, &gathered, &packages);
+    let install = install_packages(folder, &gathered, &packages);
+    let steps = Vec::from_iter(for_runner.into_iter().chain(install.as_deref()));
     let is_compiled = packages.iter().any(Manifest::is_compiled);
     Project {
         tool: "python3",
         test: Some(folder.command(&command)),
         programs: Vec::from_iter(shared_setup.is_some().then(|| folder.sandbox_path(".venv/bin"))),
-        build: setup.as_ref().filter(|_| is_compiled).map(|setup| format!("{setup} --rebuild")),
+        build: (install.as_ref().filter(|_| is_compiled))
+            .map(|install| folder.command(&format!("{install} --rebuild"))),
         shared_setup,
-        setup,
+        setup: (!steps.is_empty()).then(|| folder.command(&steps.join(" && "))),
         env,
         dependencies: Dependencies { required: gathered.required, declared: gathered.requirements },
     }
@@ -179,7 +182,7 @@ fn install_packages(folder: &Folder, gathered: &Gathered, packages: &[Manifest])
     let version = words(" --version", tag.and_then(versions::of_tag));
     let command =
         format!("wfbench guest test install-python-project{}{version}", words("", &targets));
-    (!targets.is_empty()).then(|| folder.command(&command))
+    (!targets.is_empty()).then_some(command)
 }
 
 /// `flag` and the quoted values, each after a space. This is empty if there is no value.

@@ -44,6 +44,8 @@ pub struct Tests {
     pub env: Env,
     /// The runner and its plugins.
     pub packages: Vec<String>,
+    /// Lets today's runner read the project's settings. It runs in the project's folder.
+    pub setup: Option<&'static str>,
 }
 
 impl Tests {
@@ -62,6 +64,7 @@ impl Tests {
         };
         let (start_in, arguments) = match run {
             Run::Pytest(given) => {
+                tests.setup = has_outdated_settings(folder).then_some("cp setup.cfg pytest.ini");
                 (None, tests.pytest(folder, gathered, &settings.unwrap_or_default(), &given))
             }
             Run::Unittest(given) => (start_in, format!("-m unittest{}", kept(&given))),
@@ -266,4 +269,13 @@ fn pytest_settings(manifest: &Manifest) -> Option<Section> {
         .or(from_toml)
         .or_else(|| ini("tox.ini", "pytest"))
         .or_else(|| ini("setup.cfg", "tool:pytest"))
+        .or_else(|| ini("setup.cfg", "pytest"))
+}
+
+/// Since version 4, pytest refuses a `setup.cfg` with a `[pytest]` section, unless it finds its
+/// settings in another file first.
+fn has_outdated_settings(folder: &Folder) -> bool {
+    let has_section =
+        |file| folder.text(file).is_some_and(|it| Ini::parse(it).sections.contains_key("pytest"));
+    has_section("setup.cfg") && !has_section("tox.ini") && !folder.has("pytest.ini")
 }

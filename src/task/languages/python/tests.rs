@@ -42,6 +42,21 @@ fn plain_unittest_files_need_no_setup() {
 }
 
 #[test]
+fn settings_in_a_section_that_pytest_now_refuses_are_still_read() {
+    let project = project(&[("setup.cfg", "[pytest]\ntimeout = 9"), ("test_a.py", "")]);
+    assert_eq!(commands(&project), ["pytest pytest-timeout", "python3 -m pytest -q"]);
+    assert_eq!(project.setup.unwrap(), "cp setup.cfg pytest.ini");
+}
+
+#[test]
+fn a_hatch_script_may_name_another_that_is_called_unittest() {
+    let hatch =
+        "[envs.default.scripts]\nunittest = 'pytest {args:tests}'\ntest = ['lint', 'unittest']";
+    let project = project(&[("setup.cfg", ""), ("hatch.toml", hatch), ("tests/test_a.py", "")]);
+    assert_eq!(commands(&project), ["pytest", "python3 -m pytest -q"]);
+}
+
+#[test]
 fn tox_gives_the_factors_of_one_usual_environment() {
     let tox = "[tox]\nenvlist = lint, py{39,310}-dj{42, 52,main}\n  py313-dj60\n\
         [base]\ndeps = -r{toxinidir}/requirements/ci.txt\n\

@@ -3,7 +3,7 @@
 use super::{Recipe, TEST_NAMES};
 use crate::task::languages::python::manifest::Manifest;
 use crate::task::languages::python::needs::package;
-use crate::task::languages::python::read::toml::{self, Value, at, entries, strings};
+use crate::task::languages::python::read::toml::{self, at, entries, strings};
 
 pub fn read(manifest: &Manifest) -> Vec<Recipe> {
     let folder = &manifest.folder;
@@ -26,10 +26,15 @@ pub fn read(manifest: &Manifest) -> Vec<Recipe> {
         for (name, value) in entries(get("env-vars")) {
             recipe.set(name, value.as_str().unwrap_or_default());
         }
-        let scripts = ["test", "run"].iter().filter_map(|name| get("scripts")?.get(name));
-        let lines = |it: &Value| it.as_str().map_or(strings(Some(it)), |line| vec![line.into()]);
+        let script = |name: &str| {
+            let script = get("scripts")?.get(name)?;
+            Some(script.as_str().map_or(strings(Some(script)), |line| vec![line.into()]))
+        };
+        // A line may be the name of another script.
+        let expanded = |line: String| script(&line).unwrap_or(vec![line]);
+        let lines = ["test", "run"].into_iter().filter_map(script).flatten().flat_map(expanded);
         let default = (name == "hatch-test").then(|| "pytest".to_owned());
-        scripts.flat_map(lines).chain(default).for_each(|line| recipe.add_line(folder, &line));
+        lines.chain(default).for_each(|line| recipe.add_line(folder, &line));
         Some(recipe)
     };
     ["hatch-test"].into_iter().chain(TEST_NAMES).chain(["default"]).filter_map(read).collect()

@@ -183,7 +183,8 @@ fn started(words: &[String], names: &[&str]) -> Option<(usize, Run)> {
         let tests = rest.first().is_some_and(|word| word == "test");
         let run = match *name {
             "pytest" | "py.test" => Run::Pytest(rest),
-            "unittest" => Run::Unittest(rest),
+            // There is no such program, so any other `unittest` is a script's or a folder's name.
+            "unittest" if words[..at].last().is_some_and(|it| it == "-m") => Run::Unittest(rest),
             "django" | "django-admin" | "django-admin.py" if tests => Run::Django(rest),
             "manage.py" if tests => Run::Script(words[at].clone(), rest),
             name if is_test_script(name) => Run::Script(words[at].clone(), rest),
