@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::MANIFEST;
-use crate::model::{Digest, Error, Hasher, IoContext, Result, codes};
+use crate::model::{Digest, Error, Hasher, IoContext, Result, codes, level_by_level};
 
 /// One build of one entry. It can be sent to a machine that shares the cache.
 #[derive(Clone, Serialize, Deserialize)]
@@ -112,30 +112,36 @@ pub(super) fn is_damage(error: &io::Error) -> bool {
 /// too would take longer than to build most entries again.
 pub(super) fn survey(entry: &Path) -> io::Result<(Digest, Survey)> {
     let mut survey = Survey { expires: Instant::now(), folders: Vec::new() };
-    let (mut hasher, mut folders) = (Hasher::new("cache entry"), vec![entry.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        let within = folder.strip_prefix(entry).unwrap_or(&folder);
-        survey.folders.push((within.to_owned(), stamp(&folder)?));
-        let children = folder.read_dir()?.map(|child| child.map(|it| (it.file_name(), it)));
+    let folders = level_by_level(PathBuf::new(), |within| {
+        let (stamp, mut hasher) = (stamp(&entry.join(&within))?, Hasher::default());
+        let children = entry.join(&within).read_dir()?;
+        let children = children.map(|child| child.map(|it| (it.file_name(), it)));
         let mut children = children.collect::<io::Result<Vec<_>>>()?;
-        children.retain(|(name, _)| name != MANIFEST || folder != entry);
+        children.retain(|(name, _)| name != MANIFEST || within != Path::new(""));
         children.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
-        hasher.field((children.len() as u64).to_le_bytes());
+        let (mut life, mut below) = (Duration::ZERO, Vec::new());
         for (name, child) in children {
             let kind = child.file_type()?;
             hasher
                 .field(name.as_encoded_bytes())
                 .stream(&[kind.is_dir(), kind.is_file()].map(u8::from));
             if kind.is_dir() {
-                folders.push(child.path());
+                below.push(within.join(name));
             } else if kind.is_file() {
-                survey.expires += LIFE_PER_FILE;
+                life += LIFE_PER_FILE;
                 let meta = child.metadata()?;
                 // Whole seconds, and only the owner's mode, survive a CI service's archive.
                 let facts = [meta.size(), meta.mtime() as u64, (meta.mode() & 0o500).into()];
                 hasher.stream(facts.map(u64::to_le_bytes).as_flattened());
             }
         }
+        io::Result::Ok(((within, stamp, hasher.finish(), life), below))
+    });
+    let mut hasher = Hasher::new("cache entry");
+    for (within, stamp, digest, life) in folders? {
+        hasher.digest(digest);
+        survey.folders.push((within, stamp));
+        survey.expires += life;
     }
     Ok((hasher.finish(), survey))
 }

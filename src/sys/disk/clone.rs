@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD};
 
 use super::{make_folder, set_mode, set_mtime};
-use crate::model::{IoContext, RelPath, Result, cancel};
+use crate::model::{IoContext, RelPath, Result, cancel, level_by_level};
 use crate::sys::safe_fs::{Dir, FileLabel, Found, Kind, Meta, Walk};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,25 +37,25 @@ pub fn clone_tree(
 /// Links the whole tree `from` into the new folder `to`. This is quicker than `clone_tree`, because
 /// it looks only at what cannot be linked, such as a folder.
 pub fn link_tree(from: &Path, to: &Path) -> Result<()> {
-    cancel::check()?;
     make_folder(to)?;
-    let (source, target) = (Dir::open(from, FileLabel::CACHED)?, Dir::open(to, FileLabel::CACHED)?);
-    for name in source.names()? {
-        if rustix::fs::linkat(&source, &name, &target, &name, AtFlags::empty()).is_ok() {
-            continue;
-        }
-        let place = to.join(&name);
-        source.walk_from(&RelPath::within(None, &name), |found| {
-            if found.meta.kind == Kind::Folder {
-                link_tree(&from.join(&name), &place)?;
-                finish_folder(&place, &found.meta)?;
-            } else {
-                clone_entry(found, &place, Sharing::Copy)?;
+    let fill = |(within, original): (PathBuf, Option<Meta>)| {
+        cancel::check()?;
+        let open = |tree: &Path| Dir::open(tree.join(&within), FileLabel::CACHED);
+        let (source, target, mut below) = (open(from)?, open(to)?, Vec::new());
+        for name in source.names()? {
+            if rustix::fs::linkat(&source, &name, &target, &name, AtFlags::empty()).is_ok() {
+                continue;
             }
-            Ok(Walk::Skip)
-        })?;
-    }
-    Ok(())
+            source.walk_from(&RelPath::within(None, &name), |found| {
+                if found.meta.kind == Kind::Folder {
+                    below.push((within.join(&name), Some(found.meta)));
+                }
+                clone_entry(found, &target.path().join(&name), Sharing::Copy).map(|()| Walk::Skip)
+            })?;
+        }
+        original.map_or(Ok(()), |meta| finish_folder(target.path(), &meta)).map(|()| ((), below))
+    };
+    level_by_level((PathBuf::new(), None), fill).map(drop)
 }
 
 /// Clones the file or folder at `path` in the tree `from`. `to` must not exist.

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use rustix::fs::AtFlags;
 
-use crate::model::{Hasher, IoContext, Result, cancel};
+use crate::model::{Hasher, IoContext, Result, cancel, in_parallel, threads_for};
 use crate::sys::git::{ObjectId, Tracked, TreeEntry};
 use crate::sys::safe_fs::{Dir, FileLabel};
 
@@ -21,6 +21,8 @@ const SMALL_TREE_FILES: usize = 500;
 const SMALL_TREE_BYTES: u64 = 8 << 20;
 /// The share of the equal folders that are written again, so that the edited ones do not stand out.
 const DECOY_PERCENT: usize = 3;
+/// Large enough that two threads seldom work in one folder.
+const LINKS_IN_A_SHARE: usize = 1000;
 
 /// The blob in the agent's repository for each source id that is not that blob's own id. Those are
 /// the ids of Git LFS files, and all the ids of a repository that uses SHA-256.
@@ -108,7 +110,11 @@ impl Neighbour {
         };
         let link =
             |file: Option<&Tracked>| cancel::check().map(|()| file.filter(is_linked).cloned());
-        found.into_iter().map(link).collect()
+        let shares =
+            in_parallel(threads_for(found.len()), found.chunks(LINKS_IN_A_SHARE), |share| {
+                Vec::from_iter(share.iter().copied().map(link))
+            });
+        shares.into_iter().flatten().collect()
     }
 }
 

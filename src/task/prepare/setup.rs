@@ -258,16 +258,12 @@ fn add_missing(from: &Path, to: &Path) -> Result<()> {
 fn survey(folder: &Path, before: &Path, assets: &[&RelPath]) -> Result<SetupFacts> {
     let before = Dir::open(before, FileLabel::CACHED)?;
     let mut facts = SetupFacts::default();
-    Dir::open(folder.join("root"), FileLabel::CACHED)?.walk(|found| {
-        facts.newest = facts.newest.max(found.meta.mtime.0);
+    for (path, meta) in Dir::open(folder.join("root"), FileLabel::CACHED)?.unlinked_from(&before)? {
+        facts.newest = facts.newest.max(meta.mtime.0);
         // An empty folder, or one that only leads to an asset, is open to the agent's own files.
-        let is_made = found.meta.kind != Kind::Folder || assets.contains(&found.path);
-        if is_made
-            && !found.path.is_under(facts.untracked.last())
-            && !found.path.starts_with(".git")
-            && !found.is_linked_in(&before)
-        {
-            for path in found.path.prefixes() {
+        let is_made = meta.kind != Kind::Folder || assets.contains(&&path);
+        if is_made && !path.is_under(facts.untracked.last()) && !path.starts_with(".git") {
+            for path in path.prefixes() {
                 let leads_to_asset =
                     assets.iter().any(|asset| **asset != path && asset.starts_with(&path));
                 if !leads_to_asset && before.find(&path)?.is_none() {
@@ -276,8 +272,7 @@ fn survey(folder: &Path, before: &Path, assets: &[&RelPath]) -> Result<SetupFact
                 }
             }
         }
-        Ok(Walk::Enter)
-    })?;
+    }
     if let Ok(home) = Dir::open(folder.join("home"), FileLabel::CACHED) {
         home.walk(|found| {
             (facts.has_home, facts.newest) = (true, facts.newest.max(found.meta.mtime.0));

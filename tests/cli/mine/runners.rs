@@ -97,7 +97,7 @@ const EXPECT: &str = "describe('sum', () => { it('NAME', () => expect(add(ARGS))
 fn jest_tests_are_named_by_file_and_titles() {
     // As in a test of a command-line parser.
     let head =
-        "if (process.argv.slice(2).join() !== '--coverage') throw Error('unknown option');\n";
+        "if (process.argv.length > 2) throw Error('unknown option');\n";
     assert_eq!(mine_js("jest --coverage", head, EXPECT, ""), named("sum.test.js.sum > NAME"));
 }
 
