@@ -1,5 +1,6 @@
 //! Turns rows into a verdict, a report or another tool's format.
 
+pub mod ablation;
 pub mod averages;
 pub mod eligibility;
 pub mod export;

@@ -60,6 +60,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
 
 impl Args {
     fn judge(&self, sweep: Option<&Sweep>, rows: &[Row]) -> Result<Vec<Verdict>> {
+        verdict::require_whole_arms(rows)?;
         let recorded = sweep.and_then(|sweep| sweep.plan.gate.as_ref());
         let mut rule = self.rule.amend(self.arms(recorded, rows)?, &RuleChoices::default())?;
         if rule.stop_early && sweep.is_none() && self.planned_runs.is_none() {

@@ -1,5 +1,6 @@
 //! The command line: one file for each command. A command's help is the comment on its `Args`.
 
+mod ablate;
 mod apply;
 mod audit;
 mod cache;
@@ -61,6 +62,7 @@ enum Command {
     Preflight(Box<preflight::Args>),
     Pin(Box<pin::Args>),
     Run(Box<run::Args>),
+    Ablate(Box<ablate::Args>),
     Resume(Box<resume::Args>),
     Report(Box<report::Args>),
     Show(Box<show::Args>),
@@ -102,6 +104,7 @@ impl Command {
             Self::Preflight(args) => preflight::run(*args, reporter),
             Self::Pin(args) => pin::run(*args, reporter),
             Self::Run(args) => run::run(*args, reporter),
+            Self::Ablate(args) => ablate::run(*args, reporter),
             Self::Resume(args) => resume::run(*args, reporter),
             Self::Report(args) => report::run(*args, reporter),
             Self::Shell(args) => shell::run(*args, reporter),

@@ -31,6 +31,9 @@ pub struct Args {
     /// Add an arm named `candidate`: the first arm plus the files in this folder
     #[arg(long, value_name = "DIR")]
     candidate_overlay: Option<PathBuf>,
+    /// Give the incumbent the files in this folder too, below those of --candidate-overlay
+    #[arg(long, value_name = "DIR", requires = "candidate_overlay")]
+    incumbent_overlay: Option<PathBuf>,
     /// Copy results from an earlier sweep, for each cell whose task, arm and limits are unchanged.
     /// The verdict is exploratory unless that sweep had the same rule, tasks and runs
     #[arg(long, value_name = "DIR")]
@@ -56,12 +59,15 @@ pub struct Args {
 
 pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     let is_dry = args.dry_run;
-    let request = request(args, reporter)?;
+    carry_out(&request(args, reporter)?, is_dry, reporter)
+}
+
+pub fn carry_out(request: &Request, is_dry: bool, reporter: &Reporter) -> Result<Exit> {
     if is_dry {
-        return super::print(sweep::dry_run(&request, reporter)?).map(|()| Exit::Done);
+        return super::print(sweep::dry_run(request, reporter)?).map(|()| Exit::Done);
     }
     super::stop_gracefully()?;
-    match sweep::start(&request, reporter) {
+    match sweep::start(request, reporter) {
         Ok(ended) => conclude(&ended, reporter),
         // Nothing was spent, so even a failed write counts as an unfit machine.
         Err(StartError::BeforeSpend(error)) if error.code.exit == Exit::Failed => {
@@ -77,6 +83,7 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
     let selection =
         suite_file::for_sweep(&args.suite.path()?, &overrides, &args.predecessor.into(), reporter)?;
     let candidates = selection.candidates(args.candidate_overlay.is_some())?;
+    announce_skipped(&selection, &overrides, reporter);
     let Selection { suite, skipped, timeout_s, .. } = selection;
     let rule = match &suite.arms[..] {
         // With an overlay, the question is about the overlay.
@@ -95,22 +102,14 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
             written_from: None,
         })
     });
-    if !overrides.only.is_empty() && !skipped.is_empty() {
-        let (taken, all) = (suite.tasks.len(), suite.tasks.len() + skipped.len());
-        reporter.warn(format!(
-            "--only picked {taken} of the suite's {all} tasks, so the results say nothing of the others"
-        ));
-    } else if !skipped.is_empty() {
-        let count = skipped.len();
-        reporter.status(format!(
-            "Leaving out expensive tasks: {count}. --include-expensive runs them."
-        ));
-    }
+    let incumbent_overlay = (args.incumbent_overlay)
+        .map(|dir| Overlay::read(&dir, &suite.settings.overlay).map(|files| (dir, files)));
 
     let defaults = Request::new(suite, args.out.unwrap_or_else(|| results_folder("wfbench")));
     let mut request = Request {
         others: skipped,
         overlay: overlay.transpose()?,
+        incumbent_overlay: incumbent_overlay.transpose()?,
         lock: args.pins.as_deref().map(Lock::read).transpose()?,
         compared_with: overrides.compare,
         rule,
@@ -124,4 +123,19 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
     };
     args.settings.apply(&mut request.settings)?;
     Ok(request)
+}
+
+pub fn announce_skipped(selection: &Selection, overrides: &Overrides, reporter: &Reporter) {
+    let Selection { suite, skipped, .. } = selection;
+    if !overrides.only.is_empty() && !skipped.is_empty() {
+        let (taken, all) = (suite.tasks.len(), suite.tasks.len() + skipped.len());
+        reporter.warn(format!(
+            "--only picked {taken} of the suite's {all} tasks, so the results say nothing of the others"
+        ));
+    } else if !skipped.is_empty() {
+        let count = skipped.len();
+        reporter.status(format!(
+            "Leaving out expensive tasks: {count}. --include-expensive runs them."
+        ));
+    }
 }

@@ -1,5 +1,6 @@
 //! The types that every other module shares: names, paths, digests, rows, plans, errors and faults.
 
+pub mod ablation;
 pub mod as_base64;
 pub mod cancel;
 pub mod cap;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::ablation::PlannedAblation;
 use super::cap::Cap;
 use super::row::Row;
 use super::rule::Rule;
@@ -45,9 +46,12 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rule_predates_reused_rows: bool,
     pub overlay: Option<PlannedOverlay>,
+    /// `None` unless `ablate` started the sweep.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ablation: Option<PlannedAblation>,
     /// The digest of `inputs/inputs.json`, which lists all that was captured.
     pub inputs_digest: Digest,
-    /// `None` unless `run` started the sweep.
+    /// `None` unless `run` or `ablate` started the sweep.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<TypedCommand>,
     /// `None` in a sweep of version 1.

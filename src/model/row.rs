@@ -77,6 +77,9 @@ pub struct Row {
     pub class: Option<String>,
     pub arm: String,
     pub run: u32,
+    /// In an ablation, the sections of the file that this cell had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sections: Option<Vec<String>>,
     pub model: Option<String>,
     pub effort: Option<String>,
     pub agent: Option<String>,

@@ -53,6 +53,7 @@ impl Definition<'_> {
         let solution = task.solution.as_ref().filter(|_| grading_rules != 1);
         parts.extend(solution.map(|patch| json!(Digest::of(patch))));
         parts.extend(packages.map(|digest| json!({"packages": digest})));
+        parts.extend(task.overlays.get(*arm).map(|files| json!({"overlay": Listing::of(files)})));
         Digest::of_json(&parts)
     }
 }

@@ -3,6 +3,7 @@
 //! `start` and `resume` take the inputs through `validation` and `prepared` to `dispatch`. The
 //! dispatcher hands each `cell` to an `executor`, and `record` stores the cell's row.
 
+mod ablation;
 mod addresses;
 mod cell;
 mod consent;
@@ -37,6 +38,7 @@ use crate::analysis::report;
 use crate::model::plan::SweepStatus;
 use crate::model::{Error, Exit, Reporter, Result, codes};
 use crate::results::sweep_dir::{Record, Sweep, Writer};
+pub use ablation::AblationOptions;
 pub use consent::{Consent, keep_detours};
 pub use dry_run::dry_run;
 pub use estimate::{NO_ESTIMATE, cell_usd};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Request, estimate, planning, reuse};
+use super::{Request, ablation, estimate, planning, reuse};
 use crate::analysis::verdict::Outlook;
 use crate::model::Result;
 use crate::model::text::counted;
@@ -28,6 +28,9 @@ pub(super) fn lines(
     }));
     let (cell_usd, estimate) = estimate::describe(cache, inputs, reused.unwrap_or(0));
     lines.push(estimate);
+    lines.extend(
+        request.ablation.iter().flat_map(|it| ablation::describe(it, inputs.settings.runs)),
+    );
     let Some(rule) = &request.rule else { return lines };
 
     lines.push("\nWhat it can show:".into());

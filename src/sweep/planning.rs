@@ -1,9 +1,9 @@
 //! Fixes a sweep's plan, before any spend.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::prepared::PreparedSweep;
-use super::{Request, differences, reuse, schedule};
+use super::{Request, ablation, differences, reuse, schedule};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::{LeftOut, Plan, PlannedArm, PlannedOverlay, PlannedTask};
 use crate::model::rule::Rule;
@@ -43,6 +43,7 @@ pub(super) fn plan(
         gate: request.rule.clone(),
         rule_predates_reused_rows: false,
         overlay,
+        ablation: request.ablation.as_ref().map(|it| ablation::settle(it, sweep)).transpose()?,
         inputs_digest,
         command: request.command.clone(),
         file_diffs: Some(differences::file_diffs(&sweep.inputs, request.rule.as_ref())?),
@@ -61,14 +62,18 @@ pub(super) fn task(task: &TaskInputs) -> PlannedTask {
     }
 }
 
-/// Adds the configuration that the arm has on each task to the arm's `own` digest.
+/// Adds the configuration and the overlay that the arm has on each task to the arm's `own` digest.
 pub(super) fn arm_digest(own: Digest, arm: &Name, tasks: &[TaskInputs]) -> Digest {
     let configurations = tasks.iter().map(|task| &task.configurations[arm]);
     let configurations: BTreeSet<Digest> = configurations
         .filter(|changes| !changes.is_empty())
         .map(|changes| Digest::of_json(&Listing::of(changes)))
         .collect();
-    Digest::of_json(&(own, configurations))
+    let digest = Digest::of_json(&(own, configurations));
+    let overlays =
+        tasks.iter().filter_map(|it| Some((it.id(), Listing::of(it.overlays.get(arm)?))));
+    let overlays = BTreeMap::from_iter(overlays);
+    if overlays.is_empty() { digest } else { Digest::of_json(&(digest, overlays)) }
 }
 
 fn arm(arm: &PreparedArm, tasks: &[TaskInputs]) -> PlannedArm {

@@ -112,12 +112,14 @@ pub(super) fn store(
     let arm = plan.arms.iter().find(|arm| arm.name == id.arm);
     let (task, arm) = task.zip(arm).expect("the plan was made from the sweep's tasks and arms");
     let overlay = plan.overlay.as_ref().filter(|_| !inputs.overlay.is_empty());
+    let ablated = plan.ablation.as_ref().and_then(|ablation| ablation.tasks.get(&id.task));
     let row = Row {
         schema_version: SCHEMA_VERSION,
         task: task.id.to_string(),
         class: task.class.clone(),
         arm: arm.name.to_string(),
         run: id.run,
+        sections: ablated.map(|task| task.sections_of(&id.arm).to_vec()),
         model: arm.model.clone(),
         effort: arm.effort.clone(),
         agent: Some(arm.agent.clone()),

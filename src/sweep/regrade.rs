@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::cell::{self, Artifacts, Attempt, CellResult};
 use super::validation::{PlanTask, Validations};
-use super::{Ended, close, consent, planning, record, reuse};
+use super::{Ended, ablation, close, consent, planning, record, reuse};
 use crate::model::fault::{CellFault, LossCause};
 use crate::model::plan::{Plan, PlannedTask, Settings, SweepStatus};
 use crate::model::redact::Redactor;
@@ -53,6 +53,9 @@ pub fn regrade(
         inputs_digest: stored.digest(),
         ..old.plan.clone()
     };
+    if let Some(ablation) = &mut plan.ablation {
+        ablation::tie_checks(ablation, inputs.tasks.iter().map(|task| &task.definition))?;
+    }
     plan.rule_predates_reused_rows = reuse::repeats_the_trial(&old, &plan);
     consent::hand_down(&old.plan, &plan);
     // The new folder can be resumed, and must not spend again what the old one has spent.

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::ablation;
+use crate::model::ablation::PlannedAblation;
 use crate::model::plan::{Backend, CellLimits, Settings};
 use crate::model::rule::{Metric, Rule};
 use crate::model::trial::TypedCommand;
-use crate::model::{Error, Reporter, Result, codes};
+use crate::model::{Error, FileSet, Reporter, Result, codes};
 use crate::suite::{Suite, Task};
 use crate::sys::cache::Cache;
 use crate::task::inputs::binding::Lock;
@@ -18,6 +20,9 @@ pub struct Request {
     pub others: Vec<Task>,
     pub lock: Option<Lock>,
     pub overlay: Option<Overlay>,
+    /// Files that every arm gets, below the candidate's overlay, and the folder that they are from.
+    pub incumbent_overlay: Option<(PathBuf, FileSet)>,
+    pub ablation: Option<PlannedAblation>,
     /// The revision of `--compare`. The two arms must then differ.
     pub compared_with: Option<String>,
     pub rule: Option<Rule>,
@@ -44,6 +49,8 @@ impl Request {
             others: Vec::new(),
             lock: None,
             overlay: None,
+            incumbent_overlay: None,
+            ablation: None,
             compared_with: None,
             rule: None,
             command: None,
@@ -64,9 +71,13 @@ impl Request {
             others: &self.others,
             lock: self.lock.as_ref(),
             overlay: self.overlay.as_ref(),
-            hide: own_files.collect(),
+            hide: own_files.chain(self.incumbent_overlay.iter().map(|it| it.0.clone())).collect(),
         };
         let mut inputs = Inputs::capture(cache, &self.suite, &options, reporter)?;
+        if let Some((_, files)) = &self.incumbent_overlay {
+            inputs.give_every_arm(files);
+        }
+        self.ablation.iter().for_each(|plan| ablation::give_files(plan, &mut inputs));
         inputs.find_address_overrides()?;
         Ok(inputs)
     }

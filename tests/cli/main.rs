@@ -5,6 +5,7 @@
 
 mod support;
 
+mod ablate;
 mod advice;
 mod agents;
 mod apply;

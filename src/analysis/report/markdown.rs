@@ -30,6 +30,8 @@ pub fn comment(report: &Report) -> String {
         outline.changes = report.changes.clone();
         let lines = rows.min(COMMENT_DIFF_LINES);
         outline.changes.iter_mut().for_each(|changes| changes.keep_lines(lines));
+        outline.ablation = report.ablation.clone();
+        outline.ablation.iter_mut().for_each(|sections| sections.keep_lines(lines));
         outline.tables.iter_mut().for_each(|table| table.keep_first(rows));
         let mut text = draw(&outline);
         if text.len() <= COMMENT_BYTES || rows == 0 {
@@ -48,6 +50,10 @@ fn draw(outline: &Outline) -> String {
         blocks.extend(folded(&title, outline.notices.more_warnings.iter().map(quote).collect()));
     }
     blocks.extend(outline.ranking.iter().map(table));
+    if let Some(sections) = &outline.ablation {
+        let title = format!("### {}", escape(&sections.title()));
+        blocks.extend([table(&sections.table()), title, fenced("text", &sections.with_margin())]);
+    }
     blocks.extend(outline.changes.iter().map(changes));
     blocks.extend(outline.tables.iter().map(table));
     blocks.push(format!("<sub>{}</sub>\n", escape(&outline.footer.join(" "))));

@@ -16,6 +16,7 @@ mod model;
 mod numbers;
 mod outline;
 mod prose;
+mod sections;
 mod servers;
 mod table;
 pub mod tally;
@@ -81,12 +82,16 @@ pub fn render_rows(
     draw(&Report::new(rows, None, verdicts, edition, None), format)
 }
 
-/// Writes `report.md`, `report.html` and, if there is a candidate, `promotion.json`.
+/// Writes `report.md`, `report.html` and, if there is a candidate, `promotion.json`. An ablation
+/// also gets `ablation.json` and its pruned file.
 pub fn write_all(sweep: &Sweep) -> Result<()> {
     let report = of_sweep(sweep, Edition::Full, None)?;
     let write = |name, text: String| write_atomically(&sweep.dir.join(name), text.as_bytes());
     if !report.verdicts.is_empty() {
         write("promotion.json", json(&OverallVerdict::of(&report.verdicts)))?;
+    }
+    if let Some((sections, plan)) = report.ablation.as_ref().zip(sweep.plan.ablation.as_ref()) {
+        sections.write(plan, &sweep.dir)?;
     }
     write("report.md", markdown::whole(&report))?;
     write(PAGE, html::render(&report))

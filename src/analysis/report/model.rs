@@ -10,6 +10,7 @@ use super::Edition;
 use super::answer::Answer;
 use super::changes::ArmChanges;
 use super::prose::{self, Notices};
+use super::sections::Sections;
 use super::tally::{self, Tally};
 use crate::analysis::averages::sum;
 use crate::analysis::verdict::Verdict;
@@ -34,6 +35,9 @@ pub struct Report<'a> {
     #[serde(flatten)]
     pub status: Option<&'a SweepStatus>,
     pub verdicts: Vec<Verdict>,
+    /// Absent unless the sweep is an ablation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ablation: Option<Sections>,
     pub spend: SpendSummary,
     pub arms: Vec<ArmSummary<'a>>,
     /// Empty unless some task has a class.
@@ -150,6 +154,7 @@ impl<'a> Report<'a> {
             scripted_model: sweep.is_some_and(|sweep| sweep.plan.scripted_model),
             status: sweep.map(|sweep| &sweep.status),
             verdicts,
+            ablation: sweep.and_then(Sections::of),
             spend: SpendSummary::of(rows, sweep),
             arms: arm_names
                 .iter()

@@ -13,6 +13,8 @@ use crate::model::text::printable;
 const WIDTH: usize = 100;
 /// The diffs get about this many lines in all, so that they fit on the first screen.
 const DIFF_LINES: usize = 24;
+/// Of each section of an ablated file.
+const SECTION_LINES: usize = 5;
 
 pub fn render(report: &Report) -> String {
     let mut outline = Outline::of(report);
@@ -22,6 +24,11 @@ pub fn render(report: &Report) -> String {
     let mut blocks: Vec<String> = sentences.map(|sentence| one_line(sentence) + "\n").collect();
     blocks.insert(1, answer(&outline.answer));
     blocks.extend(outline.ranking.iter().map(table));
+    if let Some(sections) = &mut outline.ablation {
+        sections.keep_lines(SECTION_LINES);
+        let file = format!("{}\n{}", one_line(&sections.title()), sections.with_margin());
+        blocks.extend([table(&sections.table()), file]);
+    }
     let lines = DIFF_LINES.div_ceil(outline.changes.len().max(1)).max(4);
     outline.changes.iter_mut().for_each(|changes| changes.keep_lines(lines));
     blocks.extend(outline.changes.iter().map(changes));

@@ -15,7 +15,7 @@ mod lineup;
 mod look;
 mod means;
 mod model;
-mod numeric;
+pub(super) mod numeric;
 mod order;
 mod overall;
 mod pairing;
@@ -23,19 +23,19 @@ mod power;
 mod prices;
 mod rate_test;
 mod revision;
-mod task_differences;
+pub(super) mod task_differences;
 mod task_rates;
 #[cfg(test)]
 mod tests;
 mod thresholds;
 mod view;
 
-use crate::model::Result;
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::{Plan, SweepStatus};
 use crate::model::row::Row;
 use crate::model::rule::{Policy, Rule};
 use crate::model::text::counted;
+use crate::model::{Error, Result, codes};
 use boundary::Boundaries;
 use comparison::Comparison;
 pub use cost_split::{SourceChange, UNSPLIT};
@@ -61,6 +61,7 @@ pub struct SweepInfo<'a> {
 
 /// One verdict for each of the rule's candidates.
 pub fn judge(rule: &Rule, rows: &[Row], sweep_info: SweepInfo) -> Result<Vec<Verdict>> {
+    require_whole_arms(rows)?;
     let recorded = sweep_info.sweep.is_some_and(|(plan, _)| {
         plan.gate.as_ref() == Some(rule)
             && sweep_info.planned_runs.is_none_or(|runs| runs == plan.runs)
@@ -73,6 +74,18 @@ pub fn judge(rule: &Rule, rows: &[Row], sweep_info: SweepInfo) -> Result<Vec<Ver
         Ok(verdict(rule, &pairing, sweep_info, cell_usd, rule.exploratory || !recorded))
     };
     rule.pairs().map(judge_pair).collect()
+}
+
+/// Refuses the rows of an ablation. Its arms are not configurations that anyone could adopt.
+pub fn require_whole_arms(rows: &[Row]) -> Result<()> {
+    if rows.iter().all(|row| row.sections.is_none()) {
+        return Ok(());
+    }
+    let message = "these rows are of an ablation, whose arms are random halves of a file";
+    Err(Error::new(&codes::ROWS_UNFIT, message).hint(
+        "`wfbench report` on the sweep folder gives each section's finding, and the command that \
+         tests the pruned file",
+    ))
 }
 
 /// Whether any row of these arms was known when the sweep's rule was chosen.

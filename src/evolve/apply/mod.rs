@@ -59,7 +59,14 @@ pub fn recover(dir: &Path, repo: Option<&Path>) -> Result<String> {
 }
 
 fn checkout(dir: &Path, repo: Option<&Path>) -> Result<Checkout<'static>> {
-    match (repo, sweep_dir::read_plan(dir)?.overlay) {
+    let plan = sweep_dir::read_plan(dir)?;
+    match (repo, plan.overlay) {
+        _ if plan.ablation.is_some() => {
+            let message =
+                format!("{} is an ablation, and never tested the pruned file", dir.display());
+            Err(Error::new(&codes::EVIDENCE_REFUSED, message)
+                .hint("`wfbench report` on it gives the command that tests that file"))
+        }
         (_, None) => {
             let message = format!("{} tested no overlay, so nothing can be applied", dir.display());
             Err(Error::new(&codes::EVIDENCE_REFUSED, message)

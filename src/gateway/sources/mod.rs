@@ -9,7 +9,7 @@ mod frames;
 mod landmarks;
 #[cfg(test)]
 mod tests;
-mod tokens;
+pub mod tokens;
 mod walk;
 
 use std::collections::HashMap;

@@ -1,4 +1,4 @@
-//! Errors of `gate`, `apply` and `evolve`.
+//! Errors of `gate`, `apply`, `ablate` and `evolve`.
 
 codes! {
     REVIEW_LABELS_INVALID = "review-labels-invalid", BadInput {
@@ -8,7 +8,7 @@ codes! {
     }
     ROWS_UNFIT = "rows-unfit", BadInput {
         meaning: "The rows cannot be judged.",
-        when: "There are no rows, or an arm has no row. Or a cell appears twice. Or a metric is negative. Or the rows hold more runs than were planned.",
+        when: "There are no rows, or an arm has no row. Or a cell appears twice. Or a metric is negative. Or the rows hold more runs than were planned. Or the rows are of an ablation, whose arms are random halves of a file.",
         fix: "Give one row for each task, arm and run. Name only arms that appear in the rows. To join two sweeps, number the second sweep's runs after the first sweep's runs.",
     }
     EVIDENCE_DAMAGED = "evidence-damaged", Failed {
@@ -35,6 +35,16 @@ codes! {
         meaning: "A file that the overlay would replace has changed since the sweep tested the overlay.",
         when: "The file, or its copy in a mirror folder, was edited, added or removed after the configuration that the sweep tested. Or a link leads out of the repository. Nothing was written.",
         fix: "Restore the file. Or run a new sweep with `config_from: worktree`, so that the incumbent is your current configuration.",
+    }
+    ABLATION_REFUSED = "ablation-refused", BadInput {
+        meaning: "`ablate` cannot try the sections of this file.",
+        when: "The file is not Markdown, is empty, only imports other files, or has over 100 sections. Or it has no place in the workspace: it is part of a plugin, or is in no task's repository and no arm names it.",
+        fix: "Name an instruction file or a skill that is in the tasks' repository, or that an arm has under `files` or `skills`.",
+    }
+    SECTION_UNKNOWN = "section-unknown", BadInput {
+        meaning: "A check's `section` does not name one section of the file that is ablated.",
+        when: "No heading has that text, or several have. Or the heading has no text of its own, and only groups other sections.",
+        fix: "Copy a name from the hint. If the check is about another file, take its `section` out, or leave its tasks out with `--only`.",
     }
     EVOLUTION_REFUSED = "evolution-refused", BadInput {
         meaning: "`evolve` cannot test proposals fairly with these settings.",

@@ -54,6 +54,8 @@ struct TaskListing {
     solution: Option<Digest>,
     assets: Option<Vec<Digest>>,
     configurations: BTreeMap<Name, Listing>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    overlays: BTreeMap<Name, Listing>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -156,7 +158,8 @@ impl StoredInputs {
         for task in tasks {
             if let Some(listing) = stored.get(task.id()) {
                 task.hidden = listing.hidden(&self.hidden_lists)?;
-                task.configurations = listing.configurations(&self.content)?;
+                task.configurations = load_by_arm(&listing.configurations, &self.content)?;
+                task.overlays = load_by_arm(&listing.overlays, &self.content)?;
             }
         }
         Ok(())
@@ -205,7 +208,6 @@ impl TaskListing {
                 (Listing::default(), Some(review))
             }
         };
-        let configurations = task.configurations.iter();
         Self {
             commit: task.commit.clone(),
             files: (!task.files.is_empty()).then(|| blobs.store(&task.files)),
@@ -214,9 +216,8 @@ impl TaskListing {
             review,
             solution: task.solution.as_ref().map(|patch| blobs.add(patch)),
             assets: task.asset_digests.clone(),
-            configurations: configurations
-                .map(|(arm, it)| (arm.clone(), blobs.store(it)))
-                .collect(),
+            configurations: store_by_arm(&task.configurations, blobs),
+            overlays: store_by_arm(&task.overlays, blobs),
         }
     }
 
@@ -230,10 +231,6 @@ impl TaskListing {
         all.ok_or_else(|| {
             Error::new(&codes::FILE_DAMAGED, format!("{INPUTS} lacks a list of hidden paths"))
         })
-    }
-
-    fn configurations(&self, blobs: &Blobs) -> Result<BTreeMap<Name, Changes>> {
-        self.configurations.iter().map(|(arm, it)| Ok((arm.clone(), blobs.load(it)?))).collect()
     }
 
     fn load(
@@ -264,7 +261,8 @@ impl TaskListing {
             None => read_solution(settings, &task).ok().flatten(),
         };
         Ok(TaskInputs {
-            configurations: self.configurations(blobs)?,
+            configurations: load_by_arm(&self.configurations, blobs)?,
+            overlays: load_by_arm(&self.overlays, blobs)?,
             definition: task,
             commit: self.commit,
             files: blobs.load(&self.files.unwrap_or_default())?,
@@ -275,6 +273,14 @@ impl TaskListing {
             asset_digests: self.assets,
         })
     }
+}
+
+fn store_by_arm(changes: &BTreeMap<Name, Changes>, blobs: &mut Blobs) -> BTreeMap<Name, Listing> {
+    changes.iter().map(|(arm, it)| (arm.clone(), blobs.store(it))).collect()
+}
+
+fn load_by_arm(listed: &BTreeMap<Name, Listing>, blobs: &Blobs) -> Result<BTreeMap<Name, Changes>> {
+    listed.iter().map(|(arm, it)| Ok((arm.clone(), blobs.load(it)?))).collect()
 }
 
 /// An asset that the cache lost has been read again. It must not have changed.

@@ -32,6 +32,7 @@ impl TaskInputs {
             // No cell meets the solution, and each configuration belongs to its arm.
             solution: _,
             configurations: _,
+            overlays: _,
         } = self;
         let fields = definition_fields(definition, asset_digests.as_deref());
         let fields = fields.into_iter().chain(answer_fields(answer_key));

@@ -8,7 +8,7 @@ use super::given::GivenFiles;
 use super::hidden::{self, SecretPaths};
 use super::{AnswerKey, ArmInputs, AssetCache, Assets, Inputs, Overlay, TaskInputs, read_solution};
 use crate::model::fault::LocalErrors;
-use crate::model::{Error, Reporter, Result, codes};
+use crate::model::{Changes, Error, FileSet, Reporter, Result, codes};
 use crate::suite::{HideRules, Suite, Task};
 use crate::sys::cache::Cache;
 use crate::sys::git::Repo;
@@ -77,6 +77,15 @@ impl Inputs {
             inputs.add_candidates(overlay);
         }
         Ok(inputs)
+    }
+
+    pub fn give_every_arm(&mut self, files: &FileSet) {
+        let files =
+            Changes::from_iter(files.iter().map(|(path, it)| (path.clone(), Some(it.clone()))));
+        for task in &mut self.tasks {
+            task.overlays =
+                self.arms.iter().map(|arm| (arm.name().clone(), files.clone())).collect();
+        }
     }
 
     fn add_candidates(&mut self, overlay: &Overlay) {
@@ -170,6 +179,7 @@ impl<'a> TaskReader<'a> {
             asset_digests: assets.as_ref().ok().map(Assets::digests),
             assets,
             configurations: arms.iter().map(|arm| arm.name.clone()).zip(changes).collect(),
+            overlays: Default::default(),
         })
     }
 }

@@ -12,6 +12,7 @@ mod hidden_paths;
 mod masking;
 mod overlay;
 pub mod routing;
+pub mod sections;
 mod task;
 
 use crate::suite::{Suite, SuiteSettings};

@@ -29,6 +29,8 @@ pub struct TaskInputs {
     pub asset_digests: Option<Vec<Digest>>,
     /// For each arm, what its `config_from` changes in this task's tree.
     pub configurations: BTreeMap<Name, Changes>,
+    /// Files that an arm has on this task, on top of its own. In an ablation, they differ by task.
+    pub overlays: BTreeMap<Name, Changes>,
 }
 
 /// What a cell's work is graded against.
@@ -85,11 +87,13 @@ impl TaskInputs {
     pub fn changes_by(&self, arm: &ArmInputs) -> ArmChanges {
         let folder = agent::skills_dir(&arm.definition.agent);
         let skills = arm.skills.iter().map(|(path, entry)| (folder.concat(path), entry.clone()));
+        let mut overlay = self.overlays.get(arm.name()).cloned().unwrap_or_default();
+        overlay.extend(arm.overlay.clone());
         ArmChanges {
             configuration: self.configurations[arm.name()].clone(),
             files: arm.files.clone(),
             skills: skills.collect(),
-            overlay: arm.overlay.clone(),
+            overlay,
         }
     }
 }

@@ -3,6 +3,7 @@
 mod adopt;
 mod install;
 mod next;
+mod prune;
 mod ranking;
 mod remedy;
 mod shell;
@@ -56,7 +57,10 @@ impl Answer {
             }
             None => (report.summaries.join(" "), Vec::new()),
         };
-        facts.extend(price(report, ranking.as_ref()));
+        match &report.ablation {
+            Some(sections) => facts.extend(sections.facts()),
+            None => facts.extend(price(report, ranking.as_ref())),
+        }
         let places = ranking.iter().flat_map(|ranking| &ranking.places);
         Self {
             headline,

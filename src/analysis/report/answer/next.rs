@@ -38,6 +38,11 @@ pub fn steps(report: &Report, ranking: Option<&Ranking>, shell: Shell) -> Vec<St
     let adviser = Adviser { report, sweep, shell };
     let mut remedies = adviser.remedies();
     remedies.iter_mut().for_each(|step| step.is_remedy = true);
+    if let Some((plan, sections)) = sweep.plan.ablation.as_ref().zip(report.ablation.as_ref()) {
+        let has_a_sequel = remedies.is_empty() || sections.ablation.pruned().next().is_some();
+        let sequel = adviser.after_ablation(plan, &sections.ablation).filter(|_| has_a_sequel);
+        return remedies.into_iter().chain(sequel).collect();
+    }
     if let Some((first, doubt)) = remedies.first_mut().zip(why_it_may_change(&report.verdicts)) {
         first.why = format!("{doubt} {}", first.why);
         return remedies;

@@ -27,6 +27,7 @@ pub fn facts(row: &Row) -> Vec<(&'static str, String)> {
         ("Attempts", (row.attempts > 1).then(|| row.attempts.to_string())),
         ("Weighted F1", review.and_then(|review| review.weighted_f1).map(ratio)),
         ("Answered by", list(answered.map(|(model, _)| model.clone()).collect())),
+        ("Sections", row.sections.clone().map(|all| list(all).unwrap_or_else(|| "none".into()))),
         ("Skills", list(row.skills_used.clone())),
         ("Checks", list(checks.collect())),
         ("Ignored edits", list(row.ignored_edits.clone())),

@@ -71,7 +71,7 @@ pub fn render(report: &Report) -> String {
         verdict: in_order(&report.verdicts).first().copied(),
         ranking: outline::ranking(report),
         forests: ForestPlot::all(report),
-        scatter: ScatterPlot::of(report),
+        scatter: ScatterPlot::of(report).filter(|_| report.ablation.is_none()),
         cost_plots: CostPlot::all(report),
         packed: Packed::of(report, &grid),
         home: sweep.map(|sweep| real_path(&sweep.dir).display().to_string()),

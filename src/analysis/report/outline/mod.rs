@@ -10,6 +10,7 @@ use super::changes::ArmChanges;
 use super::costs::{self, CostSplit};
 use super::model::Report;
 use super::prose::{self, Notices};
+use super::sections::Sections;
 use super::table::Table;
 use crate::analysis::verdict::in_order;
 pub use comparison::{flipped, interval_title, pair};
@@ -19,6 +20,7 @@ pub struct Outline {
     pub answer: Answer,
     pub notices: Notices,
     pub ranking: Option<Table>,
+    pub ablation: Option<Sections>,
     pub changes: Vec<ArmChanges>,
     pub tables: Vec<Table>,
     pub footer: Vec<String>,
@@ -36,6 +38,7 @@ impl Outline {
         Self {
             answer: report.answer.clone(),
             ranking: ranking(report),
+            ablation: report.ablation.clone(),
             changes: report.changes.clone(),
             notices: report.notices.clone(),
             tables: tables.filter(|table| !table.is_blank()).collect(),
@@ -51,6 +54,14 @@ pub fn ranking(report: &Report) -> Option<Table> {
 
 /// The tables that follow the headline figures. In most sweeps, some of these tables are blank.
 pub fn details(report: &Report) -> Vec<Table> {
+    // The other tables compare arms, and an ablation's arms differ only by chance.
+    if report.ablation.is_some() {
+        return vec![
+            behaviour::delivery(report),
+            behaviour::models(report),
+            results::setups(report),
+        ];
+    }
     vec![
         results::classes(report),
         results::tasks(report),

@@ -11,6 +11,9 @@ pub const SCRIPTED: &str = "No real model took part. A scripted model gave every
                             so these figures say nothing about any agent or model.";
 
 pub fn summaries(report: &Report) -> Vec<String> {
+    if let Some(sections) = &report.ablation {
+        return vec![sections.headline()];
+    }
     if !report.verdicts.is_empty() {
         return report.verdicts.iter().map(|verdict| verdict.summary.clone()).collect();
     }

@@ -1,10 +1,11 @@
-//! Measures the gate's error rates, power and coverage on simulated sweeps.
+//! Measures the error rates, power and coverage of the gate and of `ablate`, on simulated sweeps.
 //!
 //! Only tests compile this module. `make calibrate` runs the full calibration.
 
 pub(super) mod even_world;
 pub(super) mod fast_gate;
 mod instalments;
+mod sections;
 mod tables;
 pub(super) mod worlds;
 
@@ -60,6 +61,7 @@ fn measure(
         ("policies", Calibration::other_policies),
         ("cells", Calibration::cells_used),
         ("intervals", Calibration::coverage),
+        ("sections", Calibration::sections),
     ] {
         if wanted(name) {
             table(&mut calibration)?;
