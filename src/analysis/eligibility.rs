@@ -94,6 +94,7 @@ mod tests {
             rows: Vec::new(),
             status: SweepStatus::Complete,
             spend: Default::default(),
+            judge_spend: Default::default(),
             cap: Cap::Off,
             index_builds: Vec::new(),
             warnings: Vec::new(),

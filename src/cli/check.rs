@@ -3,28 +3,36 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::flags::{BackendName, OnlyFlag, SuiteFlag};
+use serde::Serialize;
+
+use super::flags::{BackendName, OnlyFlag, SpendFlags, SuiteFlag};
 use super::suite_file;
+use crate::model::cap::Cap;
 use crate::model::plan::{Backend, DEFAULT_TIMEOUT_S};
-use crate::model::{Exit, Reporter, Result, in_parallel, text};
+use crate::model::{Exit, Reporter, Result, cancel, in_parallel, text};
 use crate::sandbox::workspace::Machine;
+use crate::sweep::{Agreement, Finding, Memory, Trial};
+use crate::sys::cache::Cache;
 use crate::task::inputs::binding::Lock;
-use crate::task::inputs::{CaptureOptions, Inputs};
+use crate::task::inputs::{CaptureOptions, Inputs, routing};
 use crate::task::prepare::Preparer;
 use crate::task::validate::{TaskReport, TaskStatus};
 
-/// Prove that each task is fair. This calls no model
+/// Prove that each task is fair. No agent runs
 ///
 /// A task is fair if three things hold. The oracle always fails on the untouched tree. The oracle
 /// always passes with the task's solution. And no file or prompt that the agent gets holds that
 /// solution.
+///
+/// The judge is tried on each task's solution, on an idle cell and on the suite's labelled examples.
+/// That is all that can cost money, and this command asks first.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     suite: SuiteFlag,
     #[command(flatten)]
     only: OnlyFlag,
-    /// Print a list of {task, status, detail}
+    /// Print a list of {task, status, detail}, with `judge` for a task that the judge was tried on
     #[arg(long)]
     json: bool,
     /// Times to run each oracle, with and without the solution
@@ -46,6 +54,16 @@ pub struct Args {
     /// work]
     #[arg(long, value_enum)]
     workspace: Option<BackendName>,
+    #[command(flatten)]
+    spend: SpendFlags,
+}
+
+#[derive(Serialize)]
+struct JsonLine<'a> {
+    #[serde(flatten)]
+    report: &'a TaskReport,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    judge: Vec<&'a Finding>,
 }
 
 pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
@@ -60,12 +78,23 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
         hide: args.pins.iter().cloned().collect(),
         overlay: None,
     };
-    let inputs = Inputs::capture(&machine.cache, &selection.suite, &options, reporter)?;
+    let mut inputs = Inputs::capture(&machine.cache, &selection.suite, &options, reporter)?;
     let timeout = Duration::from_secs(args.timeout);
     let preparer = Preparer::new(&machine, &selection.suite, None, timeout, reporter)?;
 
+    let suite = &selection.suite;
+    routing::find_judge_address(&mut inputs.settings, suite.arms.first(), &suite.tasks);
+    let agreement = try_judge(&inputs, &machine.cache, &args.spend, args.workers.into(), reporter)?;
+
     let findings = in_parallel(args.workers.into(), &inputs.tasks, |task| {
-        let finding = TaskReport::of(&preparer, task, &inputs.arms, args.repeats)?;
+        let mut finding = TaskReport::of(&preparer, task, &inputs.arms, args.repeats)?;
+        match &agreement {
+            Some(agreement) => agreement.amend(&mut finding),
+            None if task.definition.is_judged() => {
+                finding.detail += "\nwarning: its judged checks were not tried";
+            }
+            None => {}
+        }
         let TaskReport { task, status, detail, doubt } = &finding;
         if !args.json {
             let detail = text::printable(detail).replace('\n', "\n    ");
@@ -77,11 +106,36 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     });
     let findings: Vec<TaskReport> = findings.into_iter().collect::<Result<_>>()?;
     if args.json {
-        super::print(serde_json::to_string_pretty(&findings).expect("findings are JSON") + "\n")?;
+        let lines = Vec::from_iter(findings.iter().map(|report| {
+            let judge = agreement.iter().flat_map(|it| it.of_task(&report.task)).collect();
+            JsonLine { report, judge }
+        }));
+        super::print(serde_json::to_string_pretty(&lines).expect("findings are JSON") + "\n")?;
+        agreement.iter().for_each(|it| reporter.status(it.to_string().trim_end()));
+    } else if let Some(agreement) = &agreement {
+        super::print(text::printable(&format!("\n{agreement}")).as_bytes())?;
     }
     Ok(if findings.iter().all(|finding| finding.status == TaskStatus::Ok) {
         Exit::Done
     } else {
         Exit::Failed
     })
+}
+
+/// `None` if no task has a judged check, or if the user does not agree to pay.
+fn try_judge(
+    inputs: &Inputs,
+    cache: &Cache,
+    spend: &SpendFlags,
+    workers: usize,
+    reporter: &Reporter,
+) -> Result<Option<Agreement>> {
+    let Some(trial) = Trial::of(inputs, cache, Memory::Ignore)? else { return Ok(None) };
+    let cap = spend.max_total_usd.unwrap_or(Cap::DEFAULT);
+    if spend.approve(&trial.quote(), cap) {
+        return trial.run(cap, Vec::new(), workers, reporter).map(Some);
+    }
+    cancel::check()?;
+    reporter.warn("the judge was not tried; --yes agrees to pay for that");
+    Ok(None)
 }

@@ -52,6 +52,10 @@ impl Evolution<'_> {
             None => sweep::NO_ESTIMATE.into(),
         });
 
+        let cells_per_task = most.div_ceil(self.training.len() + self.held_out.len()) as u64;
+        let judge = sweep::judge_quote(&self.on_all_tasks(), cells_per_task, self.reporter)?;
+        lines.extend(judge.map(|it| format!("The judge, {}, adds roughly {it}", it.whom())));
+
         let rule = self.plan.confirming_rule(self.plan.rule.alpha, 1);
         let outlook = Outlook { cell_usd, ..Outlook::new(&rule, self.held_out.len(), runs) };
         lines.push("\nWhat a confirmation can show:".into());

@@ -178,6 +178,7 @@ fn task(request: &EvolutionRequest, repo: PathBuf) -> Task {
         hide: Vec::new(),
         expensive: false,
         solution: None,
+        solution_reply: None,
         services: Vec::new(),
         checks: Vec::new(),
         trigger_turns: None,

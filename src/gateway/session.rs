@@ -8,6 +8,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -136,6 +137,11 @@ impl Session {
     /// Halts the agent as soon as its requests settle this question.
     pub fn end_once(&self, until: Option<Settling>) {
         lock(&self.account.skills).until = until;
+    }
+
+    /// Keeps a fatal error of this session, such as a refused key, from stopping the others.
+    pub fn keep_apart(&self) {
+        self.account.shares_fate.store(false, Ordering::Relaxed);
     }
 
     /// Lets the agent reach these MCP servers.

@@ -13,6 +13,7 @@ pub mod fault;
 mod files;
 pub mod format;
 pub mod interpolate;
+pub mod judgement;
 pub mod masking;
 mod name;
 mod parallel;

@@ -106,6 +106,8 @@ pub struct Row {
     pub cost_by_source: Option<CostBySource>,
     /// What the lost attempts at this cell spent. The bill includes it, and the gate does not.
     pub lost_cost_usd: Option<f64>,
+    /// What the judge's requests about this cell cost. The bill includes it, and the gate does not.
+    pub judge_cost_usd: Option<f64>,
     /// The agent's time, without grading and without waits for rate limits.
     pub duration_s: Option<f64>,
     /// Model requests that the gateway saw served.
@@ -144,6 +146,9 @@ pub struct Row {
     /// If there are any, wfbench stopped the agent once it was settled whether these skills fire.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cut_short_for: Vec<String>,
+    /// Why a judged check is unknown. `resume` then asks the judge again, and not the agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unjudged: Option<String>,
     pub review_score: Option<ReviewScore>,
 
     pub task_base_sha: Option<String>,
@@ -206,6 +211,8 @@ pub enum ArtifactKind {
     Review,
     /// What each check printed, under a line that names the check.
     CheckOutput,
+    /// The judge's results and reasons, as `judgement::Judgements`.
+    Judgements,
     /// What the model was sent, for `gateway::SavedRequests`.
     Requests,
 }
@@ -220,6 +227,7 @@ impl ArtifactKind {
             Self::Plan => "plan.txt",
             Self::Review => "review.json",
             Self::CheckOutput => "checks.txt",
+            Self::Judgements => "judge.json",
             Self::Requests => "requests.jsonl",
         }
     }

@@ -57,6 +57,8 @@ impl PaidRequest {
 }
 
 /// What the gateway tells a sweep's journal. A ticket ties a request to its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Charge {
     /// The request is about to be sent. If nothing follows, it stays on the bill as given here.
     Opened {

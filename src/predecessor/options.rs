@@ -64,8 +64,9 @@ impl Options {
             reporter.warn(format!(
                 "other users can read a key on a command line; set {variable} instead"
             ));
-            for arm in &mut suite.arms {
-                arm.provider.given_keys.0.insert(variable, key.to_owned());
+            let judge = suite.settings.judge.iter_mut().map(|judge| &mut judge.provider);
+            for provider in suite.arms.iter_mut().map(|arm| &mut arm.provider).chain(judge) {
+                provider.given_keys.0.insert(variable, key.to_owned());
             }
         }
         let claude = self.claude_bin.as_deref().map(program).transpose()?;

@@ -100,6 +100,7 @@ fn task(table: &mut Table, start: &Path) -> Option<Task> {
         hide: vec![HidePattern::if_present(HARNESS)],
         expensive,
         solution: None,
+        solution_reply: None,
         services: Vec::new(),
         checks: Vec::new(),
         trigger_turns: None,

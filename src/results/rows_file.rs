@@ -104,6 +104,7 @@ fn row(line: &str) -> Result<Row> {
     let amounts = [
         ("cost_usd", row.cost_usd),
         ("lost_cost_usd", row.lost_cost_usd),
+        ("judge_cost_usd", row.judge_cost_usd),
         ("duration_s", row.duration_s),
     ];
     match amounts.into_iter().find(|(_, amount)| amount.is_some_and(|amount| amount < 0.0)) {

@@ -24,12 +24,16 @@ pub fn arm_names<'a>(root: &Field<'a>) -> Vec<&'a str> {
     declared.map_or(vec!["baseline"], |arms| arms.into_iter().map(|(name, _)| name).collect())
 }
 
-/// The arms that `flags` select, in the order given there. Unselected arms are still checked.
-pub fn read(top: &mut Table, flags: &Overrides, purpose: Purpose) -> Vec<Arm> {
+/// What the top of the file and the flags give every arm.
+pub fn defaults(top: &mut Table, flags: &Overrides) -> Arm {
     let mut defaults = default_arm();
     settings(top, &mut defaults);
     flags.apply(&mut defaults);
+    defaults
+}
 
+/// The arms that `flags` select, in the order given there. Unselected arms are still checked.
+pub fn read(top: &mut Table, defaults: Arm, flags: &Overrides, purpose: Purpose) -> Vec<Arm> {
     let mut arms = Vec::new();
     match top.get("arms") {
         None => arms.push((defaults, top.field().clone())),
@@ -60,7 +64,7 @@ pub fn read(top: &mut Table, flags: &Overrides, purpose: Purpose) -> Vec<Arm> {
     arms
 }
 
-fn default_arm() -> Arm {
+pub fn default_arm() -> Arm {
     Arm {
         name: "baseline".parse().expect("a valid name"),
         agent: AgentSpec::Cli { name: Cli::ClaudeCode, path: None },

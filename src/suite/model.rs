@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Grant, HidePattern, McpServer, Part};
+use super::{Check, Grant, HidePattern, Judge, McpServer, Part};
 pub use crate::gateway::dialect::{Auth, KeySource, Provider};
 use crate::model::rule::RuleChoices;
 use crate::model::usage::Price;
@@ -46,6 +46,8 @@ pub struct SuiteSettings {
     pub overlay: OverlaySettings,
     #[serde(default, skip_serializing_if = "RuleChoices::is_empty")]
     pub gate: RuleChoices,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge: Option<Judge>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -242,6 +244,9 @@ pub struct Task {
     pub hide: Vec<HidePattern>,
     pub expensive: bool,
     pub solution: Option<PathBuf>,
+    /// The final reply that goes with the solution, or that is the solution of a question.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub solution_reply: Option<String>,
     pub services: Vec<Service>,
     /// The suite's checks, then the task's own.
     pub checks: Vec<Check>,

@@ -8,7 +8,7 @@ use super::field::Field;
 use super::overrides::MAX_RUNS;
 use super::{
     Arm, Limits, OverlaySettings, Overrides, SandboxSettings, Suite, SuiteSettings, Task, gate,
-    imports, provider, tasks,
+    imports, judge, provider, tasks,
 };
 use crate::model::{Error, Result, codes};
 use crate::sys::disk::real_path;
@@ -38,7 +38,9 @@ pub(super) fn read_within(
         root.table(|top| {
             top.spare(|key, _| key.starts_with("x-"));
             top.written("version");
-            let arms = arms::read(top, flags, purpose);
+            let defaults = arms::defaults(top, flags);
+            let shared_provider = defaults.provider.clone();
+            let arms = arms::read(top, defaults, flags, purpose);
             let mut suite = with_defaults(document, arms, Vec::new());
             top.set("runs", &mut suite.settings.runs, runs);
             top.set("gate", &mut suite.settings.gate, gate::read);
@@ -54,6 +56,7 @@ pub(super) fn read_within(
             top.set("overlay", &mut suite.settings.overlay, overlay);
             suite.tasks =
                 tasks::read(top, &suite.settings.oracle_root, flags.include_expensive, imported);
+            judge::read_into(&mut suite, top, &shared_provider, importers.len() > 1);
             Some(suite)
         })
     });
@@ -68,7 +71,8 @@ pub fn read_preset(document: &Document, flags: &Overrides) -> Result<Vec<Arm>> {
     let root = document.root().needed_if(false);
     let arms = root.table(|top| {
         top.spare(|key, _| key.starts_with("x-") || key == "version");
-        Some(arms::read(top, flags, Purpose::TasksOnly))
+        let defaults = arms::defaults(top, flags);
+        Some(arms::read(top, defaults, flags, Purpose::TasksOnly))
     });
     Error::all([flags.errors(&arms::arm_names(&root)), document.take_errors()].concat())?;
     Ok(arms.unwrap_or_default())
@@ -84,6 +88,7 @@ pub fn with_defaults(document: &Document, arms: Vec<Arm>, tasks: Vec<Task>) -> S
         oracle_root: document.folder().join("oracles"),
         overlay: OverlaySettings::default(),
         gate: Default::default(),
+        judge: None,
     };
     Suite { settings, arms, tasks }
 }

@@ -15,10 +15,12 @@ impl Suite {
             .chain(self.tasks.iter().map(|task| &task.env))
             .chain([&self.settings.sandbox.env])
             .flatten();
-        let headers = self.arms.iter().flat_map(|arm| &arm.provider.headers);
+        let judge = self.settings.judge.iter().map(|judge| &judge.provider);
+        let providers = self.arms.iter().map(|arm| &arm.provider).chain(judge);
+        let headers = providers.clone().flat_map(|provider| &provider.headers);
         let in_variables = variables.flat_map(|(name, value)| secrets_in_variable(name, value));
 
-        let key_commands = self.arms.iter().filter_map(|arm| match &arm.provider.key {
+        let key_commands = providers.filter_map(|provider| match &provider.key {
             KeySource::Command(command) => Some(command.clone()),
             KeySource::Usual | KeySource::Env(_) => None,
         });

@@ -179,6 +179,7 @@ fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Tas
     let env = table.get("env").iter().flat_map(Field::env).collect();
     let expensive = table.optional("expensive", Field::flag).unwrap_or(false);
     let solution = table.optional("solution", Field::existing_file);
+    let solution_reply = table.optional("solution_reply", Field::prose);
     let grading = match ["oracle", "review", "expect"].map(|key| table.get(key)) {
         [Some(field), None, None] => oracle(&field, oracle_root).map(Grading::Oracle),
         [None, Some(field), None] => review(&field).map(Grading::Review),
@@ -215,6 +216,7 @@ fn task(table: &mut Table, defaults: Settings, oracle_root: &Path) -> Option<Tas
         hide: settings.hide,
         expensive,
         solution,
+        solution_reply,
         services: settings.services,
         checks: settings.checks,
         grading: grading?,

@@ -31,6 +31,8 @@ pub(super) fn describe(arm: &Arm) -> String {
 /// Names each address that no flag and no suite gave.
 pub(super) fn announce_detours(inputs: &Inputs, reporter: &Reporter) {
     let detours = inputs.arms.iter().flat_map(|arm| &arm.definition.provider.detours);
+    let judge = super::judge::in_use(inputs).into_iter();
+    let detours = detours.chain(judge.flat_map(|judge| &judge.provider.detours));
     let followed = detours.filter_map(|(vendor, detour)| Some((vendor, detour.address()?)));
     for (vendor, address) in BTreeSet::from_iter(followed) {
         reporter.status(format!("Requests for {vendor} go to {address}."));

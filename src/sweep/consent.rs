@@ -8,13 +8,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::addresses;
-use crate::gateway::dialect::KeySource;
+use crate::agent;
+use crate::gateway::dialect::{AddressOverride, KeySource};
 use crate::model::cap::Cap;
 use crate::model::plan::{Executor, Plan, Settings};
 use crate::model::{Digest, Error, Reporter, Result, codes, shell_word, text};
 use crate::results::sweep_dir::{self, StoredInputs};
 use crate::sandbox::host::Network;
-use crate::suite::{Arm, Grant, Program, Suite, Transport};
+use crate::suite::{Arm, Grant, Judge, Program, Suite, Transport};
 use crate::task::inputs::Inputs;
 use crate::task::prepare::servers::may_fetch;
 
@@ -68,13 +69,40 @@ pub fn keep_detours(dir: &Path, suite: &mut Suite) -> Result<()> {
     let plan = sweep_dir::read_plan(dir)?;
     if is_trusted(&plan, &Executor::Local) {
         let earlier = StoredInputs::read(dir, &plan)?;
-        let detours = earlier.suite.arms.into_iter().flat_map(|arm| arm.provider.detours);
+        let Suite { settings, arms, .. } = earlier.suite;
+        let judge = settings.judge.map(|judge| judge.provider);
+        let providers = arms.into_iter().map(|arm| arm.provider).chain(judge);
+        let detours = providers.flat_map(|provider| provider.detours);
         let detours = BTreeMap::from_iter(detours.filter(|(_, it)| it.address().is_some()));
-        for arm in suite.arms.iter_mut().filter(|arm| arm.provider.base_url.is_none()) {
-            arm.provider.detours.extend(detours.clone());
+        let judge = suite.settings.judge.iter_mut().map(|judge| &mut judge.provider);
+        let providers = suite.arms.iter_mut().map(|arm| &mut arm.provider).chain(judge);
+        for provider in providers.filter(|provider| provider.base_url.is_none()) {
+            provider.detours.extend(detours.clone());
         }
     }
     Ok(())
+}
+
+/// Gives a judge without an address the one that the sweep of `plan` sent its requests to. That
+/// address may have come from a flag, and the same code must not go to the vendor now.
+///
+/// The address must have been given the same key before, and a stranger's is never followed.
+pub(super) fn keep_judge_address(plan: &Plan, earlier: &Suite, judge: &mut Judge) {
+    let now = judge.as_arm();
+    let Some(vendor) = agent::dialect(&now).map(|dialect| dialect.vendor().name) else { return };
+    let was = earlier.judge_in_use().map(Judge::as_arm).or_else(|| earlier.arms.first().cloned());
+    let same_key = was.filter(|was| {
+        (&was.provider.key, was.provider.auth) == (&now.provider.key, now.provider.auth)
+            && agent::dialect(was).is_none_or(|dialect| dialect.vendor().name == vendor)
+    });
+    let address = same_key.and_then(|Arm { provider, .. }| {
+        let followed = provider.detours.get(vendor).and_then(AddressOverride::address);
+        provider.base_url.clone().or(followed.map(str::to_owned))
+    });
+    if now.provider.base_url.is_none() && is_trusted(plan, &Executor::Local) {
+        let detour = address.map(|address| (vendor.to_owned(), AddressOverride::To(address)));
+        judge.provider.detours.extend(detour);
+    }
 }
 
 /// The folder's own settings that the user's flags have not replaced.
@@ -107,8 +135,10 @@ impl Consent<'_> {
     /// Passes on the keys that the user's own command line gave, since no sweep folder stores them.
     pub(super) fn lend_keys(self, inputs: &mut Inputs) {
         if let Self::Like(own) = self {
-            for arm in &mut inputs.arms {
-                arm.definition.provider.given_keys = own.arms[0].provider.given_keys.clone();
+            let judge = inputs.settings.judge.iter_mut().map(|judge| &mut judge.provider);
+            let arms = inputs.arms.iter_mut().map(|arm| &mut arm.definition.provider);
+            for provider in arms.chain(judge) {
+                provider.given_keys = own.arms[0].provider.given_keys.clone();
             }
         }
     }
@@ -153,6 +183,8 @@ impl Consent<'_> {
 fn acts(suite: &Suite) -> BTreeSet<String> {
     let mut acts = BTreeSet::new();
     acts.extend(suite.arms.iter().filter(|arm| arm.script.is_none()).filter_map(requests));
+    let judge = suite.judge_in_use().filter(|judge| judge.script.is_none());
+    acts.extend(judge.and_then(|it| requests(&it.as_arm())).map(|act| act + ", for the judge"));
     acts.extend(suite.arms.iter().flat_map(servers));
     acts.extend(suite.arms.iter().flat_map(fetches));
     let mounts = &suite.settings.sandbox.mounts;

@@ -27,6 +27,7 @@ impl Definition<'_> {
         let SuiteSettings {
             limits,
             prices,
+            judge,
             // `env_digest` covers this.
             sandbox: _,
             // These say where files were read, how many cells run and how they are judged. No cell
@@ -54,6 +55,10 @@ impl Definition<'_> {
         parts.extend(solution.map(|patch| json!(Digest::of(patch))));
         parts.extend(packages.map(|digest| json!({"packages": digest})));
         parts.extend(task.overlays.get(*arm).map(|files| json!({"overlay": Listing::of(files)})));
+        // The binding covers the rest of the judge.
+        let judge = judge.as_ref().filter(|_| task.judge.is_some());
+        let address = judge.and_then(|judge| judge.provider.addresses());
+        parts.extend(address.map(|address| json!({"judge": address})));
         Digest::of_json(&parts)
     }
 }

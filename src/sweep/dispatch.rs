@@ -2,13 +2,14 @@
 //!
 //! Workers only run attempts and journal them. The dispatcher makes every decision, on one thread.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use super::delivery::Delivery;
 use super::executor::Executor;
+use super::judge::Judging;
 use super::looks::Looks;
 use super::pace::Pace;
 use super::prepared::{CellGroup, PreparedSweep};
@@ -18,7 +19,7 @@ use crate::analysis::verdict::Outlook;
 use crate::gateway::{Gateway, Prices};
 use crate::model::plan::{Plan, Settings, SweepStatus};
 use crate::model::reporter::{Notice, Progress};
-use crate::model::row::Row;
+use crate::model::row::{CellId, Row};
 use crate::model::text::counted;
 use crate::model::{Error, Reporter, Result, cancel, codes};
 use crate::results::sweep_dir::{Record, Writer};
@@ -66,6 +67,9 @@ fn run_cells(
     if has_missing {
         writer.record(&Record::MissingReopened)?;
     }
+    if writer.history(|history| history.cells.values().any(|cell| cell.awaits_judge())) {
+        writer.record(&Record::UnjudgedReopened)?;
+    }
     let prices = Prices::new(&sweep.inputs.settings.prices);
     let gateway = Gateway::start(prices, settings.max_total_usd.usd(), spent, reporter)?;
     sweep.arms.iter().for_each(|arm| gateway.add_secrets_of(&arm.upstream));
@@ -73,6 +77,8 @@ fn run_cells(
         machine: sweep.machine,
         plan,
         executor,
+        tasks: &sweep.inputs.tasks,
+        judging: Judging::of(&sweep.inputs, &gateway),
         gateway,
         writer: Arc::clone(writer),
         retries: settings.retries,
@@ -101,11 +107,24 @@ fn run_cells(
         began: Instant::now(),
         steps_done: 0,
         missing_streak: 0,
+        judged_again: BTreeSet::new(),
         end: None,
     };
     writer.each_row(|row| dispatcher.note(row))?;
     dispatcher.run();
-    dispatcher.end.unwrap_or(Ok(SweepStatus::Complete))
+    let (end, restored) = (dispatcher.end, restore_unjudged(&workers, &cells));
+    end.unwrap_or(Ok(SweepStatus::Complete)).and_then(|status| restored.map(|()| status))
+}
+
+/// Gives each cell that was waiting for the judge its row back, without asking the judge.
+fn restore_unjudged(workers: &Workers, cells: &[Cell]) -> Result<()> {
+    let Some(judging) = &workers.judging else { return Ok(()) };
+    judging.stop(&Error::new(&codes::CANCELLED, "the sweep ended before the judge was asked"));
+    let awaits_judge = |(group, run): &Cell| {
+        workers.writer.history(|history| history.cell(&group.id(*run)).awaits_judge())
+    };
+    let mut left = without_a_row(cells, &workers.writer).into_iter().filter(awaits_judge);
+    left.try_for_each(|(group, run)| workers.run_cell(group, run).map(drop))
 }
 
 fn without_a_row<'a>(cells: &[Cell<'a>], writer: &Writer) -> VecDeque<Cell<'a>> {
@@ -145,6 +164,8 @@ struct Dispatcher<'a, 'd> {
     began: Instant,
     steps_done: u32,
     missing_streak: u32,
+    /// The cells that were started only to be judged.
+    judged_again: BTreeSet<CellId>,
     /// Once this is set, no more cells start.
     end: Option<Result<SweepStatus>>,
 }
@@ -209,6 +230,10 @@ impl<'a> Dispatcher<'a, '_> {
         {
             self.stop(error);
         }
+        // The running agents go on, since their work is saved for a later judge.
+        if let Some(error) = self.workers.judging.as_ref().and_then(Judging::stopped) {
+            self.stop(error.clone());
+        }
         if let Err(error) = self.look() {
             self.stop(error);
         }
@@ -267,6 +292,9 @@ impl<'a> Dispatcher<'a, '_> {
             }
             return None;
         }
+        if self.workers.writer.history(|history| history.cell(&group.id(run)).awaits_judge()) {
+            self.judged_again.insert(group.id(run));
+        }
         self.waiting.pop_front();
         self.running.push(step);
         Some((group, run))
@@ -290,10 +318,10 @@ impl<'a> Dispatcher<'a, '_> {
         self.finished += 1;
         self.reporter.notify(Notice::CellFinished(&row, self.progress()));
         // A task that cannot be prepared says nothing about the provider or the machine. Nor does
-        // a cell that goes missing at each look.
+        // a cell that goes missing at each look, or each time that it is judged.
         let is_lost_again = row.is_missing()
-            && self.looks.may_stop_early()
-            && row.attempts > self.settings.retries + 1;
+            && (self.looks.may_stop_early() && row.attempts > self.settings.retries + 1
+                || self.judged_again.contains(&group.id(run)));
         if group.stage().is_some() && !is_lost_again {
             self.missing_streak = if row.is_missing() { self.missing_streak + 1 } else { 0 };
         }

@@ -1,6 +1,7 @@
 //! What a sweep would run and cost, worked out without starting a sandbox.
 
 use super::differences::{self, Differences};
+use super::judge::{self, Memory, Quote, Trial};
 use super::{Request, addresses, estimate, outlook, overlay};
 use crate::agent::{self, Agent};
 use crate::gateway::Upstream;
@@ -9,6 +10,7 @@ use crate::model::text::{counted, printable};
 use crate::model::{Reporter, Result};
 use crate::suite::Arm;
 use crate::sys::cache::Cache;
+use crate::task::inputs::Inputs;
 
 pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
     let cache = Cache::open()?;
@@ -16,7 +18,8 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
     estimate::require_prices(&inputs, &request.limits, &request.settings)?;
     overlay::plan(request, &inputs, &cache)?;
     // A plan can be looked at on a machine that could not run it.
-    for problem in inputs.arms.iter().filter_map(|arm| could_run(&arm.definition).err()) {
+    let problems = inputs.arms.iter().filter_map(|arm| could_run(&arm.definition).err());
+    for problem in problems.chain(judge::require_ready(&inputs).err()) {
         reporter.warn(format!("a real run would stop: {problem}"));
     }
 
@@ -42,9 +45,12 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
         }
     }
 
+    lines.extend(judge_lines(&inputs, &cache)?);
     let reused = outlook::reused(request, &inputs)?;
     let fresh = cells.saturating_sub(reused.unwrap_or(0));
-    lines.push(format!("\nAt most: {}", most(request, fresh)));
+    // The judge has a cell's cap again for each cell.
+    let allowances = if judge::in_use(&inputs).is_some() { 2 * fresh } else { fresh };
+    lines.push(format!("\nAt most: {}", most(request, allowances)));
     if let Cap::Default(usd) = request.settings.max_total_usd {
         lines.push(format!(
             "  The sweep stops at ${usd}, and can then be resumed. --max-total-usd sets another cap."
@@ -52,6 +58,18 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
     }
     lines.extend(outlook::lines(request, &inputs, &cache, reused));
     Ok(printable(&(lines.join("\n") + "\n")).into_owned())
+}
+
+fn judge_lines(inputs: &Inputs, cache: &Cache) -> Result<Vec<String>> {
+    let trial = Trial::of(inputs, cache, Memory::Use)?;
+    let Some((judge, trial)) = judge::in_use(inputs).zip(trial) else { return Ok(Vec::new()) };
+    let cells_per_task = inputs.arms.len() as u64 * u64::from(inputs.settings.runs);
+    let cells = Quote::of_new_cells(judge, inputs, cells_per_task);
+    Ok(vec![
+        format!("\nJudge: {}", cells.whom()),
+        format!("  its trial, before any agent runs: {}", trial.quote()),
+        format!("  all the cells: {cells}, on top of the agents' cost"),
+    ])
 }
 
 fn could_run(arm: &Arm) -> Result<()> {

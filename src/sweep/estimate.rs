@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Request;
+use super::{Quote, Request};
 use crate::agent;
 use crate::analysis::averages::{checked_mean, mean};
 use crate::analysis::metering::is_metered;
@@ -22,6 +22,18 @@ pub fn cell_usd(request: &Request, reporter: &Reporter) -> Result<Option<f64>> {
     Ok(checked_mean(&known_costs(&cache, &request.capture(&cache, reporter)?)))
 }
 
+/// What the judge would take for `cells_per_task` cells of each of the request's tasks.
+pub fn judge_quote(
+    request: &Request,
+    cells_per_task: u64,
+    reporter: &Reporter,
+) -> Result<Option<Quote>> {
+    let Some(judge) = request.suite.judge_in_use() else { return Ok(None) };
+    let inputs = request.capture(&Cache::open()?, reporter)?;
+    let judge = inputs.settings.judge.as_ref().unwrap_or(judge);
+    Ok(Some(Quote::of_new_cells(judge, &inputs, cells_per_task)))
+}
+
 /// A cap that the user asked for cannot be held for a model that has no price.
 pub(super) fn require_prices(
     inputs: &Inputs,
@@ -34,6 +46,7 @@ pub(super) fn require_prices(
     let models = inputs.arms.iter().map(|arm| &arm.definition).flat_map(|arm| {
         arm.steps.iter().filter_map(|step| step.model.as_ref().or(arm.model.as_ref()))
     });
+    let models = models.chain(super::judge::in_use(inputs).map(|judge| &judge.model));
     let (models, prices) = (BTreeSet::from_iter(models), Prices::new(&inputs.settings.prices));
     Error::all(models.into_iter().filter_map(|model| prices.require(model).err()).collect())
 }

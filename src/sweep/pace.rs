@@ -53,7 +53,8 @@ impl Pace {
         let state = history.cell(cell);
         // A reused row has no attempt here.
         if state.attempts > 0 && state.row.is_some_and(|row| !row.missing) {
-            self.dearest_usd = self.dearest_usd.max(state.spend.charged_usd);
+            let judge_usd = state.judge_spend.charged_usd;
+            self.dearest_usd = self.dearest_usd.max(state.spend.charged_usd + judge_usd);
             self.guess_weight *= GUESS_DECAY;
         }
     }

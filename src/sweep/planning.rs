@@ -87,6 +87,20 @@ fn arm(arm: &PreparedArm, tasks: &[TaskInputs]) -> PlannedArm {
     }
 }
 
+/// The judge's prompt is part of wfbench, so an upgrade may change it.
+pub(super) fn check_judge(plan: &Plan, inputs: &Inputs) -> Result<()> {
+    let mut tasks = plan.tasks.iter().zip(&inputs.tasks).filter(|(_, task)| task.judge.is_some());
+    if tasks.all(|(was, now)| was.binding.fields.get("judge") == now.binding().fields.get("judge"))
+    {
+        return Ok(());
+    }
+    let version = &plan.wfbench_version;
+    let message =
+        format!("the judge's prompt has changed since wfbench {version} began this sweep");
+    Err(Error::new(&codes::BINDING_DRIFT, message)
+        .hint("`wfbench regrade` judges the saved cells by today's prompt; resume its output"))
+}
+
 /// A CLI that has updated itself is no longer the arm that the sweep began with.
 pub(super) fn check_agents(plan: &Plan, arms: &[PreparedArm]) -> Result<()> {
     let changed =

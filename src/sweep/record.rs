@@ -96,12 +96,25 @@ pub(super) fn graded_row(row: Row, grade: Grade, failure: Option<ArmFailure>) ->
 
 /// `row` as that of a missing cell.
 pub(super) fn missing_row(row: Row, Loss { cause, detail }: Loss) -> Row {
-    Row { resolved: false, error_kind: Some(cause.into()), error_detail: Some(detail), ..row }
+    let (error_kind, error_detail) = (Some(cause.into()), Some(detail));
+    Row { resolved: false, error_kind, error_detail, unjudged: None, ..row }
 }
 
-/// Saves the artifacts and then the row, with the fields that say which cell it is and what binds it.
-/// `place` is that of the cell's task in the plan.
+/// Saves the artifacts and then the row.
 pub(super) fn store(
+    writer: &Writer,
+    plan: &Plan,
+    cell: (&CellId, usize, &ArmInputs),
+    row: Row,
+    artifacts: &Artifacts,
+) -> Result<Row> {
+    let row = with_saved_files(writer, plan, cell, row, artifacts)?;
+    writer.finish(cell.0, &row).map(|()| row)
+}
+
+/// Saves the artifacts. Returns the row with them, and with the fields that say which cell it is
+/// and what binds it. `place` is that of the cell's task in the plan.
+pub(super) fn with_saved_files(
     writer: &Writer,
     plan: &Plan,
     (id, place, inputs): (&CellId, usize, &ArmInputs),
@@ -113,7 +126,7 @@ pub(super) fn store(
     let (task, arm) = task.zip(arm).expect("the plan was made from the sweep's tasks and arms");
     let overlay = plan.overlay.as_ref().filter(|_| !inputs.overlay.is_empty());
     let ablated = plan.ablation.as_ref().and_then(|ablation| ablation.tasks.get(&id.task));
-    let row = Row {
+    Ok(Row {
         schema_version: SCHEMA_VERSION,
         task: task.id.to_string(),
         class: task.class.clone(),
@@ -132,6 +145,5 @@ pub(super) fn store(
         // Version 1 repeated some fields under other names, and those copies could now be stale.
         other: Default::default(),
         ..row
-    };
-    writer.finish(id, &row).map(|()| row)
+    })
 }

@@ -1,11 +1,16 @@
-//! Grades a sweep's saved patches again, against corrected oracles, with no model call.
+//! Grades a sweep's saved patches again, against corrected oracles and checks. No agent runs.
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::cell::{self, Artifacts, Attempt, CellResult};
+use super::judge::{self, Court, Judging, Quote};
 use super::validation::{PlanTask, Validations};
 use super::{Ended, ablation, close, consent, planning, record, reuse};
+use crate::gateway::{Gateway, Prices};
+use crate::model::cap::Cap;
+use crate::model::check::CheckResult;
 use crate::model::fault::{CellFault, LossCause};
 use crate::model::plan::{Plan, PlannedTask, Settings, SweepStatus};
 use crate::model::redact::Redactor;
@@ -15,25 +20,39 @@ use crate::results::sweep_dir::{Record, StoredInputs, Sweep, Writer};
 use crate::sandbox::workspace::{Machine, Patch};
 use crate::suite::{Suite, Task};
 use crate::task::grade::{self, Grader};
-use crate::task::inputs::{CaptureOptions, Inputs, TaskInputs, binding};
+use crate::task::inputs::{CaptureOptions, Inputs, TaskInputs, binding, routing};
 use crate::task::prepare::Preparer;
 
 /// The fields that the agent never met, and that may therefore be corrected afterwards.
-const CORRECTABLE: [&str; 8] =
-    ["oracle.", "expect", "verify", "checks", "review.labels", "class", "expensive", "ref"];
+const CORRECTABLE: [&str; 9] = [
+    "oracle.",
+    "expect",
+    "verify",
+    "checks",
+    "judge",
+    "review.labels",
+    "class",
+    "expensive",
+    "ref",
+];
 
 const REGRADED: &str = "these cells were graded again after their results were known, with the \
                         oracles of another suite";
 const MASKED: &str =
     "the saved patch fails, but a key was masked in it, so the agent's real patch may pass";
 
-pub fn regrade(
-    dir: &Path,
-    suite: &Suite,
-    out: &Path,
-    workers: usize,
-    reporter: &Reporter,
-) -> Result<Ended> {
+pub struct Regrading<'a> {
+    pub suite: &'a Suite,
+    pub out: &'a Path,
+    pub workers: usize,
+    /// `None` takes what is left of the old sweep's cap.
+    pub cap: Option<Cap>,
+    /// Whether the user agrees to pay the judge, under that cap.
+    pub approve: &'a dyn Fn(&Quote, Cap) -> bool,
+}
+
+pub fn regrade(dir: &Path, regrading: &Regrading, reporter: &Reporter) -> Result<Ended> {
+    let Regrading { suite, out, workers, cap, approve } = *regrading;
     Writer::check_unused(out)?;
     let old = reuse::open(dir)?;
     let stored = StoredInputs::read(dir, &old.plan)?;
@@ -44,6 +63,10 @@ pub fn regrade(
     let mut validations = Validations::of(&preparer, &inputs, workers)?;
     let left_out = validations.leave_out_unfair(&mut inputs, reporter)?;
     let tasks = validations.into_tasks(reporter);
+    // The new folder can be resumed, and must not spend again what the old one has spent.
+    let cap = cap.unwrap_or(old.cap.less(old.spend.charged_usd));
+    let paid =
+        judge::before_regrade(&inputs, &old, &machine.cache, (cap, workers), approve, reporter)?;
 
     let stored = StoredInputs::new(&inputs, stored.backend, stored.check_delivery);
     let mut plan = Plan {
@@ -58,10 +81,15 @@ pub fn regrade(
     }
     plan.rule_predates_reused_rows = reuse::repeats_the_trial(&old, &plan);
     consent::hand_down(&old.plan, &plan);
-    // The new folder can be resumed, and must not spend again what the old one has spent.
-    let max_total_usd = old.cap.less(old.spend.charged_usd);
-    let settings = Settings { workers, max_total_usd, ..Settings::default() };
-    let writer = Writer::create(out, &plan, &stored, &settings)?;
+    let settings = Settings { workers, max_total_usd: cap, ..Settings::default() };
+    let spent_usd = paid.iter().map(|request| request.charged_usd()).sum();
+    let gateway =
+        Gateway::start(Prices::new(&inputs.settings.prices), cap.usd(), spent_usd, reporter)?;
+    let judging = Judging::of(&inputs, &gateway);
+    let writer = Arc::new(Writer::create(out, &plan, &stored, &settings)?);
+    writer.charge_for_judge(paid)?;
+    let court =
+        Court { gateway: &gateway, writer: &writer, cell_cap_usd: plan.limits.max_budget_usd };
     let warnings = old.warnings.iter().cloned().chain([REGRADED.to_owned()]).map(Record::Warning);
     let index_builds = old.index_builds.iter().cloned().map(Record::IndexBuilt);
     warnings.chain(index_builds).try_for_each(|record| writer.record(&record))?;
@@ -76,18 +104,39 @@ pub fn regrade(
         let id = CellId { task: task.inputs.id().clone(), arm: arm.name().clone(), run: row.run };
         let mut artifacts = reuse::artifacts(&old, row)?;
         let new = regrader.row(row, task, &mut artifacts)?;
-        let grade_changed = row.grade_changed || has_another_grade(row, &new);
-        let row = Row { reused: true, grade_changed, definition_digest: None, ..new };
-        record::store(&writer, &plan, (&id, place, arm), row, &artifacts).map(drop)
+        let judging = judging.as_ref().filter(|_| Judging::is_needed_for(&new, &task.inputs));
+        artifacts.retain(|kind, _| judging.is_some() || *kind != ArtifactKind::Judgements);
+        let new = Row { reused: true, definition_digest: None, unjudged: None, ..new };
+        let mut new = record::with_saved_files(&writer, &plan, (&id, place, arm), new, &artifacts)?;
+        if let Some(judging) = judging {
+            new = judging.judge(&court, &id, &task.inputs, new)?;
+        }
+        new.grade_changed |= has_another_grade(&task.inputs.definition, row, &new);
+        writer.finish(&id, &new)
     });
-    let status = if old.status == SweepStatus::Cancelled {
-        SweepStatus::Unfinished
-    } else {
-        old.status.clone()
+    let status = match &old.status {
+        _ if lacked_only_the_judge(&old) => SweepStatus::Complete,
+        SweepStatus::Cancelled => SweepStatus::Unfinished,
+        status => status.clone(),
     };
     // The new folder must keep the cause too, or an undelivered change would get a verdict.
-    old.stopped_by.iter().try_for_each(|code| writer.record(&Record::StoppedBy(code.clone())))?;
-    close(&writer, graded.into_iter().collect::<Result<()>>().map(|()| status), reporter)
+    let mut causes = old.stopped_by.iter().filter(|_| !status.has_run_its_course());
+    causes.try_for_each(|code| writer.record(&Record::StoppedBy(code.clone())))?;
+    let stopped = judging.as_ref().and_then(Judging::stopped).filter(|_| !is_undelivered(&old));
+    let graded = graded.into_iter().chain(stopped.cloned().map(Err)).collect::<Result<()>>();
+    close(&writer, graded.map(|()| status), reporter)
+}
+
+fn is_undelivered(sweep: &Sweep) -> bool {
+    matches!(sweep.status, SweepStatus::Aborted { is_undelivered: true, .. })
+}
+
+/// Whether the sweep ran every agent, and stopped while cells were still to be judged.
+fn lacked_only_the_judge(sweep: &Sweep) -> bool {
+    let Sweep { plan, rows, .. } = sweep;
+    rows.len() == plan.tasks.len() * plan.arms.len() * plan.runs as usize
+        && rows.iter().any(|row| row.unjudged.is_some())
+        && !is_undelivered(sweep)
 }
 
 /// The old sweep's arms and commits, with the new suite's tasks.
@@ -127,6 +176,10 @@ fn corrected_inputs(
     Error::all(drift.collect())?;
     inputs.arms = stored.arms()?;
     inputs.settings.runs = old.runs;
+    if let Some(judge) = &mut inputs.settings.judge {
+        consent::keep_judge_address(old, &stored.suite, judge);
+    }
+    routing::find_judge_address(&mut inputs.settings, suite.arms.first(), &suite.tasks);
     Ok(inputs)
 }
 
@@ -136,12 +189,21 @@ fn check_correction(planned: &PlannedTask, corrected: &TaskInputs) -> Result<()>
         binding
     });
     binding::compare(&planned.id, &was, &now).map_err(|error| {
-        error.hint("the agents never met that change; only oracles, `expect`, `verify` and `checks` can be corrected")
+        error.hint("the agents never met that change; only oracles, `expect`, `verify`, `checks` and the judge can be corrected")
     })
 }
 
 /// A regrade is free, so it could be repeated until a flaky test gave the verdict that was wanted.
-fn has_another_grade(old: &Row, new: &Row) -> bool {
+///
+/// A judged check that was unknown has had no grade yet, so the same judge may give it one.
+fn has_another_grade(task: &Task, old: &Row, new: &Row) -> bool {
+    let first_grades = task.judged_checks().filter_map(|(check, _)| {
+        let is_first = old.check(&check.name) == Some(CheckResult::Unknown)
+            && old.binding_digest == new.binding_digest;
+        let result = new.check(&check.name).filter(|_| is_first)?;
+        Some((check.name.to_string(), result.because("")))
+    });
+    let old = &judge::with_results(task, old.clone(), first_grades.collect());
     let outcome = |row: &Row| (row.resolved, row.is_missing(), row.flags.is_empty());
     outcome(old) != outcome(new)
         || (&old.checks, &old.review_score) != (&new.checks, &new.review_score)

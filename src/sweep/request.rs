@@ -8,6 +8,7 @@ use crate::model::ablation::PlannedAblation;
 use crate::model::plan::{Backend, CellLimits, Settings};
 use crate::model::rule::{Metric, Rule};
 use crate::model::trial::TypedCommand;
+use crate::model::usage::PaidRequest;
 use crate::model::{Error, FileSet, Reporter, Result, codes};
 use crate::suite::{Suite, Task};
 use crate::sys::cache::Cache;
@@ -39,6 +40,8 @@ pub struct Request {
     /// Whether to stop if an arm's change does not reach the model.
     pub check_delivery: bool,
     pub settings: Settings,
+    /// What the judge was asked for this sweep before it began. That goes on the sweep's bill.
+    pub judge_paid: Vec<PaidRequest>,
 }
 
 impl Request {
@@ -61,6 +64,7 @@ impl Request {
             reuse: None,
             check_delivery: true,
             settings: Settings::default(),
+            judge_paid: Vec::new(),
         }
     }
 

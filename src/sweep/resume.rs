@@ -7,7 +7,7 @@ use super::delivery::Delivery;
 use super::executor::Executor;
 use super::prepared::PreparedSweep;
 use super::validation::Validations;
-use super::{Ended, addresses, close, dispatch, estimate, planning};
+use super::{Ended, addresses, close, dispatch, estimate, judge, planning};
 use crate::model::cap::Cap;
 use crate::model::plan::Settings;
 use crate::model::{Reporter, Result};
@@ -29,7 +29,10 @@ pub fn resume(
     let (plan, reporter) = (sweep_dir::read_plan(dir)?, &reporter.for_sweep());
     let writer = Writer::reopen(dir)?;
     let (mut settings, status, is_whole) = writer.history(|history| {
-        let is_whole = history.cells.values().all(|cell| cell.row.is_some_and(|row| !row.missing));
+        let is_whole = history
+            .cells
+            .values()
+            .all(|cell| cell.row.is_some_and(|row| !row.missing) && !cell.awaits_judge());
         (history.settings.clone(), history.status.clone(), is_whole)
     });
     if settings.max_total_usd == Cap::Unset {
@@ -56,6 +59,8 @@ pub fn resume(
         Preparer::new(&machine, &inputs.suite(), Some(dir), plan.limits.timeout(), reporter)?;
     addresses::announce_detours(&inputs, reporter);
     let arms = preparer.arms(&inputs)?;
+    judge::require_ready(&inputs)?;
+    planning::check_judge(&plan, &inputs)?;
     estimate::require_prices(&inputs, &plan.limits, &settings)?;
     planning::check_agents(&plan, &arms)?;
     let executor = Executor::new(&settings.executor, &preparer, &inputs, &arms)?;

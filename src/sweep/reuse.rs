@@ -140,7 +140,9 @@ pub(super) fn is_usable(row: &Row, now: Timestamp) -> bool {
     // A cost at an old price would make the arm look cheaper or dearer than one that runs now.
     let mut models = row.models.keys().chain(&row.model);
     let is_repriced = models.any(|model| Prices::has_changed(model, then, now));
-    !row.is_missing() && !is_repriced && age < MAX_AGE && age > -SignedDuration::from_mins(5)
+    // The new sweep asks the judge what it has not yet decided.
+    let has_result = !row.is_missing() || row.unjudged.is_some();
+    has_result && !is_repriced && age < MAX_AGE && age > -SignedDuration::from_mins(5)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use super::delivery::Delivery;
 use super::executor::Executor;
+use super::judge::{self, Memory, Trial};
 use super::prepared::PreparedSweep;
 use super::validation::Validations;
 use super::{
@@ -14,7 +15,7 @@ use crate::sandbox::workspace::Machine;
 use crate::task::prepare::Preparer;
 
 pub enum StartError {
-    /// Nothing was spent, and no sweep folder is left.
+    /// Nothing was spent but on the judge's trial, and no sweep folder is left.
     BeforeSpend(Error),
     /// The sweep ran, but its folder could not be read back.
     AfterSpend(Error),
@@ -46,6 +47,7 @@ pub fn start(request: &Request, reporter: &Reporter) -> Result<Ended, StartError
     let preparer = Preparer::new(&machine, &inputs.suite(), Some(out), limits.timeout(), reporter)?;
     addresses::announce_detours(&inputs, reporter);
     let arms = preparer.arms(&inputs)?;
+    judge::require_ready(&inputs)?;
     estimate::require_prices(&inputs, limits, settings)?;
     let mut overlay = overlay::plan(request, &inputs, &machine.cache)?;
     let executor = Executor::new(&settings.executor, &preparer, &inputs, &arms)?;
@@ -65,13 +67,18 @@ pub fn start(request: &Request, reporter: &Reporter) -> Result<Ended, StartError
         false => sweep.require_servers()?,
     }
 
+    let mut paid = request.judge_paid.clone();
+    if let Some(trial) = Trial::of(&sweep.inputs, &machine.cache, Memory::Use)? {
+        paid = trial.pass(settings.max_total_usd, paid, settings.workers, reporter)?;
+    }
+
     let stored = StoredInputs::new(&sweep.inputs, request.backend, request.check_delivery);
     let plan =
         planning::plan(request, &sweep, left_out, overlay, stored.digest(), earlier.as_ref())?;
     consent::trust(&plan, &settings.executor);
     let writer = Writer::create(out, &plan, &stored, settings)?;
-    let reused = earlier
-        .map_or(Ok(()), |earlier| reuse::take_over(&earlier, &sweep, &plan, &writer, reporter));
+    let take_over = |earlier| reuse::take_over(&earlier, &sweep, &plan, &writer, reporter);
+    let reused = writer.charge_for_judge(paid).and_then(|()| earlier.map_or(Ok(()), take_over));
     match reused {
         Ok(()) => dispatch::run(&sweep, &executor, delivery, &plan, writer, reporter),
         Err(error) => close(&writer, Err(error), reporter),

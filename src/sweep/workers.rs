@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::cell::Attempt;
 use super::executor::Executor;
+use super::judge::{Court, Judging};
 use super::prepared::CellGroup;
 use super::record;
 use crate::gateway::{Gateway, Ledger};
@@ -14,12 +15,17 @@ use crate::model::usage::Charge;
 use crate::model::{Error, Result, cancel};
 use crate::results::sweep_dir::{Record, Writer};
 use crate::sandbox::workspace::Machine;
+use crate::task::inputs::TaskInputs;
 
 /// What the dispatcher and its worker threads share.
 pub(super) struct Workers<'a> {
     pub machine: &'a Machine,
     pub plan: &'a Plan,
     pub executor: &'a Executor,
+    /// In the plan's order.
+    pub tasks: &'a [TaskInputs],
+    /// `None` if no task has a judged check.
+    pub judging: Option<Judging<'a>>,
     pub gateway: Gateway,
     pub writer: Arc<Writer>,
     /// Further attempts at a cell that was lost.
@@ -31,8 +37,28 @@ pub(super) struct Workers<'a> {
 }
 
 impl Workers<'_> {
-    /// Attempts a cell until it has a result or its retries are used up, and stores its row.
+    /// Runs a cell's agent, unless its work is saved already. Then has that work judged, and stores
+    /// the row.
     pub fn run_cell(&self, group: &CellGroup, run: u32) -> Result<Row> {
+        let (id, task, writer) = (group.id(run), &self.tasks[group.place], &self.writer);
+        let saved = writer.unjudged_row(&id)?;
+        let is_new = saved.is_none();
+        let mut row = saved.map_or_else(|| self.run_agent(group, run), Ok)?;
+        if let Some(judging) = self.judging.as_ref().filter(|_| Judging::is_needed_for(&row, task))
+        {
+            if is_new {
+                writer.hold(&id, &row)?;
+            }
+            self.halt.get().into_iter().for_each(|error| judging.stop(error));
+            let cell_cap_usd = self.plan.limits.max_budget_usd;
+            let court = Court { gateway: &self.gateway, writer, cell_cap_usd };
+            row = judging.judge(&court, &id, task, row)?;
+        }
+        writer.finish(&id, &row).map(|()| row)
+    }
+
+    /// Attempts a cell until it has a result or its retries are used up, and saves its files.
+    fn run_agent(&self, group: &CellGroup, run: u32) -> Result<Row> {
         let (id, spec, mut retries) = (group.id(run), group.spec(run), self.retries);
         let state = || self.writer.history(|history| history.cell(&id));
         let (row, artifacts) = loop {
@@ -67,7 +93,7 @@ impl Workers<'_> {
             definition_digest: Some(group.definition),
             ..row
         };
-        record::store(
+        record::with_saved_files(
             &self.writer,
             self.plan,
             (&id, group.place, &group.arm.inputs),

@@ -114,6 +114,8 @@ pub struct SpendSummary {
     pub partly_unknown: bool,
     /// The part that was spent on attempts that were lost to a fault.
     pub lost_cost_usd: f64,
+    /// The part that was spent on the judge.
+    pub judge_cost_usd: f64,
     /// Cells that an earlier sweep paid for. Their cost is not in `known_usd`.
     pub reused_cells: usize,
 }
@@ -327,10 +329,12 @@ impl SpendSummary {
     fn of(rows: &[Row], sweep: Option<&Sweep>) -> Self {
         let fresh = || rows.iter().filter(|row| !row.reused);
         let lost_cost_usd = sum(fresh().filter_map(|row| row.lost_cost_usd));
+        let in_rows = || sum(fresh().filter_map(|row| row.judge_cost_usd));
+        let judge_cost_usd = sweep.map_or_else(in_rows, |sweep| sweep.judge_spend.known_usd);
         let (known_usd, partly_unknown) = match sweep {
             Some(sweep) => (sweep.spend.known_usd, sweep.spend.usd().is_none()),
             None => (
-                sum(fresh().filter_map(|row| row.cost_usd)) + lost_cost_usd,
+                sum(fresh().filter_map(|row| row.cost_usd)) + lost_cost_usd + judge_cost_usd,
                 fresh().any(|row| row.cost_usd.is_none() && !row.is_missing()),
             ),
         };
@@ -338,6 +342,7 @@ impl SpendSummary {
             known_usd,
             partly_unknown,
             lost_cost_usd,
+            judge_cost_usd,
             reused_cells: rows.len() - fresh().count(),
         }
     }

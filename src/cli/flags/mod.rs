@@ -6,6 +6,7 @@ mod overrides;
 mod predecessor;
 mod rule;
 mod settings;
+mod spend;
 mod tasks;
 
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ pub use overrides::OverrideFlags;
 pub use predecessor::PredecessorFlags;
 pub use rule::RuleFlags;
 pub use settings::SettingsFlags;
+pub use spend::SpendFlags;
 pub use tasks::{OnlyFlag, SUITE_FOLDER, SuiteFlag};
 
 /// The default for `--out`. Its random end keeps apart the runs that start in the same second.

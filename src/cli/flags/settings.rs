@@ -64,7 +64,7 @@ impl SettingsFlags {
     }
 }
 
-fn cap(text: &str) -> Result<Cap, &'static str> {
+pub(super) fn cap(text: &str) -> Result<Cap, &'static str> {
     match text {
         "none" => Ok(Cap::Off),
         _ => {

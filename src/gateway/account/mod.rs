@@ -2,6 +2,7 @@
 
 mod permit;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -47,6 +48,8 @@ pub struct Account {
     pub skills: Mutex<SkillWatch>,
     pub servers: Mutex<Vec<Arc<RemoteServer>>>,
     pub server_links: Arc<Semaphore>,
+    /// Whether a fatal error passes between this session and the others.
+    pub shares_fate: AtomicBool,
     phase: watch::Sender<SessionPhase>,
     slots: Arc<Semaphore>,
     state: Mutex<AccountState>,
@@ -79,6 +82,7 @@ impl Account {
         let (servers, server_links) =
             (Mutex::default(), Arc::new(Semaphore::new(MAX_SERVER_LINKS)));
         let skills = Mutex::default();
+        let shares_fate = AtomicBool::new(true);
         Self {
             spec,
             shared,
@@ -87,6 +91,7 @@ impl Account {
             skills,
             servers,
             server_links,
+            shares_fate,
             phase,
             slots,
             state,
@@ -154,7 +159,8 @@ impl Account {
     /// Locks the state, and first records any fatal error from another session.
     fn state(&self) -> MutexGuard<'_, AccountState> {
         let mut state = lock(&self.state);
-        if let Some(error) = self.shared.fatal.get() {
+        let shares_fate = self.shares_fate.load(Ordering::Relaxed);
+        if let Some(error) = self.shared.fatal.get().filter(|_| shares_fate) {
             state.stop(Halt::Fatal(error.clone()));
         }
         state
@@ -166,7 +172,10 @@ impl Account {
     }
 
     pub fn stop_sweep(&self, error: Error) -> Halt {
-        self.stop(Halt::Fatal(self.shared.fatal.get_or_init(|| error).clone()))
+        self.stop(Halt::Fatal(match self.shares_fate.load(Ordering::Relaxed) {
+            true => self.shared.fatal.get_or_init(|| error).clone(),
+            false => error,
+        }))
     }
 
     /// Fails if no more may be spent.

@@ -7,6 +7,7 @@ use super::Exit;
 pub use agent::*;
 pub use cluster::*;
 pub use host::*;
+pub use judge::*;
 pub use mine::*;
 pub use provider::*;
 pub use report::*;
@@ -57,6 +58,7 @@ macro_rules! codes {
 mod agent;
 mod cluster;
 mod host;
+mod judge;
 mod mine;
 mod provider;
 mod report;
@@ -70,6 +72,7 @@ pub fn all() -> Vec<&'static Code> {
         agent::ALL,
         cluster::ALL,
         host::ALL,
+        judge::ALL,
         mine::ALL,
         provider::ALL,
         report::ALL,

@@ -86,7 +86,8 @@ impl Audit<'_> {
         journal::replay(self.dir, |record, end| {
             let Record::Finished { cell, row } = record else { return Ok(()) };
             if !is_settled(history, &cell, end.lines) {
-                reopened.extend(row.is_missing().then(|| Digest::of_json(&row)));
+                let may_reopen = row.is_missing() || row.unjudged.is_some();
+                reopened.extend(may_reopen.then(|| Digest::of_json(&row)));
                 return Ok(());
             }
             let arm = plan.arms.iter().find(|arm| *arm.name == row.arm).map(|arm| arm.digest);
@@ -167,8 +168,10 @@ impl Audit<'_> {
 }
 
 /// Whether the row at this line of the journal is its cell's own. A sweep that is running may be
-/// about to replace a missing cell's row.
+/// about to replace the row of a cell that is missing or unjudged.
 fn is_settled(history: &History, cell: &CellId, line: u64) -> bool {
     let may_reopen = history.status == SweepStatus::Unfinished;
-    history.cell(cell).row.is_some_and(|row| row.line == line && !(row.missing && may_reopen))
+    let state = history.cell(cell);
+    let is_open = |missing| may_reopen && (missing || state.awaits_judge());
+    state.row.is_some_and(|row| row.line == line && !is_open(row.missing))
 }

@@ -7,7 +7,7 @@ use super::journal::{IndexBuild, Position, Record, replay};
 use crate::model::cap::Cap;
 use crate::model::plan::{Settings, SweepStatus};
 use crate::model::row::{CellId, Row};
-use crate::model::usage::{PaidRequest, Spend};
+use crate::model::usage::{Charge, PaidRequest, Spend};
 use crate::model::{Digest, Result, codes};
 
 /// How far one cell has come.
@@ -16,7 +16,23 @@ pub struct CellState {
     pub attempts: u32,
     /// The spend of all the cell's attempts.
     pub spend: Spend,
+    pub judge_spend: Spend,
     pub row: Option<RowState>,
+    /// Where in the journal the cell's row starts, if only the judge is needed to complete it.
+    pub(super) unjudged_at: Option<u64>,
+}
+
+impl CellState {
+    pub fn awaits_judge(&self) -> bool {
+        self.unjudged_at.is_some()
+    }
+}
+
+/// What a request was for.
+#[derive(Clone, Debug, PartialEq)]
+enum Purpose {
+    Agent(CellId),
+    Judge(Option<CellId>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,13 +49,15 @@ pub struct History {
     pub settings: Settings,
     pub cells: BTreeMap<CellId, CellState>,
     pub spend: Spend,
+    /// The judge's part of `spend`.
+    pub judge_spend: Spend,
     /// The part of `spend` that was spent under `Cap::Unset`.
     pub unwatched_usd: f64,
-    /// How many requests were sent, and the highest charge or estimate among them.
+    /// How many requests the agents sent, and the highest charge or estimate among them.
     pub requests: u64,
     pub dearest_request_usd: f64,
     /// The requests that have not ended, by ticket. `spend` does not cover them yet.
-    in_flight: BTreeMap<u64, (CellId, PaidRequest)>,
+    in_flight: BTreeMap<u64, (Purpose, PaidRequest)>,
     pub index_builds: Vec<IndexBuild>,
     pub warnings: Vec<String>,
     /// The same, for finding one.
@@ -56,6 +74,7 @@ impl History {
             settings: Settings::default(),
             cells: BTreeMap::new(),
             spend: Spend::default(),
+            judge_spend: Spend::default(),
             unwatched_usd: 0.0,
             requests: 0,
             dearest_request_usd: 0.0,
@@ -97,10 +116,20 @@ impl History {
         Ok(history)
     }
 
-    fn charge(&mut self, cell: &CellId, request: &PaidRequest) {
-        self.cells.entry(cell.clone()).or_default().spend.add(request);
+    fn charge(&mut self, purpose: Purpose, request: &PaidRequest) {
+        match purpose {
+            Purpose::Agent(cell) => {
+                self.cells.entry(cell).or_default().spend.add(request);
+                self.dearest_request_usd = self.dearest_request_usd.max(request.charged_usd());
+            }
+            Purpose::Judge(cell) => {
+                if let Some(cell) = cell {
+                    self.cells.entry(cell).or_default().judge_spend.add(request);
+                }
+                self.judge_spend.add(request);
+            }
+        }
         self.spend.add(request);
-        self.dearest_request_usd = self.dearest_request_usd.max(request.charged_usd());
         if self.settings.max_total_usd == Cap::Unset {
             self.unwatched_usd += request.charged_usd();
         }
@@ -108,8 +137,8 @@ impl History {
 
     /// The provider may have served a request whose end was never recorded.
     fn charge_those_in_flight(&mut self) {
-        for (cell, request) in std::mem::take(&mut self.in_flight).into_values() {
-            self.charge(&cell, &request);
+        for (purpose, request) in std::mem::take(&mut self.in_flight).into_values() {
+            self.charge(purpose, &request);
         }
     }
 
@@ -118,7 +147,7 @@ impl History {
     }
 
     pub(super) fn add(&mut self, record: &Record, end: Position) {
-        self.end = end;
+        let start = std::mem::replace(&mut self.end, end).bytes;
         match record {
             Record::Opened { plan, settings, .. } => {
                 self.charge_those_in_flight();
@@ -130,22 +159,39 @@ impl History {
                 .cells
                 .values_mut()
                 .for_each(|state| state.row = state.row.filter(|row| !row.missing)),
+            Record::UnjudgedReopened => {
+                let unjudged = self.cells.values_mut().filter(|state| state.awaits_judge());
+                unjudged.for_each(|state| state.row = None);
+            }
             Record::Started(cell) => self.cells.entry(cell.clone()).or_default().attempts += 1,
             Record::Sending { cell, ticket, request } => {
                 self.requests += 1;
                 self.dearest_request_usd = self.dearest_request_usd.max(request.charged_usd());
-                self.in_flight.insert(*ticket, (cell.clone(), request.clone()));
+                self.in_flight.insert(*ticket, (Purpose::Agent(cell.clone()), request.clone()));
             }
             Record::Paid { cell, ticket, request } => {
                 if let Some(ticket) = ticket {
                     self.in_flight.remove(ticket);
                 }
-                self.charge(cell, request);
+                self.charge(Purpose::Agent(cell.clone()), request);
             }
-            Record::Waived { ticket } => _ = self.in_flight.remove(ticket),
+            Record::Waived { ticket } | Record::Judge { charge: Charge::Waived { ticket }, .. } => {
+                self.in_flight.remove(ticket);
+            }
+            Record::Judge { cell, charge: Charge::Opened { ticket, request } } => {
+                self.in_flight.insert(*ticket, (Purpose::Judge(cell.clone()), request.clone()));
+            }
+            Record::Judge { cell, charge: Charge::Paid { ticket, request } } => {
+                self.in_flight.remove(ticket);
+                self.charge(Purpose::Judge(cell.clone()), request);
+            }
+            Record::Held { cell, .. } => {
+                self.cells.entry(cell.clone()).or_default().unjudged_at = Some(start);
+            }
             Record::Finished { cell, row } => {
-                let row = RowState { missing: row.is_missing(), line: end.lines };
-                self.cells.entry(cell.clone()).or_default().row = Some(row);
+                let state = self.cells.entry(cell.clone()).or_default();
+                state.row = Some(RowState { missing: row.is_missing(), line: end.lines });
+                state.unjudged_at = row.unjudged.is_some().then_some(start);
             }
             Record::IndexBuilt(build) if !self.index_builds.contains(build) => {
                 self.index_builds.push(build.clone());

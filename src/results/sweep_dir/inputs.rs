@@ -15,6 +15,7 @@ use crate::model::{Changes, Digest, Error, Name, RelPath, Result, codes};
 use crate::suite::{Grading, Suite, SuiteSettings, Task};
 use crate::sys::cache::Cache;
 use crate::sys::safe_fs::{Dir, FileLabel};
+use crate::task::grade::judge;
 use crate::task::inputs::{
     AnswerKey, ArmInputs, ArmListing, AssetCache, Assets, Blobs, HiddenPaths, Inputs, Listing,
     PathList, TaskInputs, binding, read_solution,
@@ -263,6 +264,7 @@ impl TaskListing {
         Ok(TaskInputs {
             configurations: load_by_arm(&self.configurations, blobs)?,
             overlays: load_by_arm(&self.overlays, blobs)?,
+            judge: judge::bound_by(settings, &task),
             definition: task,
             commit: self.commit,
             files: blobs.load(&self.files.unwrap_or_default())?,

@@ -5,7 +5,7 @@
 //! therefore find a line that was edited, added or removed.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use crate::model::format::{JOURNAL, check_version};
 use crate::model::plan::{Settings, SweepStatus};
 use crate::model::row::{CellId, Row};
-use crate::model::usage::PaidRequest;
+use crate::model::usage::{Charge, PaidRequest};
 use crate::model::{Digest, Error, Hasher, IoContext, Name, Result, codes};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,8 @@ pub enum Record {
     },
     /// The missing cells lose their rows, and will be tried again.
     MissingReopened,
+    /// The cells that have an unknown judged check lose their rows, and will be judged again.
+    UnjudgedReopened,
     /// An attempt began.
     Started(CellId),
     /// A request is about to be sent. Unless `Paid` or `Waived` follows with the same ticket, the
@@ -48,6 +50,16 @@ pub enum Record {
     /// The provider did not take the request.
     Waived {
         ticket: u64,
+    },
+    /// A charge for the judge. Without a cell, the request was made before the sweep began.
+    Judge {
+        cell: Option<CellId>,
+        charge: Charge,
+    },
+    /// The agent's work is graded and saved, and the row waits for the judge.
+    Held {
+        cell: CellId,
+        row: Box<Row>,
     },
     /// A fault ended an attempt. Another attempt may follow.
     Lost {
@@ -148,6 +160,19 @@ pub(super) fn replay(
         let (record, end) = position.decode(&line).map_err(|error| error.within(place()))?;
         position = end;
         take(record, end)?;
+    }
+}
+
+/// The row in the line that starts at byte `start`. `replay` has checked that line's seal.
+pub(super) fn row_at(dir: &Path, start: u64) -> Result<Row> {
+    let (path, mut bytes) = (dir.join(JOURNAL), Vec::new());
+    let mut reader = BufReader::new(File::open(&path).cannot("read", &path)?);
+    reader.seek(SeekFrom::Start(start)).cannot("read", &path)?;
+    reader.read_until(b'\n', &mut bytes).cannot("read", &path)?;
+    let line = serde_json::from_slice::<Line>(&bytes);
+    match line.and_then(|line| serde_json::from_str(line.record.get())) {
+        Ok(Record::Held { row, .. } | Record::Finished { row, .. }) => Ok(*row),
+        _ => Err(Error::new(&codes::FILE_DAMAGED, format!("{} has changed", path.display()))),
     }
 }
 

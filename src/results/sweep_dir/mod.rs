@@ -41,6 +41,8 @@ pub struct Sweep {
     pub stopped_by: Option<String>,
     /// All that this sweep paid, including for lost and unfinished attempts.
     pub spend: Spend,
+    /// The judge's part of `spend`.
+    pub judge_spend: Spend,
     /// The spending cap of the latest `run` or `resume`.
     pub cap: Cap,
     pub index_builds: Vec<IndexBuild>,
@@ -62,6 +64,7 @@ impl Sweep {
             status,
             stopped_by,
             spend,
+            judge_spend: history.judge_spend,
             cap: settings.max_total_usd,
             index_builds,
             warnings,

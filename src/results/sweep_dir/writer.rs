@@ -10,10 +10,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use jiff::Timestamp;
 
 use super::inputs::BLOBS;
-use super::{History, INPUTS, JOURNAL, PLAN, RESULTS, Record, StoredInputs, write_durably};
+use super::{
+    History, INPUTS, JOURNAL, PLAN, RESULTS, Record, StoredInputs, journal, write_durably,
+};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::{Plan, Settings};
 use crate::model::row::{Artifact, ArtifactKind, CellId, Row};
+use crate::model::usage::{Charge, PaidRequest};
 use crate::model::{Digest, Error, IoContext, RelPath, Reporter, Result, codes};
 use crate::sys::content::Content;
 use crate::sys::disk::write_atomically;
@@ -180,7 +183,7 @@ impl Writer {
             self.release_reserve();
             self.append(&mut state, record)?;
         }
-        if *record == Record::MissingReopened {
+        if matches!(record, Record::MissingReopened | Record::UnjudgedReopened) {
             outcome.and_then(|()| self.rewrite_results(&state))
         } else {
             outcome
@@ -238,6 +241,38 @@ impl Writer {
         };
         // Sync outside the lock, so that workers do not wait for the disk one after another.
         synced.and_then(|file| file.sync_data()).cannot("write", journal)
+    }
+
+    /// Makes a row durable that the judge has yet to complete. Its artifacts must have been saved.
+    pub fn hold(&self, cell: &CellId, row: &Row) -> Result<()> {
+        self.record(&Record::Held { cell: cell.clone(), row: row.clone().into() })?;
+        let synced = self.state().journal.try_clone();
+        synced.and_then(|file| file.sync_data()).cannot("write", self.dir.join(JOURNAL))
+    }
+
+    /// The cell's row, if only the judge is needed to complete it.
+    pub fn unjudged_row(&self, cell: &CellId) -> Result<Option<Row>> {
+        let start = self.history(|history| history.cell(cell).unjudged_at);
+        start.map(|start| journal::row_at(&self.dir, start)).transpose()
+    }
+
+    /// Puts on the bill what the judge was asked before this sweep began.
+    pub fn charge_for_judge(&self, paid: Vec<PaidRequest>) -> Result<()> {
+        let charges =
+            paid.into_iter().zip(0..).map(|(request, ticket)| Charge::Paid { ticket, request });
+        charges
+            .map(|charge| Record::Judge { cell: None, charge })
+            .try_for_each(|it| self.record(&it))
+    }
+
+    /// Saves one more artifact durably, and leaves the cell's other artifacts as they are.
+    pub fn save_beside(&self, cell: &CellId, kind: ArtifactKind, bytes: &[u8]) -> Result<Artifact> {
+        let path = RelPath::new(format!("cells/{cell}/{}", kind.file_name()));
+        let path = path.expect("names are file names");
+        let folder = self.dir.join(format!("cells/{cell}"));
+        fs::create_dir_all(&folder).cannot("create", &folder)?;
+        write_atomically(&self.dir.join(&path), bytes)?;
+        Ok(Artifact { path, sha256: Digest::of(bytes), bytes: bytes.len() as u64 })
     }
 
     /// Saves a cell's artifacts durably. They replace the artifacts of any earlier attempt.

@@ -273,6 +273,7 @@ fn evidence<'a>(artifacts: &'a Artifacts, kinds: &[ArtifactKind]) -> Evidence<'a
             ArtifactKind::VerifyOutput
             | ArtifactKind::OracleOutput
             | ArtifactKind::CheckOutput
+            | ArtifactKind::Judgements
             | ArtifactKind::Requests => return None,
         };
         Some((variable, (RelPath::literal(kind.file_name()), artifacts.get(kind)?)))

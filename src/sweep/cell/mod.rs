@@ -27,6 +27,7 @@ pub use result::{Activity, Artifacts, Attempt, CellResult, DiffSize, Grade};
 pub use spec::{ArmSpec, CellSpec};
 use steps::Steps;
 use transcript::Recorder;
+pub use transcript::final_reply;
 
 /// What a cell is run with, in the process that runs it.
 pub struct Runtime<'a> {

@@ -10,7 +10,7 @@ use crate::model::Result;
 use crate::model::plan::{Backend, CellLimits};
 use crate::model::row::CellId;
 use crate::sandbox::workspace::{Access, Machine, Workspace};
-use crate::suite::{Arm, Suite};
+use crate::suite::{Arm, Suite, SuiteSettings};
 use crate::sys::cache::Seal;
 use crate::task::grade::Baseline;
 use crate::task::inputs::Inputs;
@@ -59,8 +59,10 @@ impl ArmSpec {
         definition.provider = Provider { api: definition.provider.api, ..Provider::default() };
         definition.mcp.retain(|_, server| server.program().is_some());
         let arms = vec![definition.clone()];
+        // The judge's secrets stay with the sweep, like the provider's.
+        let settings = SuiteSettings { judge: None, ..sweep.settings.clone() };
         Self {
-            secrets: Suite { settings: sweep.settings.clone(), arms, tasks: Vec::new() }.secrets(),
+            secrets: Suite { settings, arms, tasks: Vec::new() }.secrets(),
             needs_copy,
             agent: arm.agent.clone(),
             definition,

@@ -70,7 +70,7 @@ impl Recorder {
 }
 
 /// The agent's last message. It is read from the transcript, so that a regrade finds the same text.
-pub(super) fn final_reply(transcript: &Content) -> Result<String> {
+pub fn final_reply(transcript: &Content) -> Result<String> {
     let (mut message, mut printed, mut is_stdout) = (None, None::<String>, false);
     let mut prints_its_reply = true;
     for line in transcript.lines()? {

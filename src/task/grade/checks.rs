@@ -82,7 +82,8 @@ impl Checker<'_> {
         }
         let outcome = match &check.kind {
             CheckKind::Command(command) => return self.command(command, work, failed_build),
-            CheckKind::Judge(_) => CheckResult::Unknown.because("has no judge to ask"),
+            // The sweep asks the judge later, once the cell's work is saved.
+            CheckKind::Judge(_) => CheckResult::Unknown.because("is left to the judge"),
             CheckKind::Reply(pattern) => find(pattern, work.reply),
             CheckKind::Skill(name) => work.conduct.skill(name, true),
             CheckKind::NoSkill(name) => work.conduct.skill(name, false),

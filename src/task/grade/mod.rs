@@ -11,6 +11,7 @@ mod conduct;
 pub mod failed_tests;
 mod failure;
 mod hidden_files;
+pub mod judge;
 mod junit_files;
 mod missing_runner;
 mod oracle_build;

@@ -26,6 +26,7 @@ impl TaskInputs {
             files,
             answer_key,
             asset_digests,
+            judge,
             // These follow from the commit and the definition.
             hidden: _,
             assets: _,
@@ -36,6 +37,7 @@ impl TaskInputs {
         } = self;
         let fields = definition_fields(definition, asset_digests.as_deref());
         let fields = fields.into_iter().chain(answer_fields(answer_key));
+        let fields = fields.chain([("judge", json!(judge))]);
         let fields =
             fields.chain((!files.is_empty()).then(|| ("files", json!(Listing::of(files)))));
         // A field at its default has no entry, so a field that a later version adds is not drift.
@@ -70,6 +72,7 @@ fn definition_fields(task: &Task, assets: Option<&[Digest]>) -> Vec<(&'static st
         id: _,
         repo,
         solution: _,
+        solution_reply: _,
         origins: _,
         // The answer key covers an oracle and a review by content.
         grading: _,

@@ -12,6 +12,7 @@ use crate::model::{Changes, Error, FileSet, Reporter, Result, codes};
 use crate::suite::{HideRules, Suite, Task};
 use crate::sys::cache::Cache;
 use crate::sys::git::Repo;
+use crate::task::grade::judge;
 
 #[derive(Default)]
 pub struct CaptureOptions<'a> {
@@ -176,6 +177,7 @@ impl<'a> TaskReader<'a> {
             hidden,
             answer_key,
             solution,
+            judge: judge::bound_by(settings, task),
             asset_digests: assets.as_ref().ok().map(Assets::digests),
             assets,
             configurations: arms.iter().map(|arm| arm.name.clone()).zip(changes).collect(),

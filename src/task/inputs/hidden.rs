@@ -45,6 +45,7 @@ impl SecretPaths {
 
         let mut paths = vec![suite.settings.path.clone(), suite.settings.oracle_root.clone()];
         paths.extend_from_slice(more);
+        paths.extend(suite.settings.judge.iter().flat_map(|judge| judge.files().cloned()));
         paths.extend(origins.into_iter().flat_map(|it| [it.file.clone(), it.oracle_root.clone()]));
         for task in suite.tasks.iter().chain(others) {
             paths.extend(task.solution.clone());

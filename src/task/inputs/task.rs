@@ -23,6 +23,8 @@ pub struct TaskInputs {
     pub hidden: HiddenPaths,
     pub answer_key: AnswerKey,
     pub solution: Option<Arc<[u8]>>,
+    /// Covers the judge's model and prompt, if the task has a judged check.
+    pub judge: Option<Digest>,
     /// An asset that cannot be read costs only this task's cells.
     pub assets: Result<Assets>,
     /// What the binding says of the assets. `None` if they could not be read at the sweep's start.

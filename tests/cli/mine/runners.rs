@@ -96,8 +96,7 @@ const EXPECT: &str = "describe('sum', () => { it('NAME', () => expect(add(ARGS))
 #[test]
 fn jest_tests_are_named_by_file_and_titles() {
     // As in a test of a command-line parser.
-    let head =
-        "if (process.argv.length > 2) throw Error('unknown option');\n";
+    let head = "if (process.argv.length > 2) throw Error('unknown option');\n";
     assert_eq!(mine_js("jest --coverage", head, EXPECT, ""), named("sum.test.js.sum > NAME"));
 }
 

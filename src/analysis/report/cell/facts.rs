@@ -19,6 +19,7 @@ pub fn facts(row: &Row) -> Vec<(&'static str, String)> {
     let answered = row.models.iter().filter(|(_, used)| used.answered > 0);
     let facts = [
         ("Cost", Some(cost.map_or_else(|| "not measured".into(), usd))),
+        ("Judge's cost", row.judge_cost_usd.map(usd)),
         ("Tokens in", metering::prompt_tokens(row).map(number)),
         ("Tokens out", row.output_tokens.map(number)),
         ("Turns", row.num_turns.map(number)),

@@ -20,7 +20,7 @@ pub(super) use facts::facts;
 pub use request::{RequestNumber, request};
 
 /// The files, in the order in which they came about.
-const FILES: [(ArtifactKind, &str); 7] = [
+const FILES: [(ArtifactKind, &str); 8] = [
     (ArtifactKind::Transcript, "Transcript"),
     (ArtifactKind::Plan, "Plan"),
     (ArtifactKind::Review, "Review"),
@@ -28,6 +28,7 @@ const FILES: [(ArtifactKind, &str); 7] = [
     (ArtifactKind::VerifyOutput, "Output of the visible tests"),
     (ArtifactKind::CheckOutput, "Output of the checks"),
     (ArtifactKind::OracleOutput, "Output of the hidden tests"),
+    (ArtifactKind::Judgements, "The judge's reasons"),
 ];
 
 /// Gives `print` the text in pieces, so that no file is held whole. A damaged file is an error only
@@ -105,6 +106,9 @@ fn file(
     content: &Content,
     print: &mut dyn FnMut(&str) -> Result<()>,
 ) -> Result<()> {
+    if kind == ArtifactKind::Judgements {
+        return print(&indented("  ", &artifacts::judgements(content)?));
+    }
     if kind != ArtifactKind::Transcript {
         return content.lines()?.try_for_each(|line| {
             print(&indented("  ", &(String::from_utf8_lossy(&line?) + "\n")))

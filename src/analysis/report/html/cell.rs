@@ -85,7 +85,7 @@ impl<'a> CellView<'a> {
             failed_tests: lines(&row.failed_tests),
             flags: lines(&row.flags),
             facts: facts(row).into_iter().chain(largest_costs(row)).collect(),
-            tests: TestRun::all(report, task, row),
+            tests: TestRun::all(report, task, row).into_iter().chain(TestRun::judge(row)).collect(),
             files: shown_files(row).map(file).collect(),
         }
     }
@@ -97,6 +97,16 @@ pub fn shown_files(row: &Row) -> impl Iterator<Item = (&ArtifactKind, &Artifact)
 }
 
 impl TestRun {
+    fn judge(row: &Row) -> Option<Self> {
+        row.artifacts.contains_key(&ArtifactKind::Judgements).then_some(Self {
+            title: "The judge's reasons",
+            command: None,
+            passed: None,
+            result: "The judge was shown the task, the patch and the reply, and not the arm.",
+            output: ArtifactKind::Judgements,
+        })
+    }
+
     fn all(report: &Report, task: Option<&Task>, row: &Row) -> Vec<Self> {
         let run = |title, command: Option<&String>, passed, output| {
             let is_withheld =
@@ -149,6 +159,9 @@ impl<'a> CellFile<'a> {
             ArtifactKind::Transcript => open_artifact(&sweep.dir, file)
                 .and_then(|content| transcript::entries(&content, cap))
                 .map(FileContent::Entries),
+            ArtifactKind::Judgements => open_artifact(&sweep.dir, file)
+                .and_then(|content| artifacts::judgements(&content))
+                .map(|text| FileContent::Text(readable(text, cap))),
             _ => artifacts::text(sweep, file).map(|text| FileContent::Text(readable(text, cap))),
         };
         let content = match content {

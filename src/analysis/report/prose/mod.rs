@@ -67,6 +67,10 @@ fn bill(report: &Report) -> String {
     if spend.lost_cost_usd > 0.0 {
         bill += &format!(" Attempts that were lost to a fault cost {}.", usd(spend.lost_cost_usd));
     }
+    if spend.judge_cost_usd > 0.0 {
+        bill +=
+            &format!(" The judge cost {}, which is in no arm's cost.", usd(spend.judge_cost_usd));
+    }
     if spend.reused_cells > 0 {
         bill += &format!(" An earlier sweep paid for {}.", counted(spend.reused_cells, "cell"));
     }

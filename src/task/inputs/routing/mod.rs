@@ -5,7 +5,7 @@
 
 mod settings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::{ArmInputs, Inputs, TaskInputs};
@@ -13,7 +13,7 @@ use crate::agent;
 use crate::gateway::dialect::{AddressOverride, Dialect, Vendor};
 use crate::gateway::{Upstream, override_in_environment};
 use crate::model::{RelPath, Result, text};
-use crate::suite::{AgentSpec, Arm, Env, SuiteSettings};
+use crate::suite::{AgentSpec, Arm, Env, Judge, SuiteSettings, Task};
 use crate::sys::git::Repo;
 use settings::{AgentFile, FILES};
 
@@ -24,6 +24,8 @@ impl Inputs {
     /// Fills in each arm's detours. An address that was followed once holds until another is set.
     pub fn find_address_overrides(&mut self) -> Result<()> {
         let Self { settings, arms, tasks } = self;
+        let first = arms.first().map(|arm| &arm.definition);
+        find_judge_address(settings, first, tasks.iter().map(|task| &task.definition));
         for arm in arms.iter_mut().filter(|arm| arm.script.is_none()) {
             if arm.definition.provider.base_url.is_none() {
                 let texts = settings_of(arm, tasks, settings)?;
@@ -76,11 +78,29 @@ fn settings_of(arm: &ArmInputs, tasks: &[TaskInputs], settings: &SuiteSettings) 
     }
     texts.extend(repos.values().flat_map(|repo| on_disk(agent, repo.root())));
     if let Some(task) = tasks.iter().find(|task| task.definition.repo.is_none()) {
-        let home = task.definition.home(settings);
-        let checkout = Repo::open(home).ok();
-        texts.extend(on_disk(agent, checkout.as_ref().map_or(home, Repo::root)));
+        texts.extend(around(agent, task.definition.home(settings)));
     }
     Ok(texts)
+}
+
+/// Fills in the judge's detours. The judge is sent the tasks' code, so what bars a vendor for the
+/// user's own agent, which is that of the `first` arm, bars it for the judge too.
+pub fn find_judge_address<'a>(
+    settings: &mut SuiteSettings,
+    first: Option<&Arm>,
+    tasks: impl IntoIterator<Item = &'a Task>,
+) {
+    let has_no_address = |arm: &Arm| arm.script.is_none() && arm.provider.base_url.is_none();
+    let Some(arm) = settings.judge.as_ref().map(Judge::as_arm).filter(has_no_address) else {
+        return;
+    };
+    let agent = first.map_or(&arm.agent, |first| &first.agent);
+    let homes = BTreeSet::from_iter(tasks.into_iter().map(|task| task.home(settings).to_owned()));
+    let texts = Vec::from_iter(homes.iter().flat_map(|home| around(agent, home)));
+    let found = detours(&arm, agent::dialect(&arm), &settings.sandbox.env, &texts);
+    if let Some(judge) = &mut settings.judge {
+        judge.provider.detours = found;
+    }
 }
 
 /// For requests about the checkout at `root` that no sweep makes.
@@ -101,6 +121,11 @@ fn on_disk(agent: &AgentSpec, root: &Path) -> Texts {
         Some((path.display().to_string(), file, text::read(&path, 1 << 20).ok()?))
     };
     places.filter_map(read).collect()
+}
+
+/// The same for the checkout that holds `folder`, or else for that folder.
+fn around(agent: &AgentSpec, folder: &Path) -> Texts {
+    on_disk(agent, Repo::open(folder).ok().as_ref().map_or(folder, Repo::root))
 }
 
 /// `spoken` is `None` for an agent that may speak any dialect.
