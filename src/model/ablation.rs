@@ -126,8 +126,8 @@ impl SplitFile {
             if is_shown {
                 // An underlined heading would become the end of the paragraph above it.
                 let is_underlined = piece.heading.lines().count() > 1;
-                if follows_a_gap && is_underlined && !text.lines().last().is_none_or(str::is_empty)
-                {
+                let above = text.trim_start_matches('\u{feff}').lines().last().unwrap_or_default();
+                if follows_a_gap && is_underlined && !above.trim().is_empty() {
                     text += if piece.heading.contains('\r') { "\r\n" } else { "\n" };
                 }
                 text += &piece.heading;

@@ -75,7 +75,7 @@ fn a_file_is_ablated_across_a_cap_and_its_pruning_is_confirmed_by_the_printed_co
     (ablate(&world, &mock, "repo/CLAUDE.md --dry-run").exits(0).says("32 cells"))
         .says("Signing (checked on 16 tasks)")
         .says("History (no check)")
-        .says("a rule that is so on at least 16 of 16 tasks");
+        .says("or broken with it, on at least 16 of 16 tasks");
     assert!(mock.requests().is_empty());
 
     let flags = "repo/CLAUDE.md --out out --level 2 --seed 5 --workers 2";

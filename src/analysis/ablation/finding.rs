@@ -82,7 +82,9 @@ impl Shown {
             RuleState::NeverApplied => Some("No task called on its rule."),
             RuleState::Needed => Some("Its rule is followed more often with it."),
             RuleState::FollowedAnyway => Some("Its rule is followed without it too."),
-            RuleState::Ignored => Some("Its rule is not followed even with it."),
+            RuleState::Ignored => {
+                Some("Its rule is not followed even with it. If the rule matters, reword it.")
+            }
         };
         let is_a_trade = has_a_price && !self.prunes() && self.finding() != Finding::Needed;
         let sentences = [

@@ -70,7 +70,10 @@ fn on_rules(tasks: usize, level: f64) -> Vec<String> {
             "nothing for a rule that is checked on {on}. A finding needs {}.",
             fewest_tasks(MOSTLY, level)
         ),
-        Some(slips) => format!("a rule that is so on at least {} of {on}.", tasks - slips),
+        Some(slips) => format!(
+            "a rule that is followed without its section, or broken with it, on at least {} of {on}.",
+            tasks - slips
+        ),
     };
     vec![needed, format!("Followed anyway, or ignored: {needless}")]
 }

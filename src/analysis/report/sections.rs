@@ -184,7 +184,8 @@ impl Sections {
     }
 }
 
-const HOW_TO_READ: &str = "Each change is from the cells without a section to the cells with it. \
+const HOW_TO_READ: &str = "On each task, the arm half had some sections, and mirror had the others. \
+    Each change is from the cells without a section to the cells with it. \
     The cost is what the section adds beyond its own tokens. In brackets: a 95% interval for that \
     figure alone. A finding needs more evidence than that, since many figures are tested.";
 

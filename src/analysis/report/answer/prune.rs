@@ -15,7 +15,7 @@ impl Adviser<'_> {
         let mut open = found.sections.iter().filter(|it| it.finding == Finding::Unknown).peekable();
         open.peek()?;
         let advice = match open.any(|section| section.rule.is_none()) {
-            true => "give each rule a check with a `section`, or add tasks",
+            true => "give each rule a check that names its section, or add tasks",
             false => "add tasks",
         };
         Some(self.anew(format!(
@@ -30,7 +30,7 @@ impl Adviser<'_> {
         let should_gain =
             found.pruned().any(|it| matches!(it.finding, Finding::Harmful | Finding::Costly));
         let (policy, then) = match should_gain {
-            true => ("", "If it is promoted, `wfbench apply` installs it.".to_owned()),
+            true => ("", "If it is promoted, that report says how to install it.".to_owned()),
             false => (
                 " --policy no-regression",
                 format!(
@@ -52,7 +52,7 @@ impl Adviser<'_> {
         match &plan.run {
             Some(run) => Step::new(why, self.shell.again(run, flags)),
             None => Step::say(format!(
-                "{why} Give `wfbench run` the same flags, and{}",
+                "{why} Give \"wfbench run\" the same flags, and{}",
                 flags(self.shell)
             )),
         }

@@ -36,7 +36,7 @@ pub fn body_start(text: &str) -> usize {
 
 /// The headings of the document itself, and none in a block of code, a comment, a list or a quote.
 pub fn headings(text: &str) -> Vec<Heading> {
-    let start = body_start(text);
+    let (start, text) = (body_start(text), &with_line_feeds(text));
     let (mut found, mut title, mut depth) = (Vec::<Heading>::new(), String::new(), 0);
     for (event, range) in Parser::new(&text[start..]).into_offset_iter() {
         match event {
@@ -77,6 +77,11 @@ fn is_meant(heading: &str) -> bool {
         }
         _ => false,
     }
+}
+
+/// Markdown also ends a line at a lone carriage return. The text keeps its length.
+fn with_line_feeds(text: &str) -> String {
+    Vec::from_iter(text.split("\r\n").map(|part| part.replace('\r', "\n"))).join("\r\n")
 }
 
 fn line_end(text: &str, at: usize) -> usize {

@@ -48,7 +48,6 @@ impl Splitter<'_> {
         let sections =
             sections.map(|(name, it)| Section { title: it.title.clone(), name, tokens: 0 });
         let sections = Vec::from_iter(sections);
-        // The caller reports a name that fits no heading, with the check that has it.
         let named = self.named.iter().flat_map(|it| find(it, &Vec::from_iter(&sections)));
         let named = Vec::from_iter(named);
         let outline = Outline { headings: &headings, length: text.len() };
@@ -74,7 +73,12 @@ impl Splitter<'_> {
             let parent = parent.and_then(|parent| Some(first + cuts.binary_search(&parent).ok()?));
             pieces.push(Piece { role, heading: text[lines.clone()].into(), parent, ..fixed(body) });
         }
-        Ok(SplitFile(pieces))
+        let file = SplitFile(pieces);
+        // A name that several headings have is clear enough if only one of them begins a section.
+        let unclear =
+            self.named.iter().filter(|it| find(it, &Vec::from_iter(file.sections())).is_err());
+        let errors = unclear.filter_map(|it| find(it, &Vec::from_iter(&sections)).err());
+        Error::all(errors.map(|error| error.within("a check's `section`")).collect()).map(|()| file)
     }
 }
 

@@ -117,6 +117,8 @@ fn a_check_finds_its_heading_as_people_type_it_and_never_guesses() {
     for (typed, place) in [("unit tests > tips", 0), ("## c++", 2), (" Notes (2)", 4)] {
         assert_eq!(find(typed, &sections).unwrap(), place, "{typed}");
     }
+    let nested = split_with(text, None, &["Tips"]).unwrap_err();
+    assert!(nested.hint.unwrap().ends_with(r#""C > Tips""#));
     let hint = |typed| find(typed, &sections).unwrap_err().hint.unwrap();
     assert_eq!(hint("Notes"), r#"write one of "Notes (1)", "Notes (2)""#);
     assert!(hint("Ntoes").starts_with(r#"did you mean "Notes"#) && hint("!").contains("C++"));
