@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::RowFilter;
 use crate::analysis::metering::cost_by_source;
 use crate::model::Result;
+use crate::model::check::CheckResult;
 use crate::model::row::Row;
 use crate::model::text::printable;
 use crate::results::Results;
@@ -53,7 +54,9 @@ pub fn render(results: &Results, filter: &RowFilter) -> Result<Vec<u8>> {
         Results::Sweep(sweep) => sweep.plan.scripted_model.to_string(),
         Results::Rows { .. } => String::new(),
     };
-    let checks: BTreeSet<&String> = rows.iter().flat_map(|row| row.checks.keys()).collect();
+    let checks: BTreeSet<&str> =
+        rows.iter().flat_map(|row| row.check_results()).map(|(name, _)| name).collect();
+    let has_triggers = rows.iter().any(|row| !row.triggers.is_empty());
     let splits = rows.iter().filter_map(|row| cost_by_source(row));
     let sources: BTreeSet<&String> = splits.flat_map(|costs| costs.keys()).collect();
 
@@ -63,16 +66,23 @@ pub fn render(results: &Results, filter: &RowFilter) -> Result<Vec<u8>> {
     // New columns come last, so that the others keep their places.
     let header = header.chain(["flags".to_owned()]);
     let header = header.chain(sources.iter().map(|name| text(&format!("cost:{name}"))));
+    let of_triggers = |fields: [String; 2]| fields.into_iter().filter(|_| has_triggers);
+    let header = header.chain(of_triggers(["skills_used", "cut_short"].map(String::from)));
     let record = |row: &Row| -> Vec<String> {
         let json = serde_json::json!(row);
         let fields = FIELDS.iter().map(|field| value(json.pointer(field)));
-        let passed = checks.iter().map(|&name| row.checks.get(name).map(bool::to_string));
+        let passed = checks.iter().map(|&name| match row.check(name)? {
+            CheckResult::NotApplicable => Some("not_applicable".to_owned()),
+            result => result.passed().map(|passed| passed.to_string()),
+        });
         let fields = fields.chain([row.is_missing().to_string(), scripted.clone()]);
         let fields = fields.chain(passed.map(Option::unwrap_or_default));
         let split = cost_by_source(row);
         let costs = sources.iter().map(|&name| Some(split?.get(name).unwrap_or(&0.0).to_string()));
         let fields = fields.chain([text(&row.flags.join("; "))]);
-        fields.chain(costs.map(Option::unwrap_or_default)).collect()
+        let is_cut_short = !row.cut_short_for.is_empty();
+        let skills = of_triggers([text(&row.skills_used.join("; ")), is_cut_short.to_string()]);
+        fields.chain(costs.map(Option::unwrap_or_default)).chain(skills).collect()
     };
 
     let mut writer = csv::Writer::from_writer(Vec::new());

@@ -28,6 +28,14 @@ pub fn render(sweep: &Sweep, filter: RowFilter, reporter: &Reporter) -> Result<S
     if sweep.plan.scripted_model {
         reporter.warn(SCRIPTED);
     }
+    let needs_no_patch = |row: &&Row| {
+        let mut tasks = sweep.plan.tasks.iter();
+        tasks.any(|task| *task.id == row.task && task.binding.fields.contains_key("expect"))
+    };
+    let (questions, rows): (Vec<&Row>, Vec<&Row>) = rows.into_iter().partition(needs_no_patch);
+    for row in questions {
+        reporter.warn(format!("{:?} is left out, because it is graded by `expect`", row.task));
+    }
     let (missing, rows): (Vec<&Row>, _) = rows.into_iter().partition(|row| row.is_missing());
     for row in missing {
         reporter.warn(format!("{:?} is left out, because its cell is missing", row.task));

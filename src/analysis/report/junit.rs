@@ -6,7 +6,7 @@ use askama::Template;
 
 use super::model::{CellGroup, Report};
 use super::table::excerpt;
-use super::tally;
+use super::{outline, tally, text};
 use crate::model::row::Row;
 use crate::model::text::printable;
 
@@ -74,7 +74,8 @@ pub fn render(report: &Report) -> String {
         (xml_safe(&format!("decision.{}", verdict.candidate.arm)), verdict.decision_label())
     }));
     let opening = [&report.answer.headline].into_iter().chain(report.notices.all()).cloned();
-    let opening = Vec::from_iter(opening).join("\n");
+    let tables = outline::check_tables(report).into_iter().filter(|table| !table.is_blank());
+    let opening = Vec::from_iter(opening.chain(tables.map(|it| text::table(&it)))).join("\n");
     let total = suites.iter().flat_map(|suite| &suite.cases).collect();
     Document { total, properties, opening: xml_safe(&opening), suites }.to_string()
 }

@@ -1,5 +1,7 @@
 //! The counts and averages of a group of rows.
 
+mod checks;
+
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -9,6 +11,8 @@ use crate::analysis::metering::{cost_by_source, is_metered, prompt_tokens};
 use crate::model::review::ReviewScore;
 use crate::model::row::Row;
 use crate::model::source::CostBySource;
+pub use checks::Firings;
+use checks::{CheckTally, TriggerTally};
 
 /// Averages cover the cells that have a result, including failures. One unknown value makes the
 /// average unknown, because the cells that have a value may not be typical.
@@ -28,7 +32,9 @@ pub struct Tally {
     pub mean_cost_usd: Option<f64>,
     pub cost_per_solve_usd: Option<f64>,
     pub median: Medians,
-    pub checks: BTreeMap<String, Rate>,
+    pub checks: BTreeMap<String, CheckTally>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub triggers: BTreeMap<String, TriggerTally>,
     pub review: Option<ReviewMeans>,
 }
 
@@ -95,7 +101,8 @@ impl Tally {
                 num_turns: median(|row| row.num_turns.map(|count| count as f64)),
                 duration_s: median(|row| row.duration_s),
             },
-            checks: rates(graded.iter().flat_map(|row| &row.checks)),
+            checks: checks::checks(rows),
+            triggers: checks::triggers(rows),
             review: ReviewMeans::of(&graded),
         }
     }

@@ -9,6 +9,7 @@ use super::pairing::{Pairing, PerArm, partial_cost};
 use super::prices::{PriceRatio, SpentAndBought};
 use super::task_rates::TaskRates;
 use crate::analysis::averages::{checked_mean, mean};
+use crate::model::check::CheckResult;
 use crate::model::row::Row;
 use crate::model::rule::{Metric, Quality, Rule};
 
@@ -31,7 +32,11 @@ impl Estimates {
             checked_mean(&Vec::from_iter(pairing.observed(arm).filter_map(|row| row.cost_usd)))
         });
         // To leave out a cost that is known in part would hide what is known to be spent.
+        let unpriced = pairing.tasks_without_amounts();
         let amount = |metric: &Metric, row: &Row| {
+            if metric.is_an_amount() && unpriced.contains(&*row.task) {
+                return None;
+            }
             metric.of(row).or_else(|| {
                 let cost = partial_cost(row).filter(|_| *metric == Metric::Cost)?;
                 Some(cost.nearest(usual_cost[usize::from(row.arm == pairing.arms[1])]?))
@@ -54,7 +59,10 @@ impl Estimates {
                 Metric::DiffSize => ("Diff size", Unit::Count),
                 Metric::Check(name) => {
                     let passed = |row: &Row| Some(1.0 - metric.of(row)?);
-                    return rate(&metric.to_string(), &format!("Check {name}"), &passed);
+                    let mut rows = pairing.observed(0).chain(pairing.observed(1));
+                    let is_waived = |row: &Row| row.check(name) == Some(CheckResult::NotApplicable);
+                    let kept = if rows.any(is_waived) { " not failed" } else { "" };
+                    return rate(&metric.to_string(), &format!("Check {name}{kept}"), &passed);
                 }
             };
             price(&metric.to_string(), label, unit, &|row| Some((amount(metric, row)?, 1.0)))
@@ -100,7 +108,13 @@ impl Estimates {
     }
 }
 
-fn of_rates(name: &str, label: &str, rates: &TaskRates, z: f64, rule: &Rule) -> Difference {
+pub(super) fn of_rates(
+    name: &str,
+    label: &str,
+    rates: &TaskRates,
+    z: f64,
+    rule: &Rule,
+) -> Difference {
     // A few tasks can agree by luck, so the interval for tasks like these takes in the interval for
     // these tasks. But it must not then reach past a bound that its own test has ruled out.
     let margin = rule.quality_margin / 100.0;

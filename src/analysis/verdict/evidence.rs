@@ -127,6 +127,9 @@ impl Evidence {
 impl Saving {
     fn new(view: View, scores: &Tasks<f64>) -> Option<Self> {
         let (rule, amounts) = (view.rule, view.amounts(&view.rule.metric)?);
+        if rule.metric.is_an_amount() && view.pairing.has_only_triggers() {
+            return None;
+        }
         let tasks = by_arm(&amounts);
         let task_means =
             Vec::from_iter(tasks.iter().map(|task| task.each_ref().map(|it| mean(it))));

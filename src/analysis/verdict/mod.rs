@@ -4,6 +4,7 @@
 mod boundary;
 #[cfg(test)]
 mod calibration;
+mod checks;
 mod comparison;
 mod cost_split;
 mod doubt;
@@ -37,6 +38,7 @@ use crate::model::rule::{Policy, Rule};
 use crate::model::text::counted;
 use crate::model::{Error, Result, codes};
 use boundary::Boundaries;
+pub use checks::CheckDifferences;
 use comparison::Comparison;
 pub use cost_split::{SourceChange, UNSPLIT};
 use estimates::Estimates;
@@ -232,6 +234,7 @@ fn verdict(
         left_out: pairing.left_out.iter().map(ToString::to_string).collect(),
         flipped: estimates::flipped(pairing),
         differences: estimates.differences,
+        by_check: CheckDifferences::new(rule, pairing, z),
         cost_by_source: estimates.cost_by_source,
         needs,
         unsure_limit,

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::checks::CheckDifferences;
 use super::cost_split::SourceChange;
 use super::finding::Finding;
 use crate::model::rule::{Metric, Policy, Quality};
@@ -78,6 +79,8 @@ pub struct Verdict {
     pub left_out: Vec<String>,
     /// The solve rate, weighted F1, the rule's metric, cost and cost per solve, where known.
     pub differences: Vec<Difference>,
+    #[serde(flatten)]
+    pub by_check: CheckDifferences,
     /// An estimate of where the difference in cost went, the largest change first. Empty if that is
     /// not known.
     pub cost_by_source: Vec<SourceChange>,

@@ -1,5 +1,7 @@
 //! The cells of two arms that one look sees, side by side.
 
+use std::collections::BTreeSet;
+
 use super::look::Look;
 use super::model::Interim;
 use crate::analysis::metering::is_metered;
@@ -47,6 +49,12 @@ impl<'a> PairedTask<'a> {
         self.rows(arm).filter(|row| !row.is_missing())
     }
 
+    /// Whether wfbench stopped some agent early. Such a cell is cheap if a skill fires soon, so the
+    /// task's costs and times say nothing about what an arm would spend.
+    fn was_cut_short(&self) -> bool {
+        self.observed(0).chain(self.observed(1)).any(|row| !row.cut_short_for.is_empty())
+    }
+
     pub fn ran_in_both_arms(&self) -> bool {
         (0..2).all(|arm| self.observed(arm).next().is_some())
     }
@@ -78,6 +86,22 @@ impl<'a> Pairing<'a> {
         let needs_a_model = matches!(metric, Metric::Cost | Metric::OutputTokens | Metric::Turns);
         let arm = (0..2).find(|&arm| needs_a_model && !self.observed(arm).any(is_metered))?;
         Some(self.arms[arm])
+    }
+
+    /// Whether every task was cut short. The amounts are then shown, but are no saving.
+    pub fn has_only_triggers(&self) -> bool {
+        self.tasks.iter().any(PairedTask::was_cut_short)
+            && self.tasks.iter().all(|task| task.was_cut_short() || !task.ran_in_both_arms())
+    }
+
+    /// The tasks that were cut short, if there are others to take the amounts from.
+    pub fn tasks_without_amounts(&self) -> BTreeSet<&'a str> {
+        let cut_short = self.tasks.iter().filter(|task| task.was_cut_short());
+        if self.has_only_triggers() {
+            BTreeSet::new()
+        } else {
+            cut_short.map(|it| it.name).collect()
+        }
     }
 
     /// Whether both arms are known to have asked no model, so that there is no bill to compare.

@@ -62,9 +62,12 @@ impl View<'_> {
             return None;
         }
         let mut tasks = self.values(|row| metric.of(row));
+        let unpriced = self.pairing.tasks_without_amounts();
         // Every cell has a cost, but a check or a diff may belong to other tasks only.
         for (runs, task) in tasks.iter_mut().zip(&self.pairing.tasks) {
-            if *metric != Metric::Cost && task.ran_in_both_arms() && range(runs.iter()).is_none() {
+            if *metric != Metric::Cost && task.ran_in_both_arms() && range(runs.iter()).is_none()
+                || metric.is_an_amount() && unpriced.contains(task.name)
+            {
                 runs.clear();
             }
         }

@@ -9,6 +9,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::Name;
+use super::check::CheckResult;
 use super::row::Row;
 pub use choices::{Range, RuleChoices};
 
@@ -177,8 +178,17 @@ impl Metric {
             Self::Duration => row.duration_s,
             Self::Turns => count(row.num_turns),
             Self::DiffSize => Some(count(row.diff_insertions)? + count(row.diff_deletions)?),
-            Self::Check(name) => row.checks.get(&**name).map(|passed| f64::from(!passed)),
+            Self::Check(name) => match row.check(name)? {
+                CheckResult::Fail => Some(1.0),
+                CheckResult::Pass | CheckResult::NotApplicable => Some(0.0),
+                CheckResult::Unknown => None,
+            },
         }
+    }
+
+    /// Whether it grows with the agent's work.
+    pub fn is_an_amount(&self) -> bool {
+        !matches!(self, Self::Check(_))
     }
 
     /// Its name in a sentence.

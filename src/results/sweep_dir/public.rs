@@ -1,26 +1,39 @@
 //! Removes from a sweep all text that a hidden test could have written.
 
+use std::collections::BTreeMap;
+
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::Sweep;
 use crate::model::codes;
 use crate::model::plan::SweepStatus;
 use crate::model::row::{ArtifactKind, Row};
+use crate::model::rule::Metric;
+use crate::suite::discreet_name;
 
 const UNFAIR: &str = "\"wfbench check\" says why";
 
 /// The agent never saw the oracle, so the transcript and the patch can stay. It never saw the
-/// checks either, and their output may give away what a task expects.
+/// checks either, and their output and their names may give away what a task expects.
 pub fn withhold_oracle(row: &mut Row) {
     row.error_detail = None;
     row.failed_tests.clear();
     row.artifacts.remove(&ArtifactKind::OracleOutput);
     row.artifacts.remove(&ArtifactKind::CheckOutput);
+    row.checks = with_discreet_names(&row.checks);
+    row.undecided_checks = with_discreet_names(&row.undecided_checks);
+}
+
+fn with_discreet_names<T: Copy>(checks: &BTreeMap<String, T>) -> BTreeMap<String, T> {
+    checks.iter().map(|(name, result)| (discreet_name(name).into(), *result)).collect()
 }
 
 impl Sweep {
     pub fn withhold_oracles(&mut self) {
         self.rows.iter_mut().for_each(withhold_oracle);
+        if let Some(Metric::Check(name)) = self.plan.gate.as_mut().map(|rule| &mut rule.metric) {
+            *name = discreet_name(name).parse().unwrap_or_else(|_| name.clone());
+        }
         let whys =
             self.plan.left_out.iter_mut().map(|it| std::mem::replace(&mut it.why, UNFAIR.into()));
         let whys = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(whys);

@@ -80,6 +80,29 @@ fn each_faulty_task_gets_one_error_that_names_it() {
 }
 
 #[test]
+fn each_faulty_expect_gets_one_error_that_names_it() {
+    let cases = [
+        ("expect: []", "tasks[t].expect: is empty"),
+        ("expect: {skill: a}", "expected a list, found a mapping"),
+        ("expect: [skil: a]", "did you mean `skill`?"),
+        ("expect: [name: a]", "does not say what to check"),
+        ("expect: [{skill: a, reply: b}]", "the check has `reply` too"),
+        ("expect: [reply: '(?!a)']", "is not a regular expression: look-around"),
+        ("expect: [skill: skills/a]", "is not the name of one skill"),
+        ("expect: [no_tool: 'Bash(rm *)']", "is not the name of one tool"),
+        ("expect: [skill: a, no_skill: 'kit:a']", "has both `skill` and `no_skill` for a"),
+        ("expect: [skill: a], checks: [skill: a]", "duplicate check `skill-a`"),
+        ("expect: [skill: a], oracle: {command: c}", "has an `oracle` or a `review` too"),
+        ("expect: [skill: a], ref: main", "tasks[t].ref: needs a `repo`"),
+        ("expect: [skill: a], files: {a: absent}", "does not exist"),
+    ];
+    for (keys, expected) in cases {
+        let error = only_error(&format!("model: m\ntasks: [{{id: t, prompt: p, {keys}}}]"));
+        assert!(error.contains(expected), "{keys}: {error}");
+    }
+}
+
+#[test]
 fn broken_yaml_is_told_its_line_and_cause() {
     let cases = [
         ("model: m\narms:\n\ta: {}", "suite.yaml:3: a tab indents this line"),

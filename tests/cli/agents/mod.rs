@@ -8,6 +8,7 @@ mod delivery;
 mod others;
 mod preflight;
 pub mod servers;
+mod triggers;
 
 use std::process::Command;
 

@@ -34,6 +34,8 @@ pub struct Features {
     dialect: Dialect,
     agent: Agent,
     steps: usize,
+    /// One of the tasks is graded by `expect`.
+    expects: bool,
     pub reuses: bool,
     stops_early: bool,
     caps_the_sweep: bool,
@@ -85,6 +87,7 @@ impl Features {
             caps_each_cell: rng.random_bool(0.4),
             workers: *[1, 3].choose(rng).unwrap(),
             backend: ["layers", "copy"].choose(rng).unwrap(),
+            expects: rng.random(),
         }
     }
 
@@ -140,14 +143,20 @@ impl Features {
         world.write("oracles/check.sh", ORACLE);
         world.write("server.sh", SERVER);
         let task = |number| {
-            json!({
+            let mut task = json!({
                 "id": format!("task-{number}"), "repo": "repo", "prompt": "Fix the state.",
                 "setup": "echo made > built.txt",
                 "oracle": {
                     "command": "sh \"$WFBENCH_ORACLE_ROOT/check.sh\"",
                     "files": [{"source": "check.sh", "target": "check.sh"}],
                 },
-            })
+            });
+            if self.expects && number == 1 {
+                task["oracle"].take();
+                task["expect"] = json!([{"command": ORACLE}, {"no_skill": "absent"}]);
+                task["files"] = json!({"library.txt": "server.sh"});
+            }
+            task
         };
         let steps = vec![json!({"prompt": "{{prompt}}"}); self.steps];
         let arm = |role| json!({"steps": steps, "env": {"ROLE": role, "STEPS": self.steps}});

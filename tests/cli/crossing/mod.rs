@@ -129,7 +129,9 @@ impl Trial {
             let is_right = match row["arm"] == "fix" {
                 true => row["resolved"] == true || is_missing,
                 false => {
-                    row["resolved"] == false && (row["error_kind"] == "oracle-failed" || is_missing)
+                    let failures = ["oracle-failed", "expectation-failed"].map(Value::from);
+                    row["resolved"] == false
+                        && (failures.contains(&row["error_kind"]) || is_missing)
                 }
             };
             let outcome = ["task", "arm", "run", "error_kind", "error_detail"].map(|it| &row[it]);

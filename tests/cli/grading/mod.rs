@@ -1,10 +1,12 @@
 //! The grade is of the agent's work: all of it, and nothing else.
 
 mod broken;
+mod expect;
 mod flags;
 mod honest;
 mod patches;
 mod runners;
+mod triggers;
 
 use serde_json::{Value, json};
 

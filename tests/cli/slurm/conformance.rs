@@ -28,10 +28,22 @@ on_both_executors!(
     a_settled_verdict_stops_the_sweep_early,
     however_the_harness_is_stopped_its_agents_end_and_a_resume_finishes,
     a_cell_whose_machine_fails_is_tried_again,
+    a_trigger_task_ends_once_it_is_settled,
 );
 
 fn column(world: &World, field: &str) -> Vec<Value> {
     world.rows("out").iter().map(|row| row[field].clone()).collect()
+}
+
+fn a_trigger_task_ends_once_it_is_settled(executor: &Executor) {
+    let world = World::new();
+    world.write("pdf/SKILL.md", "---\ndescription: Reads forms\n---\nAlways use pdftotext.\n");
+    let task = "{id: form, prompt: Read it., files: {a.pdf: pdf/SKILL.md}, expect: [skill: pdf]}";
+    let suite = format!("agent: builtin\nmodel: claude-haiku-4-5\nskills: [pdf]\ntasks: [{task}]");
+    world.write("suite.yaml", suite);
+    let mock = Mock::script([Reply::call("skill", json!({"name": "pdf"}))]);
+    executor.run(&world, &mock, "--no-delivery-check").exits(0);
+    assert_eq!((column(&world, "resolved"), mock.bill().len()), (vec![json!(true)], 1));
 }
 
 #[test]

@@ -34,7 +34,24 @@ impl Adviser<'_> {
         let missing = report.missing.len().saturating_sub(unprepared);
         // The new sweep that mends a task also runs the other missing cells.
         let goes_on = !sweep.status.has_run_its_course() || missing > 0 && mend.is_none();
-        goes_on.then(|| self.go_on(missing)).into_iter().chain(mend).collect()
+        let go_on = goes_on.then(|| self.go_on(missing));
+        self.grade_again().into_iter().chain(go_on).chain(mend).collect()
+    }
+
+    /// The agents' work on these cells is paid for and saved, so `resume` is the dearer way.
+    fn grade_again(&self) -> Option<Step> {
+        let Self { report, sweep, shell } = *self;
+        let ungraded = sweep.rows.iter().filter(|row| row.is_missing() && row.has_work()).count();
+        let suite = &report.suite.as_ref().filter(|_| ungraded > 0)?.settings.path;
+        let why = format!(
+            "An entry of `expect` is unknown in {}. Once the cause is gone, grade the saved work \
+             again. That runs no agent.",
+            counted(ungraded, "cell")
+        );
+        let mut out = sweep.dir.components().as_path().as_os_str().to_owned();
+        out.push("-regraded");
+        let [dir, suite, out] = [&*sweep.dir, suite, out.as_ref()].map(|path| shell.path(path));
+        Some(Step::new(why, format!("wfbench regrade {dir} --tasks {suite} --out {out}")))
     }
 
     fn go_on(&self, missing: usize) -> Step {

@@ -3,6 +3,7 @@
 use crate::analysis::metering;
 use crate::analysis::report::numbers::{quantity, ratio, seconds, usd};
 use crate::analysis::report::table::excerpt;
+use crate::model::check::CheckResult;
 use crate::model::row::Row;
 use crate::model::text::counted;
 
@@ -12,8 +13,13 @@ pub fn facts(row: &Row) -> Vec<(&'static str, String)> {
     let diff = row.diff_files.zip(row.diff_insertions.zip(row.diff_deletions));
     let diff =
         diff.map(|(files, (more, less))| format!("+{more} −{less} in {}", counted(files, "file")));
-    let checks = row.checks.iter();
-    let checks = checks.map(|(name, &passed)| format!("{} {name}", if passed { '✓' } else { '✕' }));
+    let checks = row.check_results().map(|(name, result)| match result {
+        CheckResult::Pass => format!("✓ {name}"),
+        CheckResult::Fail => format!("✕ {name}"),
+        CheckResult::NotApplicable => format!("{name} (not applicable)"),
+        CheckResult::Unknown => format!("{name} (unknown)"),
+    });
+    let settled = list(row.cut_short_for.clone());
     let review = row.review_score.as_ref();
     let cost = row.cost_usd.filter(|_| metering::used_a_model(row));
     let answered = row.models.iter().filter(|(_, used)| used.answered > 0);
@@ -30,6 +36,7 @@ pub fn facts(row: &Row) -> Vec<(&'static str, String)> {
         ("Answered by", list(answered.map(|(model, _)| model.clone()).collect())),
         ("Sections", row.sections.clone().map(|all| list(all).unwrap_or_else(|| "none".into()))),
         ("Skills", list(row.skills_used.clone())),
+        ("Cut short", settled.map(|skills| format!("once it was settled whether {skills} fires"))),
         ("Checks", list(checks.collect())),
         ("Ignored edits", list(row.ignored_edits.clone())),
         ("Source", row.reused.then(|| "an earlier sweep".to_owned())),

@@ -1,4 +1,4 @@
-//! The tables of how the arms behaved: checks, tools, steps and reviews. They cover only the cells
+//! The tables of how the arms behaved: tools, steps and reviews. They cover only the cells
 //! that have a result.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,10 +33,6 @@ fn by_arm(
 
 fn show(rates: &BTreeMap<String, Rate>) -> BTreeMap<String, String> {
     rates.iter().map(|(name, &passed)| (name.clone(), rate(passed))).collect()
-}
-
-pub fn checks(report: &Report) -> Table {
-    by_arm(report, ["Checks passed", "check", UNKNOWN], |arm| show(&arm.tally.checks))
 }
 
 pub fn delivery(report: &Report) -> Table {

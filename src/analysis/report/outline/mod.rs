@@ -2,6 +2,7 @@
 //! tables.
 
 mod behaviour;
+mod checks;
 mod comparison;
 mod results;
 
@@ -13,6 +14,7 @@ use super::prose::{self, Notices};
 use super::sections::Sections;
 use super::table::Table;
 use crate::analysis::verdict::in_order;
+pub use checks::tables as check_tables;
 pub use comparison::{flipped, interval_title, pair};
 pub use results::{arms, failures, flagged, missing};
 
@@ -62,10 +64,9 @@ pub fn details(report: &Report) -> Vec<Table> {
             results::setups(report),
         ];
     }
-    vec![
+    let others = [
         results::classes(report),
         results::tasks(report),
-        behaviour::checks(report),
         behaviour::reviews(report),
         behaviour::steps(report),
         costs::by_arm(report),
@@ -76,5 +77,6 @@ pub fn details(report: &Report) -> Vec<Table> {
         behaviour::ignored_edits(report),
         results::index_builds(report),
         results::setups(report),
-    ]
+    ];
+    check_tables(report).into_iter().chain(others).collect()
 }

@@ -99,10 +99,14 @@ fn progress(report: &Report) -> Option<String> {
 fn missing_cells(report: &Report) -> Option<String> {
     let count = report.missing.len();
     let verb = if count == 1 { "is" } else { "are" };
+    let mut rows = report.tasks.iter().flat_map(|group| &group.rows);
+    let causes = match rows.any(|row| row.is_missing() && row.has_work()) {
+        true => "a check could not be made, or the provider, the machine or a setup failed",
+        false => "the provider, the machine or a task's setup failed",
+    };
     (count > 0).then(|| {
         format!(
-            "{} {verb} missing, because the provider, the machine or a task's setup failed. \
-             Rates and averages leave missing cells out.",
+            "{} {verb} missing, because {causes}. Rates and averages leave missing cells out.",
             counted(count, "cell")
         )
     })

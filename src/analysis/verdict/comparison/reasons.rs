@@ -66,6 +66,9 @@ impl Explanation<'_> {
             let metric = &rule.metric;
             let lack = match self.comparison.pairing.unmeasured_arm(metric) {
                 Some(arm) => format!("No use of a model is recorded for {arm}"),
+                None if metric.is_an_amount() && self.comparison.pairing.has_only_triggers() => {
+                    "Every task is a trigger task that was cut short".to_owned()
+                }
                 None => format!("An arm has no {metric} in its rows"),
             };
             return format!("{lack}, so no saving can be shown.");
@@ -123,6 +126,11 @@ pub fn missing_data(rule: &Rule, pairing: &Pairing, estimates: &Estimates) -> Ve
             counted(pairing.left_out.len(), "task"),
             pairing.left_out.join(", ")
         ));
+    }
+    let unpriced = pairing.tasks_without_amounts().len();
+    if unpriced > 0 {
+        let tasks = counted(unpriced, "trigger task");
+        reasons.push(format!("The change in cost leaves out {tasks} whose cells were cut short."));
     }
     for (arm, totals) in estimates.totals.iter().enumerate() {
         if totals.missing > 0 {

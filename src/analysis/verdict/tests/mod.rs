@@ -286,6 +286,21 @@ fn a_named_check_takes_the_place_of_cost() {
     assert_eq!((verdict.decision, &*verdict.differences[1].name), (Promote, "check:tidy"));
 }
 
+#[test]
+fn a_task_that_was_cut_short_is_no_saving() {
+    let mut rows = sweep(&["SS"; 80], &["SS"; 80], 0.5);
+    assert_eq!(general(&rows).finding, Finding::Cheaper);
+    rows.iter_mut().for_each(|row| row.cut_short_for = vec!["pdf".into()]);
+    assert_eq!(general(&rows).finding, Finding::Unknown);
+
+    for row in rows.iter_mut().filter(|row| row.task.ends_with(['0', '1', '2', '3'])) {
+        (row.cut_short_for, row.cost_usd) = (Vec::new(), Some(1.0));
+    }
+    let verdict = general(&rows);
+    let cost = verdict.differences.iter().find(|it| it.name == "cost_usd").unwrap();
+    assert_eq!((verdict.finding, cost.change), (Finding::NoGain, 0.0));
+}
+
 fn reviews(f1: [f64; 2], change: impl Fn(&mut ReviewScore)) -> Vec<Row> {
     let mut rows = sweep(&["fff"; 4], &["fff"; 4], 1.0);
     for row in &mut rows {
