@@ -36,9 +36,11 @@ const DATE: i64 = 946_684_800;
 /// configuration.
 fn command(dir: &Path) -> Command {
     let mut git = Command::new("git");
-    git.env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-        .env("LC_ALL", "C")
+    // If PATH is cleared or set, the standard library starts git with a full `fork` of this process.
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name != "PATH") {
+        git.env_remove(name);
+    }
+    git.env("LC_ALL", "C")
         .env("GIT_CONFIG_GLOBAL", "/dev/null")
         .env("GIT_CONFIG_NOSYSTEM", "1")
         .env("GIT_ATTR_NOSYSTEM", "1")
