@@ -14,9 +14,9 @@ build:
 demo: build
 	$(WFBENCH) demo
 
-# Many tests wait for a timeout or a scheduler, so two run on each core.
+# Many tests wait for a timeout or a scheduler. Six more than the cores keep every core busy meanwhile.
 test: tools
-	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$((2 * $$(nproc)))} cargo test --locked --no-fail-fast
+	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$(($$(nproc) + 6))} cargo test --locked --no-fail-fast
 
 tools:
 	@scripts/install-tools test
