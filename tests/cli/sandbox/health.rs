@@ -83,7 +83,9 @@ fn damage_during_a_cell_gives_neither_a_failure_nor_a_pass_and_resume_mends_it()
 #[test]
 fn a_failure_on_a_nearly_full_disk_stops_the_sweep_even_if_the_writer_cleans_up_in_silence() {
     let big = "head -c 12M /dev/zero >/tmp/big 2>&- || { rm /tmp/big; exit 1; }";
-    for (agent, verify) in [(format!("{big}; {FIX}"), "true"), (FIX.to_owned(), big)] {
+    // `verify` also runs before the sweep, where a full disk would refuse the start.
+    let big_if_fixed = format!("grep -q broken state.txt || {big}");
+    for (agent, verify) in [(format!("{big}; {FIX}"), "true"), (FIX.to_owned(), &*big_if_fixed)] {
         let world = World::with_task();
         world.write("suite.yaml", suite(&[("arm", &agent)]) + &format!("    verify: {verify:?}\n"));
         let script = r#"mkdir small; mount -t tmpfs -o size=8m none small
