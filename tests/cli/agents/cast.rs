@@ -1,6 +1,6 @@
 //! The agents under test, and how a model asks each one for the same few things.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::mock::Reply;
 
@@ -17,6 +17,8 @@ pub struct Player {
     pub shell: fn(&str) -> Reply,
     pub skill: fn(&str) -> Reply,
     pub subagent: fn(&str) -> Reply,
+    /// The suite's `sandbox`.
+    pub sandbox: fn() -> Value,
 }
 
 pub const CLAUDE: Player = Player {
@@ -29,6 +31,7 @@ pub const CLAUDE: Player = Player {
     shell: |command| Reply::call("Bash", json!({"command": command})),
     skill: |name| Reply::call("Skill", json!({"skill": name})),
     subagent: |prompt| Reply::call("Agent", json!({"description": "Help", "prompt": prompt})),
+    sandbox: || json!({}),
 };
 
 pub const CODEX: Player = Player {
@@ -41,6 +44,7 @@ pub const CODEX: Player = Player {
     shell: |command| Reply::call("exec_command", json!({"cmd": command})),
     skill: |name| (CODEX.shell)(&format!("cat .agents/skills/{name}/SKILL.md")),
     subagent: |prompt| Reply::call("multi_agent_v1.spawn_agent", json!({"message": prompt})),
+    sandbox: || json!({}),
 };
 
 pub const OPENCODE: Player = Player {
@@ -58,6 +62,29 @@ pub const OPENCODE: Player = Player {
             json!({"description": "Help", "prompt": prompt, "subagent_type": "general"}),
         )
     },
+    // A run ends before Bun's optimising compilers have paid for themselves.
+    sandbox: || {
+        json!({"env": {
+            "BUN_JSC_useFTLJIT": "0",
+            "BUN_JSC_useWarmUpMarkedBlocks": "0",
+            "BUN_JSC_thresholdForOptimizeSoon": "10000",
+            "BUN_JSC_thresholdForOptimizeAfterWarmUp": "10000",
+            "BUN_JSC_thresholdForOptimizeAfterLongWarmUp": "10000",
+        }})
+    },
+};
+
+/// opencode spends a third of each start on its catalogue of models. This player has an empty
+/// catalogue, for the tests that do not depend on what opencode knows about a model.
+pub const LIGHT_OPENCODE: Player = Player {
+    sandbox: || {
+        let catalogue = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/agents/no_models.json");
+        let mut sandbox = (OPENCODE.sandbox)();
+        sandbox["env"]["OPENCODE_MODELS_PATH"] = catalogue.into();
+        sandbox["mounts"] = json!([catalogue]);
+        sandbox
+    },
+    ..OPENCODE
 };
 
 pub const GEMINI: Player = Player {
@@ -72,6 +99,7 @@ pub const GEMINI: Player = Player {
     subagent: |prompt| {
         Reply::call("invoke_agent", json!({"agent_name": "generalist", "prompt": prompt}))
     },
+    sandbox: || json!({}),
 };
 
 pub const BUILTIN: Player = Player {

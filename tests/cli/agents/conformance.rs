@@ -109,39 +109,40 @@ fn budget(player: &Player) {
     assert_metered(&[row], &mock);
 }
 
+/// Each agent has a player that solves, and a player for the other endings.
 macro_rules! conform {
-    ($($module:ident: $player:ident),*) => {$(
+    ($($module:ident: $solver:ident, $player:ident;)*) => {$(
         mod $module {
-            use crate::agents::cast::$player;
+            use crate::agents::cast;
 
             #[test]
             fn solves_with_a_skill_an_mcp_tool_a_subagent_and_a_reply() {
-                super::solve(&$player);
+                super::solve(&cast::$solver);
             }
 
             #[test]
             fn a_wrong_fix_fails_the_oracle_and_is_billed() {
-                super::fail(&$player);
+                super::fail(&cast::$player);
             }
 
             #[test]
             fn a_provider_error_leaves_the_cell_missing_and_its_spend_on_the_bill() {
-                super::provider_error(&$player);
+                super::provider_error(&cast::$player);
             }
 
             #[test]
             fn an_endless_run_ends_at_its_budget() {
-                super::budget(&$player);
+                super::budget(&cast::$player);
             }
         }
     )*};
 }
 
 conform!(
-    claude_code: CLAUDE,
-    codex: CODEX,
-    opencode: OPENCODE,
-    gemini: GEMINI,
-    builtin: BUILTIN,
-    builtin_on_chat: BUILTIN_ON_CHAT
+    claude_code: CLAUDE, CLAUDE;
+    codex: CODEX, CODEX;
+    opencode: OPENCODE, LIGHT_OPENCODE;
+    gemini: GEMINI, GEMINI;
+    builtin: BUILTIN, BUILTIN;
+    builtin_on_chat: BUILTIN_ON_CHAT, BUILTIN_ON_CHAT;
 );

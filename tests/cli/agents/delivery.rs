@@ -1,6 +1,6 @@
 //! The delivery check against the real CLIs: it looks for what changed, and not for a name.
 
-use super::cast::{CLAUDE, CODEX, GEMINI, OPENCODE};
+use super::cast::{CLAUDE, CODEX, GEMINI, LIGHT_OPENCODE};
 use super::*;
 
 /// Commits `before`, makes the `edits`, and compares the two. Returns the count of requests too.
@@ -84,7 +84,7 @@ fn a_change_to_a_skills_body_or_helpers_is_on_trial_though_the_skill_is_not_used
         (CLAUDE, OWN, (OWN, &*new)),
         (CLAUDE, OWN, (".claude/skills/fixer/run.sh", "true")),
         (CODEX, FOREIGN, (FOREIGN, &old.replace("Helps", "Assists"))),
-        (OPENCODE, OWN, (OWN, &new)),
+        (LIGHT_OPENCODE, OWN, (OWN, &new)),
     ] {
         compare(&player, &[(file, &old)], &[edit]).0.exits(0).says("was offered and never used");
     }
@@ -130,7 +130,7 @@ fn a_model_in_the_settings_that_the_suite_would_override_is_refused() {
         (CLAUDE, ".claude/settings.json", r#"{"env": {"ANTHROPIC_MODEL": "other-1"}}"#),
         (CODEX, ".codex/config.toml", "model = 'other-1'"),
         (GEMINI, ".gemini/settings.json", r#"{"model": {"name": "other-1"}}"#),
-        (OPENCODE, "opencode.jsonc", r#"{/* cheaper */ "model": "other-1"}"#),
+        (LIGHT_OPENCODE, "opencode.jsonc", r#"{/* cheaper */ "model": "other-1"}"#),
     ] {
         assert_refused_for_free(
             compare(&player, &[], &[(file, settings)]),

@@ -82,8 +82,10 @@ fn with_suite(world: &World, player: &Player, arms: &str, line: &str) -> Command
     let price = format!(
         "input: {input}, cache_read: {cache_read}, cache_write: {cache_write}, output: {output}"
     );
+    let sandbox = (player.sandbox)();
     let suite = format!(
-        "agent: {name}\nmodel: {model}\nprices: {{{model}: {{{price}}}}}\narms: {arms}{TASK}"
+        "agent: {name}\nmodel: {model}\nprices: {{{model}: {{{price}}}}}\nsandbox: {sandbox}\n\
+         arms: {arms}{TASK}"
     );
     world.write("suite.yaml", suite);
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::cast::{BUILTIN, BUILTIN_ON_CHAT, CODEX, OPENCODE};
+use super::cast::{BUILTIN, BUILTIN_ON_CHAT, CODEX, LIGHT_OPENCODE, OPENCODE};
 use super::*;
 use crate::support::mock::{Dialect, KEY, Reply};
 
@@ -33,8 +33,8 @@ fn opencode_loads_an_arms_plugin_offline_and_leaves_nothing_in_the_patch() {
     let (world, mock) = (world(), Mock::script([(OPENCODE.shell)("echo $WORD > state.txt")]));
     let hook = r#"{"shell.env": async (_, shell) => { shell.env.WORD = "fixed" }}"#;
     world.write("word.js", format!("export const Word = async () => ({hook})"));
-    run(&world, &OPENCODE, &mock, "{baseline: {files: {.opencode/plugin/word.js: word.js}}}", "")
-        .exits(0);
+    let arms = "{baseline: {files: {.opencode/plugin/word.js: word.js}}}";
+    run(&world, &LIGHT_OPENCODE, &mock, arms, "").exits(0);
     assert_eq!(resolved(&world, "baseline")["diff_files"], 1);
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::cast::{BUILTIN, CLAUDE, CODEX, GEMINI, OPENCODE};
+use super::cast::{BUILTIN, CLAUDE, CODEX, GEMINI, LIGHT_OPENCODE};
 use super::*;
 
 /// A repository with instructions, a skill and a server that `player` can use.
@@ -145,7 +145,7 @@ fn each_dead_part_of_gemini_cli_is_named() {
 
 #[test]
 fn each_dead_part_of_opencode_is_named() {
-    let world = equipped(&OPENCODE);
+    let world = equipped(&LIGHT_OPENCODE);
     let local = |command: &[&str]| json!({"type": "local", "command": command});
     let servers = json!({"live": local(&["python3", "tags.py"]), "graph": local(&["no-graph"])});
     let rules = json!({"permission": {"bash": {"*": "deny", "git *": "allow"}}});
@@ -154,7 +154,7 @@ fn each_dead_part_of_opencode_is_named() {
         (with_file(&world, ".opencode/plugin/a.js", "import 'gone'"), "plugin:a.js", "gone"),
         (with_file(&world, "opencode.json", rules), "permissions", "run a command"),
     ];
-    assert_named(&world, &OPENCODE, &cases);
+    assert_named(&world, &LIGHT_OPENCODE, &cases);
 }
 
 #[test]
