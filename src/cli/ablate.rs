@@ -7,7 +7,7 @@ use super::{run, suite_file, typed};
 use crate::model::trial::TypedCommand;
 use crate::model::{Exit, Name, Reporter, Result};
 use crate::suite::{Overrides, Selection, bad_flag};
-use crate::sweep::{AblationOptions, Request};
+use crate::sweep::{self, AblationOptions, Drafts, Request};
 use crate::task::inputs::binding::Lock;
 
 /// Find which sections of an instruction file or a skill earn their tokens
@@ -29,6 +29,10 @@ pub struct Args {
     /// Run nothing. Print the sections, what the sweep may cost, and what it can find
     #[arg(long)]
     dry_run: bool,
+    /// Run no cell. Have the suite's `judge` draft a check for each section that has none, and print
+    /// the drafts as YAML for you to edit
+    #[arg(long, conflicts_with_all = ["dry_run", "out"])]
+    draft_checks: bool,
     /// Begin a section at every heading down to this level: 3 for ### [default: the outermost
     /// headings below the title]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=6))]
@@ -85,7 +89,15 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
         Some(command)
     };
     request.ablate(AblationOptions { file: &args.file, level: args.level, run }, reporter)?;
-    run::carry_out(&request, args.dry_run, reporter)
+    match request.ablation.as_ref().filter(|_| args.draft_checks) {
+        None => run::carry_out(&request, args.dry_run, reporter),
+        Some(plan) => {
+            super::stop_gracefully()?;
+            let Drafts { yaml, stopped_by } = sweep::draft_checks(&request, plan, reporter)?;
+            super::print(yaml)?;
+            stopped_by.map_or(Ok(Exit::Done), Err)
+        }
+    }
 }
 
 /// The `run` that has the same suite, model, caps and executor.

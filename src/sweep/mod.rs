@@ -39,7 +39,7 @@ use crate::analysis::report;
 use crate::model::plan::SweepStatus;
 use crate::model::{Error, Exit, Reporter, Result, codes};
 use crate::results::sweep_dir::{Record, Sweep, Writer};
-pub use ablation::AblationOptions;
+pub use ablation::{AblationOptions, Drafts, draft_checks};
 pub use consent::{Consent, keep_detours};
 pub use dry_run::dry_run;
 pub use estimate::{NO_ESTIMATE, cell_usd, judge_quote};

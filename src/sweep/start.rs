@@ -6,8 +6,8 @@ use super::judge::{self, Memory, Trial};
 use super::prepared::PreparedSweep;
 use super::validation::Validations;
 use super::{
-    Ended, Request, addresses, close, consent, differences, dispatch, estimate, expectations,
-    overlay, planning, preflight, reuse,
+    Ended, Request, ablation, addresses, close, consent, differences, dispatch, estimate,
+    expectations, overlay, planning, preflight, reuse,
 };
 use crate::model::{Error, Name, Reporter, Result};
 use crate::results::sweep_dir::{StoredInputs, Writer};
@@ -62,6 +62,7 @@ pub fn start(request: &Request, reporter: &Reporter) -> Result<Ended, StartError
     expectations::check(&sweep, request.check_delivery, reporter)?;
     let mut delivery = Delivery::new(&sweep, request.rule.as_ref(), request.check_delivery)?;
     delivery.check_before_spend()?;
+    request.ablation.iter().for_each(|plan| ablation::warn_if_not_loaded(plan, &sweep, reporter));
     match request.check_delivery {
         true => preflight::before_spend(&sweep, &mut delivery, settings.workers, reporter)?,
         false => sweep.require_servers()?,

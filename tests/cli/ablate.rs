@@ -15,7 +15,7 @@ const SECTIONS: [(&str, &str); 6] = [
     ("History", "The shop opened in the spring.\r\n"),
 ];
 const CHECKS: &str = "checks:
-  - {name: signed, reply: Regards, section: signing}
+  - {reply: Regards, section: signing}
   - {name: greets, reply: Hello, section: Manners}
   - {name: rhymes, reply: Roses, section: '## Verse'}
 ";
@@ -116,6 +116,8 @@ fn a_file_is_ablated_across_a_cap_and_its_pruning_is_confirmed_by_the_printed_co
     let report = |format| world.wfbench(&format!("report out --format {format}")).exits(0);
     report("md").says("| Verse | ignored, pruned |").says("ignored         - ## Verse");
     report("html").says(r#"class="piece ignored pruned""#).says("&#60;b&#62;couplets");
+    let public = report("json --public").json()["ablation"]["sections"].take();
+    assert_eq!([0, 1, 2, 3, 4, 5].map(|at| public[at]["finding"].as_str().unwrap()), expected);
     let report = report("json").json();
     let pieces = report["ablation"]["pieces"].as_array().unwrap().iter();
     assert_eq!(String::from_iter(pieces.map(|it| it["text"].as_str().unwrap())), whole_file());
@@ -175,6 +177,36 @@ fn a_file_that_cannot_be_ablated_is_refused_before_any_spend() {
         ablate(&world, &mock, &format!("{words} --out out")).exits(2).says(why);
     }
     assert!(mock.requests().is_empty() && !world.path("out").exists());
+
+    world.write("repo/notes.md", whole_file());
+    ablate(&world, &mock, "repo/notes.md --out out").exits(0).says("does not load notes.md");
+}
+
+#[test]
+fn drafted_checks_are_marked_and_can_be_pasted_into_the_suite() {
+    let mock = Mock::start(|request| match request.mentions("old migration") {
+        true => Reply::text("CHECK: If it changes a schema, it adds a \"new\" migration: always."),
+        false if request.mentions("in the spring") => Reply::text("NONE"),
+        false => Reply::text("I am not sure."),
+    });
+    let world = world(1, &format!("agent: builtin\n{CHECKS}"));
+    let draft = |flags| ablate(&world, &mock, &format!("repo/AGENTS.md --draft-checks {flags}"));
+    draft("").exits(2).says("names no judge");
+    let suite = format!("judge: {{model: claude-haiku-4-5}}\n{}", world.read("suite.yaml"));
+    world.write("suite.yaml", &suite);
+    let drafts = (draft("").exits(0).says("3 requests cost $"))
+        .says("# Model-written by claude-haiku-4-5")
+        .says("name: model-written-migrations")
+        .says(r#"# "Research": the model's answer was not in the form"#)
+        .says(r#"# "History": the model found no rule"#);
+    assert!(mock.requests().iter().all(|request| !request.mentions("## Signing")));
+    draft("--max-total-usd 0.001").exits(1).says("model-written-migrations").says("Research");
+    assert_eq!(mock.requests().len(), 4);
+
+    world.write("suite.yaml", suite.replace("checks:\n", &drafts.stdout));
+    (ablate(&world, &mock, "repo/AGENTS.md --dry-run").exits(0))
+        .says("Migrations (checked on 1 task)")
+        .says("History (no check)");
 }
 
 #[test]

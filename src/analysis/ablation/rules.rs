@@ -11,6 +11,7 @@ use crate::analysis::metering::used_a_model;
 use crate::model::ablation::{LoadedAs, PlannedAblation};
 use crate::model::check::CheckResult;
 use crate::model::row::{ErrorKind, Row};
+use crate::suite::discreet_name;
 
 /// A rule is followed anyway if it is followed more often than this without its section. It is
 /// ignored if it is broken more often than this with its section. Either way, the section is worth
@@ -19,7 +20,7 @@ pub const MOSTLY: f64 = 0.75;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct RuleEffect {
-    /// The checks that name the section.
+    /// The checks that name the section. A default name would quote its check, so it is cut short.
     pub checks: Vec<String>,
     #[serde(flatten)]
     pub rate: RateEffect,
@@ -48,7 +49,7 @@ impl RuleEffect {
                 let own = by_check.entry(check).or_default();
                 for (side, rows) in pair.sides(section).into_iter().enumerate() {
                     for row in rows.iter().filter(|row| !row.preparation_failed) {
-                        let result = row.check(check).unwrap_or(CheckResult::Unknown);
+                        let result = result_of(check, row);
                         results += 1;
                         if result == CheckResult::NotApplicable {
                             inapplicable += 1;
@@ -80,13 +81,18 @@ impl RuleEffect {
             }
         };
         (!by_check.is_empty()).then(|| Self {
-            checks: by_check.keys().map(ToString::to_string).collect(),
+            checks: by_check.keys().map(|name| discreet_name(name).into()).collect(),
             rate: RateEffect::of(&all),
             never_applied: results > 0 && inapplicable == results,
             followed_anyway: chance(1),
             ignored: chance(0),
         })
     }
+}
+
+/// The rows of a public report have only discreet names.
+fn result_of(check: &str, row: &Row) -> CheckResult {
+    row.check(check).or_else(|| row.check(&discreet_name(check))).unwrap_or(CheckResult::Unknown)
 }
 
 /// An agent that did nothing, or was cut off, keeps every ban and meets no demand.

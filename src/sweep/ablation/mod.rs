@@ -1,5 +1,6 @@
 //! Turns a request into an ablation: an ordinary sweep of two arms, whose file differs by task.
 
+mod draft;
 mod place;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use super::{Request, differences};
 use crate::agent::Agent;
 use crate::analysis::ablation::{design, outlook};
 use crate::model::ablation::{ARMS, AblatedTask, LoadedAs, PlannedAblation, SplitFile};
+use crate::model::context::ContextLabel;
 use crate::model::text::counted;
 use crate::model::trial::TypedCommand;
 use crate::model::{Changes, Entry, Error, Name, Reporter, Result, codes};
@@ -17,6 +19,7 @@ use crate::results::sweep_dir::read_plan;
 use crate::suite::{Arm, Task};
 use crate::task::inputs::Inputs;
 use crate::task::inputs::sections::{self, Splitter, source};
+pub use draft::{Drafts, draft_checks};
 use place::{Place, SKILL_FILE};
 
 /// With more sections, no sweep that anyone could pay for would show much.
@@ -159,6 +162,29 @@ fn version(plan: &PlannedAblation, text: String) -> Changes {
     [(plan.path.clone(), Some(Entry::file(text)))].into()
 }
 
+/// Preflight refuses an instruction file or a skill that would not arrive. Any other file may still
+/// be read with a tool, so it gets only a warning.
+pub(super) fn warn_if_not_loaded(
+    plan: &PlannedAblation,
+    sweep: &PreparedSweep,
+    reporter: &Reporter,
+) {
+    let LoadedAs::Instructions(paths) = &plan.loaded_as else { return };
+    let labels = Vec::from_iter(paths.iter().map(|it| ContextLabel::Instructions(it.to_string())));
+    let mut stages = sweep.groups().filter_map(|group| group.stage());
+    let agent = &sweep.arms[0].agent;
+    let is_loaded =
+        stages.any(|it| labels.iter().any(|label| it.context.items.contains_key(label)));
+    if !is_loaded && !matches!(agent, Agent::Command(_)) {
+        reporter.warn(format!(
+            "{} does not load {} at its start, so a section counts only if the agent comes to read \
+             that file. No section can be found `ignored`",
+            agent.name(),
+            plan.path
+        ));
+    }
+}
+
 /// What the plan records, now that the unfair tasks are left out.
 pub(super) fn settle(plan: &PlannedAblation, sweep: &PreparedSweep) -> Result<PlannedAblation> {
     let (mut plan, mut inputs) = (plan.clone(), sweep.inputs.clone());
@@ -178,6 +204,11 @@ pub(super) fn describe(plan: &PlannedAblation, runs: u32) -> Vec<String> {
             tasks => format!("checked on {}", counted(tasks, "task")),
         };
         lines.push(format!("  {:>6}  {} ({checked})", section.tokens, section.name));
+    }
+    if plan.file.sections().any(|section| plan.tasks_that_check(&section.name) == 0) {
+        lines.push(
+            "  With a `judge` in the suite, --draft-checks drafts the missing checks.".into(),
+        );
     }
     lines.push("\nWhat it can find:".into());
     lines.extend(outlook(plan, runs).iter().map(|line| format!("  {line}")));
