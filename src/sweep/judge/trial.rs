@@ -1,7 +1,7 @@
 //! Tries each judged check on work whose result is known: the task's solution, an idle cell and the
 //! user's labelled examples.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use super::agreement::{Agreement, Finding, Subject};
@@ -74,8 +74,13 @@ impl<'a> Trial<'a> {
         // A script is free. A refusal is never taken from memory, since the judge may have erred.
         if memory == Memory::Use && judge.script.is_none() {
             for item in &mut trial.items {
-                let stands = |it: &Judgement| !item.finding(it.clone()).is_refusal();
-                item.remembered = cache.read_memo(memo_key(judge, &item.case)).filter(stands);
+                item.remembered = cache.read_memo(memo_key(judge, &item.case));
+            }
+            let known = trial.items.iter().filter_map(|it| Some((it, it.remembered.clone()?)));
+            let found = findings(known);
+            let known = trial.items.iter_mut().filter(|item| item.remembered.is_some());
+            for (item, _) in known.zip(found).filter(|(_, finding)| finding.is_refusal()) {
+                item.remembered = None;
             }
         }
         Ok(Some(trial))
@@ -146,10 +151,10 @@ impl<'a> Trial<'a> {
         if let Some(error) = stopped.into_inner() {
             return Err(cut_short(error, desk.spend().known_usd));
         }
-        let findings = self.items.iter().zip(judgements.into_iter().flatten());
+        let judged = self.items.iter().zip(judgements.into_iter().flatten());
         Ok(Agreement {
             model: desk.model().to_owned(),
-            findings: findings.map(|(item, judgement)| item.finding(judgement)).collect(),
+            findings: findings(judged),
             spend: desk.spend(),
             paid: desk.paid(),
         })
@@ -171,6 +176,22 @@ impl Item<'_> {
             reasons,
         }
     }
+}
+
+/// An idle cell rightly meets an entry such as "It does not round". That is a fault only if no other
+/// judged entry of the same `expect` fails the idle cell.
+fn findings<'a>(judged: impl Iterator<Item = (&'a Item<'a>, Judgement)>) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(judged.map(|(item, judgement)| item.finding(judgement)));
+    let is_idle =
+        |it: &Finding, result| it.on == Subject::Idle && it.is_expected && it.result == result;
+    let failed = findings.iter().filter(|it| is_idle(it, CheckResult::Fail));
+    let needs_work = BTreeSet::from_iter(failed.map(|it| it.task.clone()));
+    for finding in &mut findings {
+        if is_idle(finding, CheckResult::Pass) && needs_work.contains(&finding.task) {
+            finding.label = None;
+        }
+    }
+    findings
 }
 
 fn memo_key(judge: &Judge, case: &Case) -> Digest {
