@@ -142,9 +142,19 @@ impl Dir {
 
     /// Reads every file beneath this folder, except in `.git`.
     pub fn read_all(&self, bounds: Bounds, links: Links) -> Result<FileSet> {
+        self.read_all_but(bounds, links, |_| false)
+    }
+
+    /// The same, without the files and folders for which `skips` holds.
+    pub fn read_all_but(
+        &self,
+        bounds: Bounds,
+        links: Links,
+        mut skips: impl FnMut(&RelPath) -> bool,
+    ) -> Result<FileSet> {
         let (mut files, mut used) = (FileSet::new(), Bounds::NOTHING);
         self.walk(|found| {
-            if found.name == ".git" {
+            if found.name == ".git" || skips(found.path) {
                 return Ok(Walk::Skip);
             }
             if found.meta.kind != Kind::Folder {

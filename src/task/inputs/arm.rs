@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::evals::Answers;
 use super::masking::{Source, mask_secrets};
 use super::{Blobs, Listing};
 use crate::gateway::dialect::Provider;
@@ -13,7 +14,7 @@ use crate::model::secret::names_a_secret;
 use crate::model::{
     Changes, Digest, Entry, Error, Name, RelPath, Reporter, Result, codes, interpolate,
 };
-use crate::suite::{AgentSpec, Arm, McpServer, Program};
+use crate::suite::{AgentSpec, Arm, McpServer, Program, Suite};
 use crate::sys::disk::real_path;
 use crate::sys::safe_fs::{Bounds, Dir, FileLabel, Links};
 
@@ -69,8 +70,8 @@ impl ArmListing {
 }
 
 impl ArmInputs {
-    /// `mounts` are the suite's.
-    pub(super) fn capture(arm: &Arm, mounts: &[PathBuf], reporter: &Reporter) -> Result<Self> {
+    pub(super) fn capture(arm: &Arm, suite: &Suite, reporter: &Reporter) -> Result<Self> {
+        let (mounts, answers) = (&suite.settings.sandbox.mounts, Answers::of(suite));
         let mut files = Changes::new();
         for (target, source) in &arm.files {
             match source {
@@ -82,8 +83,8 @@ impl ArmInputs {
         Ok(Self {
             definition: arm.clone(),
             files,
-            skills: read_by_name(&arm.skills, reporter)?,
-            plugins: read_by_name(&arm.plugins, reporter)?,
+            skills: read_by_name(&arm.skills, &answers, reporter)?,
+            plugins: read_by_name(&arm.plugins, &answers, reporter)?,
             overlay: Changes::new(),
             script: script.map(|script| script.bytes().into()),
             programs: programs(arm, mounts),
@@ -246,18 +247,32 @@ fn read_file(source: &Path) -> Result<Entry> {
 
 /// A file or a folder, as the changes that put it at `target`.
 pub(super) fn read(source: &Path, target: &RelPath, reporter: &Reporter) -> Result<Changes> {
-    let mut changes = read_unmasked(source, target)?;
+    read_but(source, target, |_| false, reporter)
+}
+
+/// `skips` is asked about each path within a folder.
+fn read_but(
+    source: &Path,
+    target: &RelPath,
+    skips: impl FnMut(&RelPath) -> bool,
+    reporter: &Reporter,
+) -> Result<Changes> {
+    let mut changes = read_unmasked(source, target, skips)?;
     let files = changes.iter_mut().filter_map(|(path, entry)| Some((path, entry.as_mut()?)));
     mask_secrets(files, &Source { root: source, target: Some(target), commit: "HEAD" }, reporter);
     Ok(changes)
 }
 
-fn read_unmasked(source: &Path, target: &RelPath) -> Result<Changes> {
+fn read_unmasked(
+    source: &Path,
+    target: &RelPath,
+    skips: impl FnMut(&RelPath) -> bool,
+) -> Result<Changes> {
     if !source.is_dir() {
         return Ok([(target.clone(), Some(read_file(source)?))].into());
     }
     let mut changes = Changes::from([(target.clone(), None)]);
-    for (path, entry) in Dir::open(source, LABEL)?.read_all(BOUNDS, Links::Keep)? {
+    for (path, entry) in Dir::open(source, LABEL)?.read_all_but(BOUNDS, Links::Keep, skips)? {
         // A link that leaves the folder would dangle in the sandbox.
         let outside = matches!(entry, Entry::Symlink(_))
             && !real_path(&source.join(&path)).starts_with(real_path(source));
@@ -274,12 +289,25 @@ fn read_unmasked(source: &Path, target: &RelPath) -> Result<Changes> {
     Ok(changes)
 }
 
-fn read_by_name(folders: &[PathBuf], reporter: &Reporter) -> Result<Changes> {
+fn read_by_name(folders: &[PathBuf], answers: &Answers, reporter: &Reporter) -> Result<Changes> {
     let mut changes = Changes::new();
+    let mut kept_back = Vec::new();
     for folder in folders {
         let real = real_path(folder);
         let name = folder.file_name().or(real.file_name()).unwrap_or("unnamed".as_ref());
-        changes.extend(read(folder, &RelPath::within(None, name), reporter)?);
+        let target = RelPath::within(None, name);
+        let skips = |path: &RelPath| {
+            let is_answer = answers.include(&real.join(path), &real);
+            kept_back.extend(is_answer.then(|| target.concat(path).to_string()));
+            is_answer
+        };
+        changes.extend(read_but(folder, &target, skips, reporter)?);
+    }
+    if !kept_back.is_empty() {
+        let more = kept_back.split_off(kept_back.len().min(4)).len();
+        let more = if more == 0 { String::new() } else { format!(" and {more} more") };
+        let paths = kept_back.join(", ");
+        reporter.status(format!("The agent does not get a skill's own tests: {paths}{more}"));
     }
     Ok(changes)
 }

@@ -53,7 +53,7 @@ impl Inputs {
             Self { settings: suite.settings.clone(), arms: Vec::new(), tasks: Vec::new() };
         let mut errors = Vec::new();
         for arm in &suite.arms {
-            match ArmInputs::capture(arm, &suite.settings.sandbox.mounts, reporter) {
+            match ArmInputs::capture(arm, suite, reporter) {
                 Ok(arm) => inputs.arms.push(arm),
                 Err(error) => errors.push(error.within(format!("arm {}", arm.name))),
             }

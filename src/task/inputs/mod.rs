@@ -6,6 +6,7 @@ pub mod binding;
 mod blobs;
 mod capture;
 pub mod configuration;
+pub mod evals;
 mod given;
 mod hidden;
 mod hidden_paths;
