@@ -16,6 +16,7 @@ mod flags;
 mod gate;
 #[expect(clippy::print_stdout, clippy::print_stderr, reason = "its output goes to the harness")]
 mod guest;
+mod import;
 mod init;
 mod mine;
 mod pin;
@@ -58,6 +59,7 @@ enum Command {
     Doctor(Box<doctor::Args>),
     Init(Box<init::Args>),
     Mine(Box<mine::Args>),
+    Import(Box<import::Args>),
     Check(Box<check::Args>),
     Preflight(Box<preflight::Args>),
     Pin(Box<pin::Args>),
@@ -100,6 +102,7 @@ impl Command {
             Self::Doctor(args) => doctor::run(*args),
             Self::Init(args) => init::run(*args),
             Self::Mine(args) => mine::run(*args, reporter),
+            Self::Import(args) => import::run(*args),
             Self::Check(args) => check::run(*args, reporter),
             Self::Preflight(args) => preflight::run(*args, reporter),
             Self::Pin(args) => pin::run(*args, reporter),

@@ -5,6 +5,8 @@
 //! `prompt` writes the request. `validate` then proves the task
 //! in a sandbox, and `output` adds it to the suite. `miner` runs these steps, once `trial` has
 //! shown that the commands work.
+//!
+//! `skill_evals` makes tasks from another source: the tests that come with a skill.
 
 mod candidate;
 mod change;
@@ -22,6 +24,7 @@ mod paths;
 mod prompt;
 mod queue;
 mod reason;
+pub mod skill_evals;
 mod skips;
 mod source;
 mod starter;

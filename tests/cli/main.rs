@@ -27,6 +27,7 @@ mod gateway;
 mod grading;
 mod hindsight;
 mod host;
+mod import;
 mod judge;
 mod mine;
 mod overlay;

@@ -1,9 +1,9 @@
-//! Errors of `mine` and `init`.
+//! Errors of `mine`, `init` and `import`.
 
 codes! {
     SUITE_EXISTS = "suite-exists", BadInput {
-        meaning: "`init` would overwrite a suite.",
-        when: "The folder already holds a `suite.yaml`.",
+        meaning: "`init` or `import` would overwrite a suite.",
+        when: "The folder already holds a `suite.yaml`, or another file that `import` would write.",
         fix: "Edit that suite, add tasks to it with `wfbench mine`, or name another folder with `--out`.",
     }
     SUITE_NOT_EXTENDABLE = "suite-not-extendable", BadInput {
@@ -25,6 +25,11 @@ codes! {
         meaning: "No commit could be made into a task.",
         when: "Every commit was dropped. The table above the error counts the reasons. `dropped.txt` has the output of each failed command.",
         fix: "If setup or the tests fail, correct the commands with `--setup` and `--test`. If no commit changes a test, say where the tests are with `--test-paths`. In a shallow clone, fetch more history.",
+    }
+    NOTHING_IMPORTED = "nothing-imported", BadInput {
+        meaning: "`import skill-evals` wrote no suite.",
+        when: "The folder holds no skill, or no evals and no trigger queries. Or one of those files is not valid JSON, or none of their entries could be made a task. Or `--out` is the skill's own folder.",
+        fix: "Name a folder that holds both the `SKILL.md` and the evals. Correct each entry that the message lists. Give `--out` a folder of its own.",
     }
     DESCRIPTION_FAILED = "description-failed", Failed {
         meaning: "The model named by `--describe-with` did not write a problem statement.",
