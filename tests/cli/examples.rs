@@ -35,6 +35,22 @@ fn every_example_loads_is_fair_and_is_listed() {
 }
 
 #[test]
+fn the_example_of_rules_has_a_check_for_each_section_and_the_evals_import_whole() {
+    let world = checkout();
+    let suites = "repo/examples/suites";
+    let mut ablate =
+        world.command(&format!("ablate {suites}/rules.md --tasks {suites}/rules.yaml --dry-run"));
+    let agents = tools::path("agents/node_modules/.bin");
+    ablate.env("PATH", format!("{}:{}", agents.display(), world.sh("echo $PATH")));
+    let planned = Outcome::of(with_keys(&mut ablate)).exits(0).stdout;
+    assert_eq!(planned.matches("(checked on 12 tasks)").count(), 4, "{planned}");
+
+    let import = format!("import skill-evals {suites}/skills/reproduce-first");
+    world.wfbench(&import).exits(0).says("with 2 tasks");
+    assert_eq!(world.sh("ls wfbench"), "suite.yaml");
+}
+
+#[test]
 fn the_examples_that_need_no_key_tell_their_arms_apart() {
     for (name, loser, winner) in [("command", "idle", "fixer"), ("scripted", "baseline", "guided")]
     {

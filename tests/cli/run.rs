@@ -24,6 +24,17 @@ fn the_demo_reaches_a_verdict_and_says_that_no_model_took_part() {
 }
 
 #[test]
+fn the_demo_of_triggers_tells_two_descriptions_apart() {
+    let world = World::new();
+    let ended = world.wfbench("demo triggers --out out").exits(0).says("No real model took part");
+    ended.says("Skill triggers").says("commit-message");
+    let rows = world.rows("out");
+    let solved =
+        |arm: &str| rows.iter().filter(|row| row["arm"] == arm && row["resolved"] == true).count();
+    assert_eq!((rows.len(), solved("vague"), solved("precise")), (32, 6, 15));
+}
+
+#[test]
 fn each_way_to_fail_has_its_kind() {
     let world = World::with_task();
     let commands = [
