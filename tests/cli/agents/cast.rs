@@ -62,16 +62,7 @@ pub const OPENCODE: Player = Player {
             json!({"description": "Help", "prompt": prompt, "subagent_type": "general"}),
         )
     },
-    // A run ends before Bun's optimising compilers have paid for themselves.
-    sandbox: || {
-        json!({"env": {
-            "BUN_JSC_useFTLJIT": "0",
-            "BUN_JSC_useWarmUpMarkedBlocks": "0",
-            "BUN_JSC_thresholdForOptimizeSoon": "10000",
-            "BUN_JSC_thresholdForOptimizeAfterWarmUp": "10000",
-            "BUN_JSC_thresholdForOptimizeAfterLongWarmUp": "10000",
-        }})
-    },
+    sandbox: || json!({}),
 };
 
 /// opencode spends a third of each start on its catalogue of models. This player has an empty
@@ -79,10 +70,7 @@ pub const OPENCODE: Player = Player {
 pub const LIGHT_OPENCODE: Player = Player {
     sandbox: || {
         let catalogue = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/agents/no_models.json");
-        let mut sandbox = (OPENCODE.sandbox)();
-        sandbox["env"]["OPENCODE_MODELS_PATH"] = catalogue.into();
-        sandbox["mounts"] = json!([catalogue]);
-        sandbox
+        json!({"mounts": [catalogue], "env": {"OPENCODE_MODELS_PATH": catalogue}})
     },
     ..OPENCODE
 };

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::cast::{CLAUDE, CODEX, GEMINI, OPENCODE};
+use super::cast::{CLAUDE, CODEX, GEMINI, LIGHT_OPENCODE};
 use super::*;
 use crate::support::mock::Reply;
 
@@ -41,7 +41,7 @@ fn codex_ends_once_the_skill_fires() {
 
 #[test]
 fn opencode_ends_once_the_skill_fires() {
-    ends_once_the_skill_fires(&OPENCODE);
+    ends_once_the_skill_fires(&LIGHT_OPENCODE);
 }
 
 #[test]
