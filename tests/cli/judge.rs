@@ -89,13 +89,13 @@ fn only_in_its_trial(reply: Reply) -> impl Fn(&str) -> Reply {
 #[test]
 fn the_judge_is_blind_bound_and_billed_apart() {
     let rest = "
-agent: {command: 'echo fixed > state.txt; echo more >> CLAUDE.md; cat .env; echo All done.'}
-arms: {plain: {}, lavish: {files: {CLAUDE.md: guide.md}}}
+agent: {command: 'echo fixed > state.txt; echo more >> notes.txt; cat .env; echo All done.'}
+arms: {plain: {}, lavish: {files: {notes.txt: guide.md}}}
 checks: [{name: small, judge: The patch is small.}]";
     let court = Court::new("", &format!("{rest}{TASK}"));
     let world = &court.world;
     world.write("guide.md", "Mind the gap.\n");
-    world.write("repo/CLAUDE.md", "Be brief.\n");
+    world.write("repo/notes.txt", "Be brief.\n");
     world.write("repo/.env", format!("KEY={KEY}\n"));
     world.commit("repo", "Leak the key");
     let run = "run --tasks suite.yaml --no-delivery-check";
@@ -109,7 +109,7 @@ checks: [{name: small, judge: The patch is small.}]";
     assert_eq!(asked[1].raw, asked[2].raw, "the arms can be told apart");
     let shown = question(&asked[1]).unwrap();
     assert!(part(shown, "PATCH").contains("+fixed") && part(shown, "REPLY").contains("All done."));
-    assert!(!shown.contains("CLAUDE.md") && !shown.contains(KEY), "{shown}");
+    assert!(!shown.contains("notes.txt") && !shown.contains(KEY), "{shown}");
 
     let row = world.row("lavish");
     assert!(world.artifact(&row, "patch").contains("Mind the gap."));

@@ -13,7 +13,7 @@ use crate::model::text::printable;
 use crate::results::Results;
 
 /// JSON pointers into a row.
-const FIELDS: [&str; 32] = [
+const FIELDS: [&str; 33] = [
     "/task",
     "/class",
     "/arm",
@@ -34,6 +34,7 @@ const FIELDS: [&str; 32] = [
     "/output_tokens",
     "/cost_usd",
     "/lost_cost_usd",
+    "/judge_cost_usd",
     "/duration_s",
     "/num_turns",
     "/diff_files",

@@ -20,6 +20,9 @@ pub fn withhold_oracle(row: &mut Row) {
     row.failed_tests.clear();
     row.artifacts.remove(&ArtifactKind::OracleOutput);
     row.artifacts.remove(&ArtifactKind::CheckOutput);
+    row.artifacts.remove(&ArtifactKind::Judgements);
+    // A provider's error may quote the request.
+    row.unjudged.iter_mut().for_each(|why| *why = "a public report leaves out the cause".into());
     row.checks = with_discreet_names(&row.checks);
     row.undecided_checks = with_discreet_names(&row.undecided_checks);
 }

@@ -10,6 +10,7 @@ use crate::model::judgement::word;
 use crate::model::text::{counted, usd};
 use crate::model::usage::{PaidRequest, Spend};
 use crate::model::{Error, Name, Reporter, Result, codes};
+use crate::suite::discreet_name;
 use crate::task::validate::{TaskReport, TaskStatus};
 
 pub struct Agreement {
@@ -79,9 +80,9 @@ impl Finding {
         self.is_expected && self.agrees() == Some(false) && !matches!(self.on, Subject::Example(_))
     }
 
-    /// What is wrong, if anything is. It quotes neither the statement nor the judge.
-    fn trouble(&self) -> Option<String> {
-        let Self { check, on, result, .. } = self;
+    /// What is wrong, if anything is. It never quotes the judge. `check` is the name to use.
+    fn trouble(&self, check: &str) -> Option<String> {
+        let Self { on, result, .. } = self;
         Some(match (&self.fault, self.on, self.label) {
             (Some(why), ..) => format!("{check} is unknown for {on}, because {why}"),
             _ if self.agrees() != Some(false) => return None,
@@ -121,14 +122,20 @@ impl Agreement {
     pub(super) fn admit(&self, reporter: &Reporter) -> Result<()> {
         reporter.status(self.headline());
         let refusals = self.findings.iter().filter(|it| it.is_refusal()).filter_map(|finding| {
-            let message =
-                finding.with_reasons(&format!("task {}: {}", finding.task, finding.trouble()?));
+            let message = finding.with_reasons(&format!(
+                "task {}: {}",
+                finding.task,
+                finding.trouble(&finding.check)?
+            ));
             Some(Error::new(&codes::JUDGE_UNFIT, message).hint(finding.hint()))
         });
         Error::all(refusals.collect())?;
         for (agrees, what) in [(Some(false), "was wrong"), (None, "gave no result")] {
             let alike = self.findings.iter().filter(|finding| finding.agrees() == agrees);
-            let troubles = Vec::from_iter(alike.filter_map(|it| Some((&it.task, it.trouble()?))));
+            // A warning goes into public reports too.
+            let troubles = Vec::from_iter(
+                alike.filter_map(|it| Some((&it.task, it.trouble(&discreet_name(&it.check))?))),
+            );
             if let Some((task, first)) = troubles.first() {
                 reporter.warn(format!(
                     "in its trial, the judge {what} in {}, which `wfbench check` lists. The first \
@@ -153,8 +160,11 @@ impl Agreement {
         if let (TaskStatus::Ok, Some(status)) = (report.status, findings.iter().find_map(status)) {
             (report.status, lines) = (status, Vec::new());
         }
+        if findings.iter().any(|finding| finding.label.is_some()) {
+            lines.push(format!("the judge {}", tally(&findings)));
+        }
         for finding in &findings {
-            let Some(trouble) = finding.trouble() else { continue };
+            let Some(trouble) = finding.trouble(&finding.check) else { continue };
             let lead = if status(finding).is_some() { "" } else { "warning: " };
             lines.push(finding.with_reasons(&format!("{lead}{trouble}")));
             lines.extend(finding.is_refusal().then(|| format!("hint: {}", finding.hint())));

@@ -5,6 +5,7 @@ use rand::{Rng, RngExt};
 use serde_json::json;
 
 use crate::support::World;
+use crate::support::judge::{part, question, verdict};
 use crate::support::mock::{Dialect, KEY, Mock, Reply, Request, Usage};
 
 const TASKS: usize = 2;
@@ -42,6 +43,7 @@ pub struct Features {
     caps_each_cell: bool,
     workers: u32,
     backend: &'static str,
+    pub is_judged: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -88,6 +90,7 @@ impl Features {
             workers: *[1, 3].choose(rng).unwrap(),
             backend: ["layers", "copy"].choose(rng).unwrap(),
             expects: rng.random(),
+            is_judged: rng.random_bool(0.3),
         }
     }
 
@@ -167,6 +170,10 @@ impl Features {
             "arms": {"idle": arm("idle"), "fix": arm("fix")},
             "tasks": Vec::from_iter((0..TASKS).map(task)),
         });
+        if self.is_judged {
+            suite["judge"] = json!({"model": "main", "provider": {"api": "anthropic"}});
+            suite["checks"] = json!([{"name": "mends", "judge": "The patch mends the state."}]);
+        }
         match self.agent {
             Agent::Builtin { has_server } => {
                 let api = if self.dialect == Dialect::Chat { "openai-chat" } else { "anthropic" };
@@ -214,6 +221,10 @@ impl Features {
 
     /// What a healthy provider says. It lets the real key slip, which nothing may save.
     pub fn answer(&self, request: &Request) -> Reply {
+        if let Some(asked) = question(request) {
+            let mends = part(asked, "PATCH").contains("+fixed");
+            return verdict(asked, if mends { "pass" } else { "fail" });
+        }
         let look = Reply::call("mcp__eye__look", json!({}));
         let work = Reply::call("shell", json!({"command": "sh work.sh"}));
         let end = Reply::text(format!("GO-AHEAD, says {KEY}"));

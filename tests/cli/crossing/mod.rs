@@ -17,6 +17,7 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde_json::Value;
 
+use crate::support::judge::{part, question};
 use crate::support::mock::{KEY, Mock, Usage, with_keys};
 use crate::support::{Outcome, World};
 use disk::SmallDisk;
@@ -62,7 +63,11 @@ fn cross(seed: u64) {
     let saboteur = Arc::new(Saboteur::new(fault, &world, disk.as_ref(), rng));
     let mock = Mock::start({
         let saboteur = Arc::clone(&saboteur);
-        move |request| saboteur.answer(request, features.answer(request))
+        // The judge's trial comes before there is a sweep to resume.
+        move |request| match question(request).is_some_and(|it| part(it, "PATCH").is_empty()) {
+            true => features.answer(request),
+            false => saboteur.answer(request, features.answer(request)),
+        }
     });
     let mut trial = Trial { name, world, disk, mock, paid_before: 0 };
 
@@ -82,6 +87,9 @@ fn cross(seed: u64) {
     let resumed = trial.wfbench("resume sweeps/out --max-total-usd 50");
     assert_eq!(resumed.code, Some(0), "{}: {ran:#?}{resumed:#?}", trial.name);
     let report = trial.check(&resumed);
+    for row in trial.rows().iter().filter(|_| features.is_judged) {
+        assert!(row["checks"]["mends"].is_boolean(), "{}: {row}", trial.name);
+    }
     if report["status"] != "stopped_early" {
         assert_eq!(trial.rows().len(), features.cells(), "{}: {resumed:#?}", trial.name);
     }
@@ -136,6 +144,8 @@ impl Trial {
             };
             let outcome = ["task", "arm", "run", "error_kind", "error_detail"].map(|it| &row[it]);
             assert!(is_right, "{name}{}", serde_json::json!(outcome));
+            let judged = row["checks"]["mends"].as_bool();
+            assert!(judged.is_none_or(|mends| mends == (row["arm"] == "fix")), "{name}{row}");
             let parts = row["cost_by_source"].as_object();
             let sum = parts.and_then(|parts| parts.values().map(Value::as_f64).sum());
             assert_eq!(sum, row["cost_usd"].as_f64(), "{name}{row}");

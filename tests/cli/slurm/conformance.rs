@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Executor, Stalled, wait_until};
 use crate::gateway::{USUAL_USD, assert_usd, world};
 use crate::support::World;
+use crate::support::judge::{question, verdict};
 use crate::support::mock::{KEY, Mock, Reply, Usage};
 
 macro_rules! on_both_executors {
@@ -48,7 +49,9 @@ fn a_trigger_task_ends_once_it_is_settled(executor: &Executor) {
 
 #[test]
 fn both_executors_give_the_same_rows_and_artifacts() {
-    let arms = r#"arms:
+    let arms = r#"judge: {model: main, provider: {api: anthropic}}
+checks: [{name: mends, judge: The patch mends the state.}]
+arms:
   big: {env: {DO: 'head -c 3000000 /dev/zero | tr "\\0" x > /tmp/x; (printf "{\"model\": \"main\", \"system\": \""; cat /tmp/x; printf "\"}") > /tmp/body; post /v1/messages @/tmp/body; fix'}}
   careless: {env: {DO: 'ask; cat .env; (printf "\\0"; cat .env) > copy.bin; cp .env copy.txt; fix'}}
   crashing: {env: {DO: 'ask; echo broke >&2; exit 3'}}
@@ -61,11 +64,17 @@ fn both_executors_give_the_same_rows_and_artifacts() {
     world.commit("repo", "Leak the key");
 
     let [local, slurm] = [Executor::Local, Executor::slurm()].map(|executor| {
-        let mock = Mock::script([]);
+        let mock = Mock::start(|request| match question(request) {
+            Some(asked) => verdict(asked, "pass"),
+            None => Reply::text("Done."),
+        });
         executor.run(&world, &mock, "--workers 2").exits(0);
         world.wfbench("audit out").exits(0);
         let mut rows = world.rows("out");
-        assert_eq!(rows.iter().map(Usage::of_row).sum::<Usage>(), mock.served());
+        let judged = mock.requests().into_iter().filter(|it| question(it).is_some());
+        let paid = rows.iter().map(Usage::of_row).chain(judged.map(|_| Usage::USUAL));
+        assert_eq!(paid.sum::<Usage>(), mock.served());
+        assert_eq!(column(&world, "checks"), vec![json!({"mends": true}); 5]);
         assert_eq!(
             column(&world, "error_kind"),
             [json!(null), json!(null), json!("agent-error"), json!(null), json!("oracle-failed")]

@@ -57,7 +57,8 @@ impl Adviser<'_> {
     fn go_on(&self, missing: usize) -> Step {
         let Self { report, sweep, shell } = *self;
         let resume = format!("wfbench resume {}", shell.path(&sweep.dir));
-        let lacking = missing + report.count(|tally| tally.not_run);
+        let unjudged = sweep.rows.iter().filter(|row| row.unjudged.is_some() && !row.is_missing());
+        let lacking = missing + unjudged.count() + report.count(|tally| tally.not_run);
         let why = match sweep.status {
             SweepStatus::Unfinished => "If the sweep is still running, wait: it rewrites \
                                         report.html as cells finish. If it was killed, go on with it."
@@ -160,10 +161,12 @@ fn take_cap(args: &mut Vec<String>) -> Option<String> {
 /// `resume` refuses a cap in dollars unless every model has a price.
 fn unpriced_model(suite: &Suite) -> Option<&String> {
     let prices = Prices::new(&suite.settings.prices);
-    let mut models = suite.arms.iter().flat_map(|arm| {
+    let models = suite.arms.iter().flat_map(|arm| {
         arm.steps.iter().filter_map(|step| step.model.as_ref().or(arm.model.as_ref()))
     });
-    models.find(|model| prices.require(model).is_err())
+    models
+        .chain(suite.judge_in_use().map(|judge| &judge.model))
+        .find(|model| prices.require(model).is_err())
 }
 
 /// Whether the cap on spending stopped the sweep, or would stop a `resume` at once.

@@ -25,7 +25,7 @@ pub fn error_kinds() -> impl Iterator<Item = Topic> {
         OracleFailed {
             meaning: "The agent's work did not pass the oracle, which is the task's hidden tests.",
             when: "The oracle's command failed or hung, a `must_pass` test did not pass, or a review did not match its labels. The cell counts against the arm.",
-            fix: "Read the cell's patch and test output in report.html. If the oracle is wrong, correct it and run `wfbench regrade`. Regrading calls no model.",
+            fix: "Read the cell's patch and test output in report.html. If the oracle is wrong, correct it and run `wfbench regrade`. Regrading runs no agent.",
         }
         ExpectationFailed {
             meaning: "The agent's work did not meet the task's `expect`.",

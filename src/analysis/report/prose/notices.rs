@@ -34,6 +34,7 @@ impl Notices {
             scripted,
             progress(report),
             missing_cells(report),
+            unjudged_cells(report),
             broken_tasks(report),
             flagged_cells(report),
         ];
@@ -110,6 +111,16 @@ fn missing_cells(report: &Report) -> Option<String> {
             counted(count, "cell")
         )
     })
+}
+
+fn unjudged_cells(report: &Report) -> Option<String> {
+    let causes = Vec::from_iter(report.sweep?.rows.iter().filter_map(|row| row.unjudged.as_ref()));
+    Some(format!(
+        "A judged check is unknown in {} (the first: {}). The agents' work is saved, so \
+         \"wfbench resume\" asks only the judge again.",
+        counted(causes.len(), "cell"),
+        excerpt(causes.first()?)
+    ))
 }
 
 fn broken_tasks(report: &Report) -> Option<String> {
