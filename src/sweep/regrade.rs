@@ -186,6 +186,10 @@ fn corrected_inputs(
 fn check_correction(planned: &PlannedTask, corrected: &TaskInputs) -> Result<()> {
     let [was, now] = [planned.binding.clone(), corrected.binding()].map(|mut binding| {
         binding.fields.retain(|name, _| !CORRECTABLE.iter().any(|field| name.starts_with(field)));
+        // A corrected `expect` may make a trigger task another kind, which has no such setting.
+        if corrected.definition.trigger_window().is_none() {
+            binding.fields.remove("trigger_turns");
+        }
         binding
     });
     binding::compare(&planned.id, &was, &now).map_err(|error| {
