@@ -5,7 +5,10 @@ use std::time::Instant;
 
 use super::layout::{self, is_sweep};
 use crate::model::cap::Cap;
+use crate::model::check::CheckResult;
 use crate::model::plan::{Settings, SweepStatus};
+use crate::model::row::Row;
+use crate::model::rule::Metric;
 use crate::model::usage::Spend;
 use crate::model::{Error, Reporter, Result, cancel, codes};
 use crate::results::sweep_dir::{History, Sweep};
@@ -22,6 +25,14 @@ pub struct Budget<'a> {
 
 fn stopped(why: impl Into<String>) -> Error {
     Error::new(&codes::EVOLUTION_STOPPED, why)
+}
+
+/// Whether the cell is missing, or the judge has yet to decide the check that is the gate's metric.
+fn is_undecided(sweep: &Sweep, row: &Row) -> bool {
+    let awaits =
+        |name: &str| row.unjudged.is_some() && row.check(name) == Some(CheckResult::Unknown);
+    let metric = sweep.plan.gate.as_ref().map(|rule| &rule.metric);
+    row.is_missing() || matches!(metric, Some(Metric::Check(name)) if awaits(name))
 }
 
 impl<'a> Budget<'a> {
@@ -47,7 +58,7 @@ impl<'a> Budget<'a> {
         cancel::check()?;
         let is_finished = |sweep: &Sweep| match sweep.status {
             SweepStatus::StoppedEarly { .. } => true,
-            SweepStatus::Complete => !sweep.rows.iter().any(|row| row.is_missing()),
+            SweepStatus::Complete => !sweep.rows.iter().any(|row| is_undecided(sweep, row)),
             _ => false,
         };
         let begun = is_sweep(&request.out).then(|| Sweep::open(&request.out)).transpose()?;
@@ -82,8 +93,8 @@ impl<'a> Budget<'a> {
                 let cause = sweep
                     .rows
                     .iter()
-                    .filter(|row| row.is_missing())
-                    .find_map(|row| row.error_detail.as_deref());
+                    .filter(|row| is_undecided(&sweep, row))
+                    .find_map(|row| row.unjudged.as_deref().or(row.error_detail.as_deref()));
                 Err(stopped(format!(
                     "{} has missing cells: {}",
                     sweep.dir.display(),

@@ -1,6 +1,6 @@
 //! What a plan records of an ablation: the file in its sections, and which of them each cell has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ pub struct PlannedAblation {
     pub loaded_as: LoadedAs,
     pub file: SplitFile,
     pub tasks: BTreeMap<Name, AblatedTask>,
+    /// The sections that any of the suite's tasks checks, even a task that does not run.
+    pub checked: BTreeSet<String>,
     /// The `run` of the arm that was ablated, with the same flags. `None` if a flag holds a secret.
     pub run: Option<TypedCommand>,
     /// Whether that arm has this very file on every task. An old commit may have another version.

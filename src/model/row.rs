@@ -181,6 +181,11 @@ impl Row {
         self.error_kind.is_some_and(ErrorKind::is_missing)
     }
 
+    /// Whether another attempt may finish the cell. Saved work is graded again, and never redrawn.
+    pub fn is_worth_retrying(&self) -> bool {
+        self.is_missing() && (!self.has_work() || self.unjudged.is_some())
+    }
+
     /// Whether the agent's work was measured and saved, even if it could not be graded.
     pub fn has_work(&self) -> bool {
         !self.is_missing() || self.error_kind == Some(ErrorKind::ExpectationUnknown)

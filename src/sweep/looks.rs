@@ -59,7 +59,7 @@ impl<'a> Looks<'a> {
     }
 
     pub fn forget_missing(&mut self) {
-        self.rows.retain(|row| !row.is_missing());
+        self.rows.retain(|row| !row.is_worth_retrying());
     }
 
     /// Takes the look that is due after `done` steps, if any. Returns how the sweep ends there.

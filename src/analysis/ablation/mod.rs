@@ -100,7 +100,10 @@ impl Ablation {
                 solve_rate: solve_rate[at],
                 cost: cost[at],
             };
-            let shown = p_values.shown(effect.as_ref(), &solves, costs.get(at));
+            let mut shown = p_values.shown(effect.as_ref(), &solves, costs.get(at));
+            if effect.is_none() && plan.checked.contains(&sections[at].name) {
+                shown.rule = finding::RuleState::Open;
+            }
             SectionResult {
                 section: sections[at].clone(),
                 finding: shown.finding(),

@@ -97,8 +97,13 @@ fn result_of(check: &str, row: &Row) -> CheckResult {
 
 /// An agent that did nothing, or was cut off, keeps every ban and meets no demand.
 fn did_its_work(row: &Row) -> bool {
-    use ErrorKind::{AgentError, BudgetExceeded, NoWorkProduced, Timeout};
-    !matches!(row.error_kind, Some(AgentError | BudgetExceeded | NoWorkProduced | Timeout))
+    use ErrorKind::*;
+    match row.error_kind {
+        Some(AgentError | BudgetExceeded | NoWorkProduced | Timeout) => false,
+        Some(SkillNotInvoked | PlanEvidenceInvalid | ReviewEvidenceInvalid) => false,
+        Some(ExpectationFailed) => row.diff_files != Some(0),
+        _ => true,
+    }
 }
 
 /// A model cannot ignore a text that it never saw, such as the body of a skill that did not fire.

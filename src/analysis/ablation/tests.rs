@@ -29,6 +29,7 @@ pub fn plan(sections: &[&str], checked: &[&str], tasks: usize, seed: u64) -> Pla
         path,
         file: SplitFile(sections.iter().map(piece).collect()),
         tasks: tasks.collect(),
+        checked: checked.iter().map(ToString::to_string).collect(),
         run: None,
         is_the_arms_own: true,
     }
@@ -130,6 +131,13 @@ fn many_runs_of_a_few_tasks_show_nothing() {
 }
 
 #[test]
+fn a_costly_section_stays_if_its_check_is_only_on_tasks_that_did_not_run() {
+    let plan = PlannedAblation { checked: ["dear".into()].into(), ..plan(&SEVEN, &[], 24, 3) };
+    let ablation = Ablation::of(&plan, &rows(&plan, 1, one_of_each), &SweepStatus::Complete);
+    assert_eq!(Vec::from_iter(ablation.pruned().map(|it| &it.section.name)), ["bad"]);
+}
+
+#[test]
 fn no_difference_is_not_enough_to_prune() {
     assert_eq!(on_a(24, 1, |cell| cell.check("a", cell.task % 2 == 0)), "unknown");
     assert_eq!(on_a(10, 1, |cell| cell.check("a", Pass)), "unknown");
@@ -163,10 +171,14 @@ fn unknown_results_count_against_every_finding() {
 
 #[test]
 fn a_crash_does_not_follow_a_rule_and_a_model_cannot_ignore_what_it_never_saw() {
-    for result in [Pass, Fail] {
+    use ErrorKind::{AgentError, ExpectationFailed, SkillNotInvoked};
+    for (result, kind) in
+        [(Pass, AgentError), (Fail, AgentError), (Pass, SkillNotInvoked), (Pass, ExpectationFailed)]
+    {
         let crash = |cell: &mut Cell| {
             cell.check("a", result);
-            (cell.row.resolved, cell.row.error_kind) = (false, Some(ErrorKind::AgentError));
+            (cell.row.resolved, cell.row.error_kind) = (false, Some(kind));
+            cell.row.diff_files = Some(0);
         };
         assert_eq!(on_a(24, 1, crash), "unknown");
     }

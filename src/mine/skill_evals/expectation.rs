@@ -65,9 +65,14 @@ impl Expectation {
             |id: &String| id.contains(['-', '_']) && id.starts_with(char::is_alphabetic);
         let name = label.clone().or(id.filter(is_worded)).and_then(|it| it.parse().ok());
         let sentence = fields.text(&SENTENCE).or(label.filter(|it| it.contains(' ')));
+        let kind = object.get("type").and_then(Value::as_str).map(fields::fold).unwrap_or_default();
+        let is_negated = SEARCH.captures(&kind).is_some_and(|it| it.get(1).is_some());
         let expectation = match (search(&mut fields), sentence) {
             (Some(Ok(kind)), remark) => Self { name, kind, remark },
             (Some(Err(why)), _) => return Err(why),
+            (None, Some(sentence)) if is_negated && !FORBIDS.is_match(&sentence) => {
+                return Err(format!("`{sentence}` has a negating `type`, but no `value`"));
+            }
             (None, Some(sentence)) => Self { name, ..Self::of(CheckKind::Judge(sentence)) },
             (None, None) => return Err(unusable()),
         };
@@ -110,4 +115,16 @@ fn search(fields: &mut Fields) -> Option<Result<CheckKind, String>> {
             shell_word(source.as_ref())
         ))),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_negation_with_nothing_to_search_for_is_not_judged_as_a_demand() {
+        let value = serde_json::json!({"type": "not_contains", "text": "TODO"});
+        let read = Expectation::read(&value, &mut Notes::default());
+        assert!(read.is_err_and(|why| why.contains("negating")));
+    }
 }

@@ -47,6 +47,9 @@ impl Skill {
 
     /// `path` within the skill, if it is some of the skill's guidance.
     pub fn own_part<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        if self.folder.starts_with(path) {
+            return Some(Path::new("SKILL.md"));
+        }
         let is_guidance = |it: &&Path| SKILL_PARTS.iter().any(|part| it.starts_with(part));
         path.strip_prefix(&self.folder).ok().filter(is_guidance)
     }

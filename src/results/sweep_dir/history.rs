@@ -190,7 +190,7 @@ impl History {
             }
             Record::Finished { cell, row } => {
                 let state = self.cells.entry(cell.clone()).or_default();
-                state.row = Some(RowState { missing: row.is_missing(), line: end.lines });
+                state.row = Some(RowState { missing: row.is_worth_retrying(), line: end.lines });
                 state.unjudged_at = row.unjudged.is_some().then_some(start);
             }
             Record::IndexBuilt(build) if !self.index_builds.contains(build) => {

@@ -62,8 +62,12 @@ impl Request {
             dealt.deal(split.sections().map(|section| &*section.name).zip(row));
             (task.id.clone(), dealt)
         });
+        let all = Vec::from_iter(split.sections());
+        let checks = self.suite.tasks.iter().chain(&self.others).flat_map(Task::all_checks);
+        let checked = checks.filter_map(|it| sections::find(it.section.as_deref()?, &all).ok());
         let mut plan = PlannedAblation {
             tasks: tasks.collect(),
+            checked: checked.map(|at| all[at].name.clone()).collect(),
             run: (options.run)(&arm.name),
             file: split,
             path,

@@ -52,6 +52,10 @@ pub fn grade(
             }
             let checked = grading.checks(&patch.after)?;
             grading.expect(checked);
+            if !conduct.cut_short_for.is_empty() && task.definition.verify.is_some() {
+                let why = "the cell was cut short as a trigger task, so `verify` cannot run";
+                grading.grade.unknown.get_or_insert_with(|| why.into());
+            }
         }
         AnswerKey::Review { patch, labels } => {
             let scratch = grader.machine.scratch();
@@ -92,6 +96,9 @@ pub fn conduct(row: &Row, ended_well: bool) -> Conduct {
         skills: row.skills_used.iter().cloned().collect(),
         tools: row.tool_use_counts.keys().cloned().collect(),
         cut_short_for: row.cut_short_for.clone(),
+        work_unknown: (!ended_well && row.diff_files.is_none())
+            .then_some("the patch was too large to save")
+            .or(never_began.filter(|_| !is_opaque)),
         skills_unknown: never_began,
         tools_unknown: is_opaque.then_some("a `{command}` agent reports no calls").or(never_began),
     }

@@ -133,9 +133,12 @@ impl Agreement {
         for (agrees, what) in [(Some(false), "was wrong"), (None, "gave no result")] {
             let alike = self.findings.iter().filter(|finding| finding.agrees() == agrees);
             // A warning goes into public reports too.
-            let troubles = Vec::from_iter(
-                alike.filter_map(|it| Some((&it.task, it.trouble(&discreet_name(&it.check))?))),
-            );
+            let troubles = Vec::from_iter(alike.filter_map(|it| {
+                let name = discreet_name(&it.check);
+                // A provider's error may quote the request, which holds the solution.
+                let unknown = it.fault.as_ref().map(|_| format!("{name} is unknown for {}", it.on));
+                Some((&it.task, unknown.or_else(|| it.trouble(&name))?))
+            }));
             if let Some((task, first)) = troubles.first() {
                 reporter.warn(format!(
                     "in its trial, the judge {what} in {}, which `wfbench check` lists. The first \

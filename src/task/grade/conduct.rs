@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::model::check::{CheckOutcome, CheckResult};
 use crate::model::context::bare_name;
 use crate::model::pattern;
-use crate::suite::Check;
+use crate::suite::{Check, CheckKind};
 
 /// Each agent's name for one tool. A check that names any of them means all, since `no_tool: Bash`
 /// would otherwise always pass under Codex. Its `apply_patch` both edits and writes.
@@ -27,6 +27,8 @@ const SAME_TOOL: [&[&str]; 10] = [
 pub struct Conduct {
     pub skills: BTreeSet<String>,
     pub tools: BTreeSet<String>,
+    /// Why the patch and the reply show nothing.
+    pub work_unknown: Option<&'static str>,
     /// Why the lack of a name in `skills` shows nothing.
     pub skills_unknown: Option<&'static str>,
     pub tools_unknown: Option<&'static str>,
@@ -37,6 +39,11 @@ pub struct Conduct {
 impl Conduct {
     /// A regrade may bring a check that needs the work which a cell was spared.
     pub(super) fn lacks_work_for(&self, check: &Check) -> Option<CheckOutcome> {
+        if let (Some(why), CheckKind::Command(_) | CheckKind::Reply(_)) =
+            (self.work_unknown, &check.kind)
+        {
+            return Some(cannot_tell(why));
+        }
         let is_settled = |(skill, _): (&str, bool)| {
             self.has_fired(skill) || self.cut_short_for.iter().any(|it| it == skill)
         };

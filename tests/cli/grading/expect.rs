@@ -52,6 +52,8 @@ fn a_question_needs_no_patch_and_an_unknown_entry_leaves_saved_work_to_regrade()
         (&json!({"written": true}), &json!(1))
     );
     assert_eq!(rows[3]["error_detail"], "linted cannot find `no-such-linter`");
+    world.wfbench("resume out");
+    assert_eq!(world.rows("out"), rows, "saved work is not paid for again");
     world.wfbench("audit out").exits(0);
     world.wfbench("show out write/reads").exits(0).says("linted (unknown)");
     world.wfbench("export csv out").exits(0).says(",not_applicable,");

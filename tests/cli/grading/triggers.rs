@@ -64,6 +64,13 @@ fn a_new_description_is_compared_on_prompts_that_end_once_they_are_settled() {
     world.wfbench("regrade out --tasks kit/suite.yaml --out again");
     assert_eq!(world.rows("again")[2]["error_kind"], "expectation-unknown");
 
+    for (out, more) in [("verified", "verify: 'false'"), ("whole", "checks: [reply: sum]")] {
+        let stored = SUITE.replace("[no_skill: pdf]", &format!("[no_skill: pdf], {more}"));
+        world.write("kit/suite.yaml", stored);
+        world.wfbench(&format!("regrade out --tasks kit/suite.yaml --out {out}"));
+        assert_eq!(world.rows(out)[3]["error_kind"], "expectation-unknown", "{more}");
+    }
+
     world.write("kit/suite.yaml", SUITE.replace("no_skill: pdf", "no_skill: pfd"));
     world.wfbench(&format!("{run} --out typo")).exits(2).says("did you mean `pdf`?");
 }

@@ -5,6 +5,7 @@ use super::shell::Shell;
 use crate::analysis::ablation::{Ablation, Finding};
 use crate::analysis::report::sections::{ORIGINAL, PRUNED};
 use crate::model::ablation::PlannedAblation;
+use crate::model::redact::Redactor;
 
 impl Adviser<'_> {
     /// `None` if there is nothing to prune, and nothing more to learn.
@@ -38,6 +39,12 @@ impl Adviser<'_> {
                     plan.path
                 ),
             ),
+        };
+        let then = match Redactor::has_masked(plan.file.with(|_| true).as_bytes()) {
+            true => "If it passes, delete the pruned sections from your file by hand, because \
+                     the pruned copy has its secrets masked."
+                .to_owned(),
+            false => then,
         };
         let flags = |shell: Shell| {
             let folder = |name| shell.path(&self.sweep.dir.join(name));
