@@ -39,9 +39,11 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
                 .to_owned(),
             "",
         ),
+        // An image, or the definition of a link.
+        (r"(?m)!\[[^\]]*\]\([^)]*\)|^\[[^\]]+\]: +https?://.*".to_owned(), ""),
         // The credit at the end of a changelog's entry.
         (
-            r"(?: -)? (?i:by|thanks(?: to)?) \[?@[\w-]+(?:\]\([^)]*\))?(?: in \[#\d+\]\([^)]*\))?"
+            r"(?: -)? (?i:by|thanks(?: to)?) \[?@[\w-]+(?:\](?:\([^)]*\))?)?(?: in \[#\d+\]\([^)]*\))?"
                 .to_owned(),
             "",
         ),
@@ -254,6 +256,7 @@ mod tests {
             ("Escape it (CWE-94, GHSA-3496-9g83-7v6x, reported by Al).", "Escape it."),
             ("The fix for CVE-2024-51999 broke it", "The fix broke it"),
             ("Keep it ([#12])", "Keep it"),
+            ("Keep it by [@al] in [#12]\n\n[@al]: https://x.test\n![CI](a.svg)", "Keep it"),
             ("Use [the spec](https://x.test/a) now", "Use the spec now"),
             ("{func}`~a.b` and ``c`` work. {issue}`1` :pr:`2`", "`a.b` and `c` work."),
             ("Fix\n\n```diff\n-a\n+b\n```\nChange-Id: I12", "Fix"),

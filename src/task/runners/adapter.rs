@@ -172,7 +172,7 @@ mod tests {
         );
         assert_eq!(
             line("jest", "node_modules/.bin/jest src").unwrap(),
-            "node_modules/.bin/jest --json --outputFile=F src"
+            "node_modules/.bin/jest --json --reporters=default --reporters=F.cjs --outputFile=F src"
         );
         assert!(line("unittest", "python3 -m unittest a.b").unwrap().ends_with("\n F a.b"));
     }
