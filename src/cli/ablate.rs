@@ -6,9 +6,8 @@ use super::flags::{CellFlags, OverrideFlags, SettingsFlags, SuiteFlag, results_f
 use super::{run, suite_file, typed};
 use crate::model::trial::TypedCommand;
 use crate::model::{Exit, Name, Reporter, Result};
-use crate::suite::{Overrides, Selection, bad_flag};
+use crate::suite::{Overrides, bad_flag};
 use crate::sweep::{self, AblationOptions, Drafts, Request};
-use crate::task::inputs::binding::Lock;
 
 /// Find which sections of an instruction file or a skill earn their tokens
 ///
@@ -67,18 +66,13 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
         suite_file::for_sweep(&args.suite.path()?, &overrides, &Default::default(), reporter)?;
     selection.candidates(false)?;
     run::announce_skipped(&selection, &overrides, reporter);
-    let Selection { suite, skipped, timeout_s, .. } = selection;
-    let has_other_arms = suite.arms.len() > 1;
+    let has_other_arms = selection.suite.arms.len() > 1;
+    let out = args.out.unwrap_or_else(|| results_folder("ablate"));
     let mut request = Request {
-        others: skipped,
-        lock: args.pins.as_deref().map(Lock::read).transpose()?,
-        command: typed::command(),
-        limits: args.cells.limits(timeout_s),
-        backend: args.cells.backend(),
         seed: args.seed,
         reuse: args.reuse_results,
         check_delivery: !args.no_delivery_check,
-        ..Request::new(suite, args.out.unwrap_or_else(|| results_folder("ablate")))
+        ..run::plain_request(selection, out, args.pins.as_deref(), &args.cells)?
     };
     args.settings.apply(&mut request.settings)?;
     let run = &|arm: &Name| {

@@ -121,7 +121,7 @@ fn folder_in(repo: &Path) -> PathBuf {
 
 pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     super::stop_gracefully()?;
-    let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    let cores = || crate::model::cores().min(8);
     let model = args.describe_with.map(|model| pinned_model(&model)).transpose();
     let options = Options {
         out: args.out.unwrap_or_else(|| folder_in(&args.repo)),

@@ -1,6 +1,6 @@
 //! `wfbench run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::ending::conclude;
 use super::flags::{
@@ -84,7 +84,7 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
         suite_file::for_sweep(&args.suite.path()?, &overrides, &args.predecessor.into(), reporter)?;
     let candidates = selection.candidates(args.candidate_overlay.is_some())?;
     announce_skipped(&selection, &overrides, reporter);
-    let Selection { suite, skipped, timeout_s, .. } = selection;
+    let suite = &selection.suite;
     let rule = match &suite.arms[..] {
         // With an overlay, the question is about the overlay.
         _ if !candidates.is_empty() => Some(Rule::paired(&candidates, suite.has_review())),
@@ -105,24 +105,36 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
     let incumbent_overlay = (args.incumbent_overlay)
         .map(|dir| Overlay::read(&dir, &suite.settings.overlay).map(|files| (dir, files)));
 
-    let defaults = Request::new(suite, args.out.unwrap_or_else(|| results_folder("wfbench")));
+    let out = args.out.unwrap_or_else(|| results_folder("wfbench"));
     let mut request = Request {
-        others: skipped,
         overlay: overlay.transpose()?,
         incumbent_overlay: incumbent_overlay.transpose()?,
-        lock: args.pins.as_deref().map(Lock::read).transpose()?,
         compared_with: overrides.compare,
         rule,
-        command: super::typed::command(),
-        limits: args.cells.limits(timeout_s),
-        backend: args.cells.backend(),
         seed: args.seed,
         reuse: args.reuse_results,
         check_delivery: !args.no_delivery_check,
-        ..defaults
+        ..plain_request(selection, out, args.pins.as_deref(), &args.cells)?
     };
     args.settings.apply(&mut request.settings)?;
     Ok(request)
+}
+
+/// What `run` and `ablate` both make of their suite, their lock and their cells' flags.
+pub fn plain_request(
+    Selection { suite, skipped, timeout_s, .. }: Selection,
+    out: PathBuf,
+    pins: Option<&Path>,
+    cells: &CellFlags,
+) -> Result<Request> {
+    Ok(Request {
+        others: skipped,
+        lock: pins.map(Lock::read).transpose()?,
+        command: super::typed::command(),
+        limits: cells.limits(timeout_s),
+        backend: cells.backend(),
+        ..Request::new(suite, out)
+    })
 }
 
 pub fn announce_skipped(selection: &Selection, overrides: &Overrides, reporter: &Reporter) {

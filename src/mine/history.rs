@@ -45,8 +45,12 @@ impl Commit {
     }
 
     pub fn subject(&self) -> &str {
-        self.message.lines().next().unwrap_or_default()
+        subject(&self.message)
     }
+}
+
+pub fn subject(message: &str) -> &str {
+    message.lines().next().unwrap_or_default()
 }
 
 struct LogEntry {
@@ -81,9 +85,8 @@ impl<'a> History<'a> {
             if let [first, second, ..] = &parents[..] {
                 let range = format!("{first}..{second}");
                 let merged = self.log(&["--reverse", &range])?;
-                let is_pull_request = |commit: &LogEntry| {
-                    PULL_REQUEST.is_match(commit.message.lines().next().unwrap_or_default())
-                };
+                let is_pull_request =
+                    |commit: &LogEntry| PULL_REQUEST.is_match(subject(&commit.message));
                 // A long-lived branch holds many changes, and each of them may be a task.
                 if CATCHING_UP.is_match(&message)
                     || merged.iter().filter(|c| is_pull_request(c)).count() > 1

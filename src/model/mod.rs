@@ -38,7 +38,7 @@ pub use digest::{Digest, Hasher};
 pub use error::{Error, Exit, IoContext, Result};
 pub use files::{Changes, Entry, FileSet};
 pub use name::Name;
-pub use parallel::{in_parallel, level_by_level, threads_for};
+pub use parallel::{cores, in_parallel, level_by_level, threads_for};
 pub use path::RelPath;
 pub use reporter::Reporter;
 

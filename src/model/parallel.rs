@@ -31,13 +31,18 @@ where
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// How many threads should share `calls` quick calls to the filesystem.
-pub fn threads_for(calls: usize) -> usize {
+/// The cores that this process may use.
+pub fn cores() -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
+/// How many threads should share `calls` quick calls to the filesystem.
+pub fn threads_for(calls: usize) -> usize {
     match calls / CALLS_WORTH_A_THREAD {
         0 | 1 => 1,
-        threads => threads.min(*CORES).min(MOST_THREADS),
+        threads => threads.min(cores()).min(MOST_THREADS),
     }
 }
 

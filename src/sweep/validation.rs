@@ -92,5 +92,5 @@ impl Validations {
 
 /// How many tasks to build at once. Building waits on the processor, while a cell waits on its model.
 pub(super) fn builders(workers: usize) -> usize {
-    workers.min(std::thread::available_parallelism().map_or(1, usize::from))
+    workers.min(crate::model::cores())
 }

@@ -47,7 +47,7 @@ impl MustPass {
 
         let sources = change.test_edits().map(|edit| edit.after.as_str()).collect();
         let steadiness = Steadiness::new(sources, Timestamp::now());
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = crate::model::cores();
         let may_count_cores = tests.iter().any(|test| has_parameter(test, cores))
             && tests_count_cores(repo, &candidate.commit.id)?;
         let is_steady = |test: &str| {

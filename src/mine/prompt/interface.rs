@@ -69,9 +69,10 @@ impl Interface {
             }
         }
         let shown = interface.to_string();
+        let sides = [masked(&added), masked(&tests)];
         // A test's local variable may have the same name as something in the fix by chance.
         let is_needed = |name: &String| {
-            let is_a_librarys = is_only_called(name, &added) && is_only_called(name, &tests);
+            let is_a_librarys = sides.iter().all(|code| is_only_called(name, code));
             is_reached_from_outside(name, &tests) && !is_a_librarys
         };
         interface.names = new.into_iter().filter(is_needed).collect();
@@ -170,11 +171,10 @@ impl std::fmt::Display for Interface {
     }
 }
 
-/// Whether `code` calls a method of this name, and does nothing else with the name.
+/// Whether the masked `code` calls a method of this name, and does nothing else with the name.
 fn is_only_called(name: &str, code: &str) -> bool {
-    let code = masked(code);
     let calls = code.matches(&format!(".{name}(")).count();
-    calls > 0 && calls == words(&code).filter(|word| *word == name).count()
+    calls > 0 && calls == words(code).filter(|word| *word == name).count()
 }
 
 fn is_reached_from_outside(name: &str, tests: &str) -> bool {

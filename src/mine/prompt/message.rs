@@ -9,7 +9,7 @@ use super::noise::{is_chore, unsquashed, without_prefix, without_template};
 use super::thin::says_behaviour;
 use crate::mine::change::{Change, File};
 use crate::mine::edit::Edit;
-use crate::mine::history::Commit;
+use crate::mine::history::{Commit, subject};
 use crate::mine::paths::Role;
 use crate::model::pattern;
 use crate::task::languages::{extension, file_name};
@@ -139,10 +139,6 @@ pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Vec<
         }
     }
     passages
-}
-
-fn subject(message: &str) -> &str {
-    message.lines().next().unwrap_or_default()
 }
 
 /// What a text says about the problem.

@@ -47,15 +47,14 @@ pub fn grade(
             }
         }
         AnswerKey::Expect => {
-            if ended_well && conduct.cut_short_for.is_empty() {
+            if !conduct.cut_short_for.is_empty() {
+                let why = "the cell was cut short as a trigger task, so `verify` cannot run";
+                grading.grade.unknown = task.definition.verify.as_ref().map(|_| why.into());
+            } else if ended_well {
                 grading.verify(&patch.after)?;
             }
             let checked = grading.checks(&patch.after)?;
             grading.expect(checked);
-            if !conduct.cut_short_for.is_empty() && task.definition.verify.is_some() {
-                let why = "the cell was cut short as a trigger task, so `verify` cannot run";
-                grading.grade.unknown.get_or_insert_with(|| why.into());
-            }
         }
         AnswerKey::Review { patch, labels } => {
             let scratch = grader.machine.scratch();

@@ -52,7 +52,7 @@ impl Tables {
     ) -> Result<[f64; N]> {
         let key = format!("{name} {size:?}");
         let seed = key.bytes().fold(0_u64, |seed, byte| seed.wrapping_mul(131) ^ u64::from(byte));
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = crate::model::cores();
         let mut totals = [0.0; N];
         for figures in
             in_parallel(cores, 0..self.sweeps, |at| measure(seed.wrapping_add(at.into())))
