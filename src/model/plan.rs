@@ -170,6 +170,10 @@ pub enum SweepStatus {
 }
 
 impl SweepStatus {
+    pub fn is_undelivered(&self) -> bool {
+        matches!(self, Self::Aborted { is_undelivered: true, .. })
+    }
+
     /// Whether the sweep reached the end of its plan, or a verdict that made the rest needless.
     pub fn has_run_its_course(&self) -> bool {
         matches!(self, Self::Complete | Self::StoppedEarly { .. })

@@ -122,13 +122,10 @@ pub fn regrade(dir: &Path, regrading: &Regrading, reporter: &Reporter) -> Result
     // The new folder must keep the cause too, or an undelivered change would get a verdict.
     let mut causes = old.stopped_by.iter().filter(|_| !status.has_run_its_course());
     causes.try_for_each(|code| writer.record(&Record::StoppedBy(code.clone())))?;
-    let stopped = judging.as_ref().and_then(Judging::stopped).filter(|_| !is_undelivered(&old));
+    let stopped =
+        judging.as_ref().and_then(Judging::stopped).filter(|_| !old.status.is_undelivered());
     let graded = graded.into_iter().chain(stopped.cloned().map(Err)).collect::<Result<()>>();
     close(&writer, graded.map(|()| status), reporter)
-}
-
-fn is_undelivered(sweep: &Sweep) -> bool {
-    matches!(sweep.status, SweepStatus::Aborted { is_undelivered: true, .. })
 }
 
 /// Whether the sweep ran every agent, and stopped while cells were still to be judged.
@@ -136,7 +133,7 @@ fn lacked_only_the_judge(sweep: &Sweep) -> bool {
     let Sweep { plan, rows, .. } = sweep;
     rows.len() == plan.tasks.len() * plan.arms.len() * plan.runs as usize
         && rows.iter().any(|row| row.unjudged.is_some())
-        && !is_undelivered(sweep)
+        && !sweep.status.is_undelivered()
 }
 
 /// The old sweep's arms and commits, with the new suite's tasks.

@@ -76,7 +76,7 @@ pub struct PValues {
 impl Ablation {
     pub fn of(plan: &PlannedAblation, rows: &[Row], status: &SweepStatus) -> Self {
         // Cells that never got the file say nothing about it.
-        let is_undelivered = matches!(status, SweepStatus::Aborted { is_undelivered: true, .. });
+        let is_undelivered = status.is_undelivered();
         let pairs = Pair::all(plan, if is_undelivered { &[] } else { rows });
         let sections = Vec::from_iter(plan.file.sections());
         let rules =

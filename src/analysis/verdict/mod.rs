@@ -158,8 +158,7 @@ fn verdict(
         _ => (boundaries.interval, 1.0 - boundaries.alpha),
     };
     let estimates = Estimates::new(rule, pairing, z);
-    let is_undelivered =
-        matches!(sweep_info.sweep, Some((_, SweepStatus::Aborted { is_undelivered: true, .. })));
+    let is_undelivered = sweep_info.sweep.is_some_and(|(_, status)| status.is_undelivered());
     let mut result = match &comparison {
         _ if is_undelivered => PolicyResult {
             finding: Finding::Unknown,

@@ -37,6 +37,7 @@ enum Purpose {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RowState {
+    /// Missing, and worth another attempt.
     pub missing: bool,
     /// The journal's line that holds the row.
     pub(super) line: u64,
