@@ -27,7 +27,10 @@ fn the_demo_reaches_a_verdict_and_says_that_no_model_took_part() {
 fn the_demo_of_triggers_tells_two_descriptions_apart() {
     let world = World::new();
     let ended = world.wfbench("demo triggers --out out").exits(0).says("No real model took part");
-    ended.says("Skill triggers").says("commit-message");
+    ended
+        .says("Skill triggers")
+        .says("commit-message")
+        .says("$0.0021 for precise, $0.0053 for vague");
     let rows = world.rows("out");
     let solved =
         |arm: &str| rows.iter().filter(|row| row["arm"] == arm && row["resolved"] == true).count();

@@ -84,7 +84,10 @@ impl Estimates {
         let cost_by_source = split.unwrap_or_default();
         differences.extend(cost);
         let solves = |row: &Row| Some((amount(&Metric::Cost, row)?, row.resolved.into()));
-        differences.extend(price(COST_PER_SOLVE, "Cost per solve", Unit::Usd, &solves));
+        // Without some tasks' solves, the figure would contradict the solve rate beside it.
+        if unpriced.is_empty() {
+            differences.extend(price(COST_PER_SOLVE, "Cost per solve", Unit::Usd, &solves));
+        }
 
         let change = |metric: &Metric| {
             let amounts = pairing.samples(|row| amount(metric, row));
