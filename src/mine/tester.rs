@@ -40,6 +40,15 @@ pub struct TestRun {
     pub took: Duration,
 }
 
+impl TestRun {
+    /// Whether a further test passes. A test that has a new name in each run is no gain.
+    pub fn gains_on(&self, earlier: &Self) -> bool {
+        let mends_one = !earlier.failed.is_subset(&self.failed);
+        !self.passed.is_subset(&earlier.passed)
+            && (mends_one || self.passed.len() > earlier.passed.len())
+    }
+}
+
 impl Tester {
     pub fn new(timeout: Duration, reporter: &Reporter) -> Result<Self> {
         Ok(Self { machine: Machine::open(None)?, timeout, reporter: reporter.clone() })
@@ -157,5 +166,24 @@ impl PreparedCandidate<'_> {
             output,
             took: run.finished.elapsed,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(passed: &str, failed: &str) -> TestRun {
+        let names = |list: &str| list.split_whitespace().map(str::to_owned).collect();
+        let (skipped, output, took) = Default::default();
+        TestRun { passed: names(passed), failed: names(failed), skipped, output, took }
+    }
+
+    #[test]
+    fn a_test_that_only_changes_its_name_is_no_gain() {
+        assert!(!run("a at[12:01]", "b").gains_on(&run("a at[12:00]", "b")));
+        assert!(run("a b at[12:01]", "").gains_on(&run("a at[12:00]", "b")));
+        assert!(run("b", "a").gains_on(&run("a", "b")));
+        assert!(run("a b", "").gains_on(&run("a", "")));
     }
 }

@@ -88,7 +88,7 @@ impl CommitValidator<'_> {
             task.expect_runs_like(after.took);
         }
         let before = task.hidden_tests(b"")?;
-        let shows_nothing = after.passed.is_subset(&before.passed);
+        let shows_nothing = !after.gains_on(&before);
         if shows_nothing && let Some(why) = skips::of_own_tests(&candidate.change, &after) {
             return Err(why.into());
         }
