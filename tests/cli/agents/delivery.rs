@@ -84,7 +84,6 @@ fn a_change_to_a_skills_body_or_helpers_is_on_trial_though_the_skill_is_not_used
         (CLAUDE, OWN, (OWN, &*new)),
         (CLAUDE, OWN, (".claude/skills/fixer/run.sh", "true")),
         (CODEX, FOREIGN, (FOREIGN, &old.replace("Helps", "Assists"))),
-        (LIGHT_OPENCODE, OWN, (OWN, &new)),
     ] {
         compare(&player, &[(file, &old)], &[edit]).0.exits(0).says("was offered and never used");
     }

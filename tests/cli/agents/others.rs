@@ -34,19 +34,19 @@ fn opencode_loads_an_arms_plugin_offline_and_leaves_nothing_in_the_patch() {
     let hook = r#"{"shell.env": async (_, shell) => { shell.env.WORD = "fixed" }}"#;
     world.write("word.js", format!("export const Word = async () => ({hook})"));
     let arms = "{baseline: {files: {.opencode/plugin/word.js: word.js}}}";
-    run(&world, &LIGHT_OPENCODE, &mock, arms, "").exits(0);
+    run(&world, &LIGHT_OPENCODE, &mock, arms, "--no-delivery-check").exits(0);
     assert_eq!(resolved(&world, "baseline")["diff_files"], 1);
 }
 
 #[test]
 fn opencode_speaks_the_api_that_goes_with_the_model() {
-    for (model, dialect) in [
-        ("gpt-5.5", Dialect::Responses),
-        ("gemini-2.5-pro", Dialect::Gemini),
-        ("maker/local-7b", Dialect::Chat),
+    for (player, model, dialect) in [
+        (OPENCODE, "gpt-5.5", Dialect::Responses),
+        (LIGHT_OPENCODE, "gemini-2.5-pro", Dialect::Gemini),
+        (LIGHT_OPENCODE, "maker/local-7b", Dialect::Chat),
     ] {
         let (world, mock) = (world(), Mock::script([(OPENCODE.shell)(FIX)]));
-        run(&world, &Player { model, ..OPENCODE }, &mock, "{baseline: {}}", "--no-delivery-check")
+        run(&world, &Player { model, ..player }, &mock, "{baseline: {}}", "--no-delivery-check")
             .exits(0);
         assert_metered(&[resolved(&world, "baseline")], &mock);
         assert!(

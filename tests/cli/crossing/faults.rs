@@ -43,7 +43,7 @@ enum Kind {
     LostCacheFile,
 }
 
-/// The seeds take these in turn, so that a few dozen meet them all.
+/// The seeds take these in turn.
 #[rustfmt::skip]
 const KINDS: [Kind; 23] = {
     use Kind::*;
@@ -56,6 +56,8 @@ const KINDS: [Kind; 23] = {
 };
 
 impl Fault {
+    pub const COUNT: u64 = KINDS.len() as u64;
+
     pub fn pick(seed: u64, rng: &mut impl Rng) -> Self {
         let kind = KINDS[seed as usize % KINDS.len()];
         let lasts = match kind {

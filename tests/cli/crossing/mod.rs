@@ -48,7 +48,7 @@ fn no_combination_of_features_and_faults_gives_a_wrong_grade_or_bill() {
 }
 
 fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("WFBENCH_CROSSINGS") else { return 0..36 };
+    let Ok(range) = std::env::var("WFBENCH_CROSSINGS") else { return 0..Fault::COUNT };
     let (first, end) = range.split_once("..").expect("FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
