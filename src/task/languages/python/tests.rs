@@ -128,7 +128,7 @@ fn an_old_extension_gets_the_tools_and_the_version_of_its_day() {
     let mut commit = commit(&[("setup.py", setup), ("a.c", ""), ("requirements.txt", "a-b\n")]);
     (commit.day, commit.release) = (Some("2023-01-31".into()), Some("py3-v1.4.2rc1".into()));
     let project = detect(&commit, None, &[]).unwrap();
-    let installed = "pytest setuptools setuptools_scm six --dated 'pytest<8' 'setuptools<72'";
+    let installed = "pytest setuptools setuptools_scm six --dated 'pytest<8' 'setuptools<71'";
     assert_eq!(commands(&project)[0], installed);
     assert_eq!(
         project.build.unwrap(),
