@@ -273,10 +273,7 @@ impl Regrader<'_> {
         let (machine, task) = (self.machine, &*fair.prepared.spec);
         let saved = saved_patch(artifacts)?;
         let ended_well = cell::ended_well(row);
-        let mut conduct = cell::conduct(row, ended_well);
-        if !row.cut_short_for.is_empty() && task.definition.trigger_window().is_none() {
-            conduct.skills_unknown = Some("the cell was cut short as a trigger task");
-        }
+        let conduct = cell::conduct(row, &task.definition, ended_well);
         let grade = || {
             let patch = Patch::parse(&saved, &task.snapshot.root, machine.scratch())?;
             let grader = Grader { machine, task };

@@ -212,6 +212,23 @@ checks: [{name: tidy, judge: The patch is tidy.}]";
 }
 
 #[test]
+fn the_judge_is_not_asked_about_an_agent_that_never_began() {
+    let rest = "
+agent: {name: codex, path: crashes}
+model: wise
+checks: [{name: tidy, judge: The patch is tidy.}]";
+    let court = Court::new("", &format!("{rest}{TASK}"));
+    court.world.write("crashes", "#!/bin/sh\n[ \"$1\" = --version ] && echo 1.0.0");
+    court.world.sh("chmod +x crashes");
+    let flags = format!("--runs 1 --no-delivery-check --base-url {}", court.mock.url());
+    let mut run = court.world.command(&format!("run --tasks suite.yaml --out out {flags}"));
+    Outcome::of(with_keys(&mut run)).says("the agent failed before the model had answered");
+    assert_eq!(court.column("out", "error_kind"), json!(["agent-error"]));
+    assert_eq!(court.column("out", "checks"), json!([{}]));
+    assert_eq!(court.column("out", "judge_cost_usd"), json!([0.0]));
+}
+
+#[test]
 fn the_judge_is_tried_on_known_work_before_any_agent_runs() {
     let examples = "examples: [{task: ask, reply: Always., label: fail}, \
                     {task: ask, reply: I would never know., labels: {says-never: FAIL}}]";

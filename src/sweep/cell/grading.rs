@@ -9,7 +9,7 @@ use crate::model::row::{ArtifactKind, ErrorKind, Row};
 use crate::model::{Changes, Error, RelPath, Result, codes};
 use crate::sandbox::workspace::Patch;
 use crate::sandbox::{self, Ending, Finished};
-use crate::suite::Oracle;
+use crate::suite::{Oracle, Task};
 use crate::sys::content::Content;
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::grade::checks::{Checked, Checker, Expectation, KEPT_OUTPUT, Work};
@@ -87,10 +87,11 @@ pub fn ended_well(row: &Row) -> bool {
 }
 
 /// What a cell's agent used. A row and a cell that has just ended give the same answer.
-pub fn conduct(row: &Row, ended_well: bool) -> Conduct {
+pub fn conduct(row: &Row, task: &Task, ended_well: bool) -> Conduct {
     let never_began = (!ended_well && row.num_turns == Some(0))
         .then_some("the agent failed before the model had answered");
     let is_opaque = row.agent.as_deref() == Some("command");
+    let was_a_trigger_task = !row.cut_short_for.is_empty() && task.trigger_window().is_none();
     Conduct {
         skills: row.skills_used.iter().cloned().collect(),
         tools: row.tool_use_counts.keys().cloned().collect(),
@@ -98,7 +99,9 @@ pub fn conduct(row: &Row, ended_well: bool) -> Conduct {
         work_unknown: (!ended_well && row.diff_files.is_none())
             .then_some("the patch was too large to save")
             .or(never_began.filter(|_| !is_opaque)),
-        skills_unknown: never_began,
+        skills_unknown: was_a_trigger_task
+            .then_some("the cell was cut short as a trigger task")
+            .or(never_began),
         tools_unknown: is_opaque.then_some("a `{command}` agent reports no calls").or(never_began),
     }
 }

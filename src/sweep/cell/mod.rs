@@ -100,7 +100,7 @@ fn measure(
     let ended_well = failure.is_none();
     let mut row = result.activity.as_row(spec.arm.agent.name());
     row.diff_files = result.diff.as_ref().map(|size| size.files);
-    let work = (&patch, &conduct(&row, ended_well));
+    let work = (&patch, &conduct(&row, &spec.task.definition, ended_well));
     let (grade, failed_test) = grade(grader, &spec.baseline, work, ended_well, artifacts)?;
     result.grade = grade;
     failure.or(failed_test).map_or(Ok(()), |failure| Err(failure.into()))

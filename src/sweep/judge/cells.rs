@@ -16,7 +16,7 @@ use crate::model::row::{ArtifactKind, CellId, ErrorKind, Row};
 use crate::model::{Error, Result};
 use crate::results::sweep_dir::{Record, Sweep, Writer, open_artifact};
 use crate::suite::{Judge, Task};
-use crate::sweep::cell::final_reply;
+use crate::sweep::cell::{conduct, ended_well, final_reply};
 use crate::sys::content::Content;
 use crate::task::grade::checks::Expectation;
 use crate::task::inputs::{Inputs, TaskInputs};
@@ -192,9 +192,9 @@ fn cases<'a>(
     dir: &Path,
     row: &Row,
 ) -> Vec<Case<'a>> {
-    let handed = match row.diff_files {
-        Some(_) => handed(dir, row).map_err(|error| error.message),
-        None => Err("the patch was too large to save".into()),
+    let handed = match conduct(row, &task.definition, ended_well(row)).work_unknown {
+        None => handed(dir, row).map_err(|error| error.message),
+        Some(why) => Err(why.into()),
     };
     Case::all(judge, inputs, task, handed)
 }
