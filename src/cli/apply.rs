@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::evolve::apply::{self, Options};
 use crate::model::{Exit, Reporter, Result};
+use crate::results::evolution;
 
 /// Install the overlay that a sweep promoted
 ///
@@ -12,7 +13,7 @@ use crate::model::{Exit, Reporter, Result};
 /// committed.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder of a sweep that ran with --candidate-overlay
+    /// The folder of a sweep that ran with --candidate-overlay, or of an evolution
     dir: PathBuf,
     /// The working tree to install in [default: the one that the sweep recorded]
     #[arg(long, value_name = "DIR")]
@@ -28,7 +29,7 @@ pub struct Args {
 pub fn run(Args { dir, repo, dry_run, recover }: Args, reporter: &Reporter) -> Result<Exit> {
     // An install takes milliseconds, so Ctrl-C lets the install finish.
     super::stop_gracefully()?;
-    let repo = repo.as_deref();
+    let (dir, repo) = (evolution::deciding_sweep(&dir, reporter)?, repo.as_deref());
     super::print(if recover {
         apply::recover(&dir, repo)?
     } else {

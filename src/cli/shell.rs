@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::flags::PlaceFlags;
 use super::suite_file::every_task;
 use crate::model::{Exit, Reporter, Result};
 use crate::results::sweep_dir::Sweep;
@@ -25,6 +26,8 @@ pub struct Args {
     /// Let a sweep that someone else started run its setup with your registry settings
     #[arg(long)]
     trust: bool,
+    #[command(flatten)]
+    places: PlaceFlags,
     /// The command to run [default: an interactive shell]
     #[arg(last = true)]
     command: Vec<String>,
@@ -37,6 +40,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
         cell: sweep.cell(&args.cell)?,
         with_oracle: args.oracle,
         command: args.command,
+        places: args.places.into(),
         consent: if args.trust { Consent::Everything } else { Consent::Nothing },
     };
     super::stop_gracefully()?;

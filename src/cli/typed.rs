@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::model::masking::without_secrets;
 use crate::model::trial::TypedCommand;
+use crate::model::variable_secret::secrets_in_address;
 
 /// These flags belong to one sweep only, or hold a key. A lock would refuse an edited suite.
 const NOT_REPEATED: [&str; 6] =
@@ -22,6 +23,7 @@ pub fn command() -> Option<TypedCommand> {
         }
     }
     let settings = String::from_iter(args.iter().map(|word| format!("flag={word}\n"))).into_bytes();
-    let is_clean = without_secrets(Path::new("settings"), &settings) == settings;
+    let is_clean = without_secrets(Path::new("settings"), &settings) == settings
+        && args.iter().all(|word| secrets_in_address(word).is_empty());
     is_clean.then_some(TypedCommand { dir, args })
 }

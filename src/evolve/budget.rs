@@ -12,7 +12,7 @@ use crate::model::rule::Metric;
 use crate::model::usage::Spend;
 use crate::model::{Error, Reporter, Result, cancel, codes};
 use crate::results::sweep_dir::{History, Sweep};
-use crate::sweep::{self, Consent, Ended, Request, StartError};
+use crate::sweep::{self, Consent, Ended, Handover, Request, StartError};
 use crate::sys::disk;
 
 pub struct Budget<'a> {
@@ -72,7 +72,8 @@ impl<'a> Budget<'a> {
                 };
                 let (consent, read_suite) =
                     (Consent::Like(&request.suite), |_: &_| Ok(request.suite.clone()));
-                sweep::resume(&request.out, consent, change, &read_suite, self.reporter)?
+                let handover = Handover::default();
+                sweep::resume(&request.out, consent, &handover, change, &read_suite, self.reporter)?
             }
             None => {
                 // A sweep that was killed before it had a plan has spent nothing.

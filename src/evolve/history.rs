@@ -5,12 +5,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::layout;
+use super::layout::{self, OUTCOME};
 use super::plan::EvolutionPlan;
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::{Digest, RelPath, Result, text};
-
-const OUTCOME: &str = "outcome.json";
 
 /// A generation that has ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::layout;
+use super::layout::{self, PLAN_FILE};
 use crate::analysis::verdict::{self, Decision, OverallVerdict, SweepInfo};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::row::Row;
@@ -15,8 +15,6 @@ use crate::model::rule::{Metric, Policy, Quality, Rule};
 use crate::model::{Digest, Error, IoContext, Name, Result, codes};
 use crate::results::sweep_dir::Writer;
 use crate::suite::{Suite, Task};
-
-const PLAN_FILE: &str = "evolve.json";
 
 /// Screening only decides what is worth the cost of a confirmation, so it is lenient.
 const SCREENING_ALPHA: f64 = 0.25;

@@ -38,9 +38,8 @@ pub(super) fn find(provider: &Provider, vendor: &Vendor) -> Result<Option<BaseUr
         Some(AddressOverride::Barred(why)) => {
             let message = format!("{why}, so nothing is sent to {}", vendor.origin);
             Err(Error::new(&codes::ADDRESS_UNCLEAR, message).hint(format!(
-                "name the address with --base-url or `provider.base_url`, even if it is {}; \
-                 `resume` takes it from {}",
-                vendor.origin, vendor.address_variables[0]
+                "name the address with --base-url or `provider.base_url`, even if it is {}",
+                vendor.origin
             )))
         }
     }

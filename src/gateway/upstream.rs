@@ -9,6 +9,7 @@ use super::provider_client::ProviderClient;
 use super::route;
 use super::script::{Script, ScriptedTurn};
 use crate::model::Result;
+use crate::model::provenance::ProviderKind;
 
 /// Each arm has one upstream.
 #[derive(Clone)]
@@ -58,9 +59,22 @@ impl Upstream {
         Self(UpstreamKind::Scripted(Arc::new(Script::new(choose))))
     }
 
-    /// The address for requests in `dialect`. The address never holds a credential.
+    /// The address for requests in `dialect`. It has no password, but its path may hold a key.
     pub fn address(provider: &Provider, dialect: Dialect) -> Result<String> {
         route::base(provider, dialect.vendor()).map(|base| base.to_string())
+    }
+
+    /// Who is behind the address for requests in `dialect`.
+    pub fn kind(provider: &Provider, dialect: Dialect) -> Result<ProviderKind> {
+        let base = route::base(provider, dialect.vendor())?;
+        let is_a_vendor = |it: &Dialect| !it.vendor().is_other_address(&base.origin.to_string());
+        Ok(if base.is_loopback() {
+            ProviderKind::Local
+        } else if Dialect::ALL.iter().any(is_a_vendor) {
+            ProviderKind::Vendor
+        } else {
+            ProviderKind::Other
+        })
     }
 
     /// The keys and secret header values that are known before any request.

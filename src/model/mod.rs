@@ -19,6 +19,7 @@ mod name;
 mod parallel;
 mod path;
 pub mod plan;
+pub mod provenance;
 pub mod redact;
 pub mod reporter;
 pub mod review;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ablation::PlannedAblation;
 use super::cap::Cap;
+use super::provenance::{ConfigOrigin, ProviderAddress};
 use super::row::Row;
 use super::rule::Rule;
 use super::trial::{FileDiff, TypedCommand};
@@ -39,6 +40,9 @@ pub struct Plan {
     #[serde(default)]
     pub left_out: Vec<LeftOut>,
     pub arms: Vec<PlannedArm>,
+    /// Where the judge's requests went at the start. `None` without a judge, and in an older sweep.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge_provider: Option<ProviderAddress>,
     /// `None` when there is nothing to compare.
     pub gate: Option<Rule>,
     /// The rows that this sweep reuses were made under this same rule, tasks and runs. If not, the
@@ -128,6 +132,11 @@ pub struct PlannedArm {
     pub agent_version: Option<String>,
     pub model: Option<String>,
     pub effort: Option<String>,
+    /// Where the arm's requests went at the start. `None` in an older sweep, as is `config`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<ProviderAddress>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config: Option<ConfigOrigin>,
 }
 
 /// The overlay that turned the incumbent into the candidate.

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::check::{Trigger, Undecided};
+use super::provenance::ProviderAddress;
 use super::redact::Redactor;
 use super::review::ReviewScore;
 use super::server::ServerUse;
@@ -84,6 +85,9 @@ pub struct Row {
     pub effort: Option<String>,
     pub agent: Option<String>,
     pub agent_version: Option<String>,
+    /// Where this cell's requests went. After a `resume`, that may differ from the plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<ProviderAddress>,
 
     pub resolved: bool,
     /// Whether `verify` passed.

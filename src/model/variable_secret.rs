@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::pattern;
 use super::redact::shaped;
-use super::secret::{is_ordinary_word, is_plain_setting, is_random, sets_a_secret};
+use super::secret::{is_ordinary_word, is_plain_setting, is_random, names_a_secret, sets_a_secret};
 
 /// The groups are the user, the password, and all that follows the host.
 static ADDRESS: LazyLock<Regex> =
@@ -21,6 +21,20 @@ static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
 /// Whether the value could be a key, whatever its name. In an address, only a part can be.
 pub fn is_generated(value: &str) -> bool {
     value.len() >= 12 && is_random(value) && !value.contains("://") && !is_plain_setting(value)
+}
+
+/// The keys in the path of a provider's address. Such an address has no password and no query.
+pub fn secrets_in_address(address: &str) -> Vec<String> {
+    let path = address.split_once("://").map_or("", |(_, rest)| rest);
+    let segments = Vec::from_iter(path.split('/'));
+    let is_secret = |before: &str, segment: &str| {
+        let is_announced = names_a_secret(&before.to_uppercase()) && !before.contains('.');
+        segment.len() >= 16 && is_random(segment)
+            || segment.len() >= 8 && (is_announced || segment.starts_with("sk-"))
+            || shaped(segment.as_bytes()).next().is_some()
+    };
+    let secrets = segments.windows(2).filter(|pair| is_secret(pair[0], pair[1]));
+    secrets.map(|pair| pair[1].to_owned()).filter(|it| !is_ordinary_word(it)).collect()
 }
 
 /// An ordinary word is left out, even if it is a password.

@@ -1,6 +1,7 @@
 //! Where results are stored: a sweep folder, or a bare file of rows.
 
 mod cell;
+pub mod evolution;
 mod open;
 mod rows_file;
 pub mod sweep_dir;

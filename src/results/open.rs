@@ -1,7 +1,8 @@
-//! The one way to open whatever the user names: a sweep folder, or a file of rows.
+//! The one way to open whatever the user names: a sweep, an evolution, or a file of rows.
 
 use std::path::{Path, PathBuf};
 
+use super::evolution;
 use super::rows_file::read_rows;
 use super::sweep_dir::{Sweep, withhold_oracle};
 use crate::model::format::{PLAN, RESULTS};
@@ -21,6 +22,7 @@ impl Results {
     /// Opening a sweep's own `results.jsonl` opens the whole folder. The plan there adds what the
     /// rows lack: the rule, the cells that did not run, and whether a real model took part.
     pub fn open(path: &Path, reporter: &Reporter) -> Result<Self> {
+        let path = &*evolution::deciding_sweep(path, reporter)?;
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
         let (dir, file) = match path.is_dir() {
             true => (path, path.join(RESULTS)),

@@ -6,12 +6,33 @@ use crate::agent;
 use crate::gateway::Upstream;
 use crate::gateway::dialect::Dialect;
 use crate::model::Reporter;
+use crate::model::masking::exported_keys;
+use crate::model::provenance::{ProviderAddress, ProviderKind};
+use crate::model::redact::Redactor;
+use crate::model::variable_secret::secrets_in_address;
 use crate::suite::Arm;
 use crate::task::inputs::Inputs;
 
+/// What a plan and a row record of the arm's provider.
+pub(super) fn recorded(arm: &Arm) -> ProviderAddress {
+    let spoken = agent::dialect(arm).map_or(Dialect::ALL.to_vec(), |dialect| vec![dialect]);
+    let kinds = spoken.into_iter().filter_map(|it| Upstream::kind(&arm.provider, it).ok());
+    let kind = match arm.script {
+        Some(_) => ProviderKind::Scripted,
+        None => kinds.max().unwrap_or(ProviderKind::Other),
+    };
+    ProviderAddress { kind, address: describe(arm) }
+}
+
+fn masked(address: &str) -> String {
+    Redactor::new(secrets_in_address(address).into_iter().chain(exported_keys())).text(address)
+}
+
+/// Holds no secret.
 pub(super) fn describe(arm: &Arm) -> String {
-    let address = |dialect| {
-        Upstream::address(&arm.provider, dialect).unwrap_or_else(|why| format!("no address: {why}"))
+    let address = |dialect| match Upstream::address(&arm.provider, dialect) {
+        Ok(address) => masked(&address),
+        Err(why) => format!("no address: {why}"),
     };
     match agent::dialect(arm) {
         _ if arm.script.is_some() => "the scripted model".into(),
@@ -35,6 +56,6 @@ pub(super) fn announce_detours(inputs: &Inputs, reporter: &Reporter) {
     let detours = detours.chain(judge.flat_map(|judge| &judge.provider.detours));
     let followed = detours.filter_map(|(vendor, detour)| Some((vendor, detour.address()?)));
     for (vendor, address) in BTreeSet::from_iter(followed) {
-        reporter.status(format!("Requests for {vendor} go to {address}."));
+        reporter.status(format!("Requests for {vendor} go to {}.", masked(address)));
     }
 }

@@ -28,13 +28,21 @@ pub enum Consent<'a> {
     Everything,
 }
 
-/// The empty file that says that the user trusts these inputs under this executor.
-fn mark(plan: &Plan, executor: &Executor) -> Option<PathBuf> {
+pub(super) fn state_folder() -> Option<PathBuf> {
     let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
     let usual = || Some(std::env::home_dir()?.join(".local/state"));
-    let state = named.filter(|path| path.is_absolute()).or_else(usual)?;
-    let digest = Digest::of_json(&(plan.inputs_digest, srun_args(executor)));
-    Some(state.join("wfbench/trusted").join(digest.to_string()))
+    Some(named.filter(|path| path.is_absolute()).or_else(usual)?.join("wfbench"))
+}
+
+/// The empty file that says that the user trusts these inputs under this executor.
+fn mark(inputs: Digest, executor: &Executor) -> Option<PathBuf> {
+    let digest = Digest::of_json(&(inputs, srun_args(executor)));
+    Some(state_folder()?.join("trusted").join(digest.to_string()))
+}
+
+/// Stands for the inputs of `plan`, as far as they do no more than `suite` does.
+fn as_handed_over(plan: &Plan, suite: &Suite) -> Digest {
+    Digest::of_json(&(plan.inputs_digest, acts(suite)))
 }
 
 fn srun_args(executor: &Executor) -> &[String] {
@@ -45,12 +53,26 @@ fn srun_args(executor: &Executor) -> &[String] {
 }
 
 fn is_trusted(plan: &Plan, executor: &Executor) -> bool {
-    mark(plan, executor).is_some_and(|mark| mark.exists())
+    is_marked(plan.inputs_digest, executor)
 }
 
-/// If the mark cannot be written, the user only has to pass `--trust` later.
+fn is_marked(inputs: Digest, executor: &Executor) -> bool {
+    mark(inputs, executor).is_some_and(|mark| mark.exists())
+}
+
 pub(super) fn trust(plan: &Plan, executor: &Executor) {
-    for mark in [executor, &Executor::Local].into_iter().filter_map(|it| mark(plan, it)) {
+    write_marks(plan.inputs_digest, executor);
+}
+
+/// Trusts only what `suite` does. The user never saw the parts of the folder's own suite that a
+/// hand-over replaced, so those parts still need consent.
+pub(super) fn trust_as_handed_over(plan: &Plan, suite: &Suite, executor: &Executor) {
+    write_marks(as_handed_over(plan, suite), executor);
+}
+
+/// If a mark cannot be written, the user only has to pass `--trust` later.
+fn write_marks(inputs: Digest, executor: &Executor) {
+    for mark in [executor, &Executor::Local].into_iter().filter_map(|it| mark(inputs, it)) {
         let _ = mark.parent().map(fs::create_dir_all);
         let _ = fs::write(mark, "");
     }
@@ -74,9 +96,7 @@ pub fn keep_detours(dir: &Path, suite: &mut Suite) -> Result<()> {
         let providers = arms.into_iter().map(|arm| arm.provider).chain(judge);
         let detours = providers.flat_map(|provider| provider.detours);
         let detours = BTreeMap::from_iter(detours.filter(|(_, it)| it.address().is_some()));
-        let judge = suite.settings.judge.iter_mut().map(|judge| &mut judge.provider);
-        let providers = suite.arms.iter_mut().map(|arm| &mut arm.provider).chain(judge);
-        for provider in providers.filter(|provider| provider.base_url.is_none()) {
+        for provider in suite.providers_mut().filter(|provider| provider.base_url.is_none()) {
             provider.detours.extend(detours.clone());
         }
     }
@@ -152,7 +172,8 @@ impl Consent<'_> {
         inherited: &Inherited,
         reporter: &Reporter,
     ) -> Result<()> {
-        if is_trusted(plan, &inherited.executor) {
+        let executor = &inherited.executor;
+        if is_trusted(plan, executor) || is_marked(as_handed_over(plan, suite), executor) {
             return Ok(());
         }
         let mut acts = acts(suite);
@@ -173,8 +194,12 @@ impl Consent<'_> {
         let listed: String = acts.iter().map(|act| format!("\n  - {act}")).collect();
         let message =
             format!("there is no record that you started {}, and it would:{listed}", dir.display());
-        Err(Error::new(&codes::CONSENT_NEEDED, message)
-            .hint(format!("if you agree, run `wfbench resume {} --trust`", shell_word(dir))))
+        let own_provider = match acts.iter().any(|act| act.starts_with(SENDS)) {
+            true => ". To use your own provider and key, give --base-url and --api-key-env",
+            false => "",
+        };
+        let hint = format!("if you agree, run `wfbench resume {} --trust`", shell_word(dir));
+        Err(Error::new(&codes::CONSENT_NEEDED, message).hint(hint + own_provider))
     }
 }
 
@@ -243,10 +268,13 @@ fn fetches(arm: &Arm) -> impl Iterator<Item = String> {
     })
 }
 
-/// Where an arm's requests go. `None` if they go to the vendor, with the vendor's usual key.
+const SENDS: &str = "send requests to";
+
+/// Where an arm's requests go. `None` if the folder chose neither the address nor the key.
 fn requests(arm: &Arm) -> Option<String> {
     let provider = &arm.provider;
     let key = match &provider.key {
+        _ if provider.own.key => None,
         KeySource::Usual => None,
         KeySource::Env(name) => Some(format!("the key in your variable {name:?}")),
         KeySource::Command(command) => Some(format!("the key from the key_command {command:?}")),
@@ -254,8 +282,9 @@ fn requests(arm: &Arm) -> Option<String> {
     let filled = provider.headers.iter().filter(|(_, value)| value.contains("${"));
     let headers: String =
         filled.map(|(name, value)| format!(" and the header {name:?}: {value:?}")).collect();
-    (key.is_some() || !headers.is_empty() || provider.addresses().is_some()).then(|| {
+    let has_address = provider.addresses().is_some() && !provider.own.address;
+    (key.is_some() || !headers.is_empty() || has_address).then(|| {
         let key = key.as_deref().unwrap_or("your API key");
-        format!("send requests to {:?}, with {key}{headers}", addresses::describe(arm))
+        format!("{SENDS} {:?}, with {key}{headers}", addresses::describe(arm))
     })
 }

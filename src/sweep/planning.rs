@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::prepared::PreparedSweep;
-use super::{Request, ablation, differences, reuse, schedule};
+use super::{Request, ablation, addresses, differences, judge, reuse, schedule};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::{LeftOut, Plan, PlannedArm, PlannedOverlay, PlannedTask};
 use crate::model::rule::Rule;
@@ -40,6 +40,7 @@ pub(super) fn plan(
         task_order: shuffled.unwrap_or_default(),
         left_out,
         arms: sweep.arms.iter().map(|prepared| arm(prepared, tasks)).collect(),
+        judge_provider: judge::in_use(&sweep.inputs).map(|it| addresses::recorded(&it.as_arm())),
         gate: request.rule.clone(),
         rule_predates_reused_rows: false,
         overlay,
@@ -84,6 +85,8 @@ fn arm(arm: &PreparedArm, tasks: &[TaskInputs]) -> PlannedArm {
         agent_version: arm.agent_version.clone(),
         model: arm.inputs.definition.model.clone(),
         effort: arm.inputs.definition.effort.clone(),
+        provider: Some(addresses::recorded(&arm.inputs.definition)),
+        config: arm.inputs.config_origin.clone(),
     }
 }
 
@@ -112,7 +115,10 @@ pub(super) fn check_agents(plan: &Plan, arms: &[PreparedArm]) -> Result<()> {
             &codes::BINDING_DRIFT,
             format!("arm {} drifted: {} was version {was} and is now {now}", arm.name, arm.agent),
         )
-        .hint(format!("install version {was} again, or start a new sweep"))
+        .hint(format!(
+            "install version {was} again, or start a new sweep. `wfbench recheck` runs all of this \
+             sweep again with today's agent"
+        ))
     });
     Error::all(errors.collect())
 }

@@ -7,7 +7,7 @@ use super::delivery::Delivery;
 use super::executor::Executor;
 use super::prepared::PreparedSweep;
 use super::validation::Validations;
-use super::{Ended, addresses, close, dispatch, estimate, judge, planning};
+use super::{Ended, Handover, addresses, close, dispatch, estimate, judge, planning};
 use crate::model::cap::Cap;
 use crate::model::plan::Settings;
 use crate::model::{Reporter, Result};
@@ -22,6 +22,7 @@ use crate::task::prepare::Preparer;
 pub fn resume(
     dir: &Path,
     consent: Consent,
+    handover: &Handover,
     change: impl FnOnce(&mut Settings) -> Result<()>,
     read_suite: &dyn Fn(&Path) -> Result<Suite>,
     reporter: &Reporter,
@@ -46,12 +47,18 @@ pub fn resume(
         return close(&writer, Ok(status), reporter);
     }
 
-    let stored = StoredInputs::read(dir, &plan)?;
+    let (mut stored, handover) = (StoredInputs::read(dir, &plan)?, handover.or_as_before(&plan)?);
+    let as_stored = stored.suite.clone();
+    handover.apply(&mut stored, reporter)?;
+    let is_as_stored = stored.suite == as_stored;
     let (machine, check_delivery) = (Machine::open(stored.backend)?, stored.check_delivery);
     let mut inputs = stored.restore(&machine.cache, read_suite)?;
     let inherited = Inherited::of(before, &settings, writer.history(|it| it.spend.charged_usd));
     consent.covers(dir, &plan, &inputs.suite(), &inherited, reporter)?;
-    consent::trust(&plan, &settings.executor);
+    match is_as_stored {
+        true => consent::trust(&plan, &settings.executor),
+        false => consent::trust_as_handed_over(&plan, &inputs.suite(), &settings.executor),
+    }
     consent.lend_keys(&mut inputs);
     inputs.find_address_overrides()?;
 
@@ -63,6 +70,7 @@ pub fn resume(
     planning::check_judge(&plan, &inputs)?;
     estimate::require_prices(&inputs, &plan.limits, &settings)?;
     planning::check_agents(&plan, &arms)?;
+    handover.remember(&plan, reporter);
     let executor = Executor::new(&settings.executor, &preparer, &inputs, &arms)?;
 
     let validations = Validations::of(&preparer, &inputs, settings.workers)?;

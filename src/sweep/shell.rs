@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::consent::{Consent, Inherited};
+use super::{Handover, Places};
 use crate::model::plan::Settings;
 use crate::model::row::{ArtifactKind, Row};
 use crate::model::text::printable;
@@ -23,6 +24,7 @@ pub struct ShellRequest<'a> {
     /// Empty for an interactive shell.
     pub command: Vec<String>,
     pub consent: Consent<'a>,
+    pub places: Places,
 }
 
 /// Returns the command's exit code. `read_suite` is called only if the folder withholds a secret.
@@ -35,7 +37,11 @@ pub fn shell(
     let stored = StoredInputs::read(&sweep.dir, &sweep.plan)?;
     let arm = stored.arms()?.into_iter().find(|arm| **arm.name() == *cell.arm);
     let machine = Machine::open(None)?;
-    let inputs = stored.only_task(&cell.task).restore(&machine.cache, read_suite)?;
+    let handover = Handover { places: request.places.clone(), ..Handover::default() };
+    let mut stored = stored.only_task(&cell.task);
+    let commits = stored.commits();
+    handover.or_as_before(&sweep.plan)?.places.apply(&mut stored.suite, &commits, reporter)?;
+    let inputs = stored.restore(&machine.cache, read_suite)?;
     let (Some(arm), [task]) = (arm, &inputs.tasks[..]) else {
         let message = format!("{} lacks the inputs of {}", sweep.dir.display(), cell.cell_name());
         return Err(Error::new(&codes::FILE_DAMAGED, message));

@@ -6,7 +6,7 @@ use super::cell::Attempt;
 use super::executor::Executor;
 use super::judge::{Court, Judging};
 use super::prepared::CellGroup;
-use super::record;
+use super::{addresses, record};
 use crate::gateway::{Gateway, Ledger};
 use crate::model::fault::LossCause;
 use crate::model::plan::Plan;
@@ -89,6 +89,7 @@ impl Workers<'_> {
         let row = Row {
             attempts: state().attempts,
             preparation_failed: spec.is_err(),
+            provider: Some(addresses::recorded(&group.arm.inputs.definition)),
             recorded_at: Some(jiff::Timestamp::now()),
             definition_digest: Some(group.definition),
             ..row

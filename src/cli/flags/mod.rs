@@ -2,6 +2,7 @@
 //! the program uses.
 
 mod cell;
+mod handover;
 mod overrides;
 mod predecessor;
 mod rule;
@@ -12,6 +13,7 @@ mod tasks;
 use std::path::PathBuf;
 
 pub use cell::{BackendName, CellFlags};
+pub use handover::{HandoverFlags, PlaceFlags};
 pub use overrides::OverrideFlags;
 pub use predecessor::PredecessorFlags;
 pub use rule::RuleFlags;

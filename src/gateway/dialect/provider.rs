@@ -23,6 +23,16 @@ pub struct Provider {
     pub detours: BTreeMap<String, AddressOverride>,
     #[serde(skip)]
     pub given_keys: GivenKeys,
+    #[serde(skip)]
+    pub own: OwnChoices,
+}
+
+/// The parts of a stored sweep's provider that the user's own flags have replaced. They are never
+/// stored, so no sweep folder can claim them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct OwnChoices {
+    pub address: bool,
+    pub key: bool,
 }
 
 /// Keys from the command line, by the variable that each stands for. They are never stored or

@@ -19,12 +19,12 @@ codes! {
     ADDRESS_UNCLEAR = "address-unclear", BadInput {
         meaning: "Your settings suggest that requests should not go to the vendor's own API, but they give no address that wfbench can use.",
         when: "A cloud setting such as `CLAUDE_CODE_USE_BEDROCK` is on. Or a variable such as `ANTHROPIC_BASE_URL` is malformed. Or the agent's own settings name another endpoint. Or the model belongs to another vendor.",
-        fix: "Give the address with `--base-url` or `provider.base_url`, even if it is the vendor's own. For `resume`, unset the cloud setting and export the provider's address variable, such as `ANTHROPIC_BASE_URL`.",
+        fix: "Give the address with `--base-url` or `provider.base_url`, even if it is the vendor's own.",
     }
     CONSENT_NEEDED = "consent-needed", BadInput {
         meaning: "You did not start this sweep. Resuming it would run a command that its author chose, or send your key to an address that its author chose.",
         when: "The sweep folder comes from another user, another machine or wfbench 1.0. The folder also has a setting that needs your trust, such as a `key_command` or a provider's address.",
-        fix: "Read the settings that the message lists. If you agree to all of them, run `wfbench resume DIR --trust`. You need the flag only once.",
+        fix: "Read the settings that the message lists. If you agree to all of them, run `wfbench resume DIR --trust`. You need the flag only once. To use your own provider and key, give `--base-url` and `--api-key-env`.",
     }
     KEY_REFUSED = "key-refused", Failed {
         meaning: "The provider refused the API key.",

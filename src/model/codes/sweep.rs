@@ -61,6 +61,11 @@ codes! {
         when: "The branch, tag or commit is not in the repository, which is common in a shallow clone. Or the ref names a tree or a blob.",
         fix: "Correct the `ref`, or fetch it.",
     }
+    HANDOVER_REFUSED = "handover-refused", BadInput {
+        meaning: "A stored sweep cannot go on here as the same experiment.",
+        when: "A folder that the sweep mounts is not on this machine. Or your provider would change what the arms differ in. Or the scripted model answered, and you named a provider.",
+        fix: "Name your copy of a mount with `--path OLD=NEW`. Give each arm its address with `--base-url ARM=URL`. Otherwise start a new sweep.",
+    }
     NOT_A_SWEEP = "not-a-sweep", BadInput {
         meaning: "A folder is not a sweep folder.",
         when: "The folder has no `sweep.json`. If `run` was killed before it wrote that file, it had spent nothing.",

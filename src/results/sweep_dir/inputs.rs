@@ -104,7 +104,10 @@ impl StoredInputs {
 
     /// Reads the inputs of the sweep in `dir`, and checks them against the sweep's plan.
     pub fn read(dir: &Path, plan: &Plan) -> Result<Self> {
-        let stored = Self::read_listing(dir, plan)?;
+        let mut stored = Self::read_listing(dir, plan)?;
+        for (listing, planned) in stored.arms.iter_mut().zip(&plan.arms) {
+            listing.config_origin = planned.config.clone();
+        }
         Ok(Self { content: read_blobs(dir)?, ..stored })
     }
 
@@ -133,6 +136,11 @@ impl StoredInputs {
     /// What the plan records of these inputs.
     pub fn digest(&self) -> Digest {
         Digest::of(self.to_json())
+    }
+
+    /// Each task's commit, in the order of the suite's tasks.
+    pub fn commits(&self) -> Vec<String> {
+        self.tasks.iter().map(|task| task.commit.clone()).collect()
     }
 
     pub fn arms(&self) -> Result<Vec<ArmInputs>> {

@@ -4,8 +4,6 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::Value;
-
 use crate::model::masking::exported_keys;
 use crate::model::redact::Redactor;
 use crate::model::{Digest, Error, Result, codes};
@@ -16,7 +14,7 @@ const WITHHELD: &str = "wfbench-withheld:";
 
 pub(super) fn withhold_secrets(suite: &Suite) -> Suite {
     let redactor = Redactor::new(suite.secrets().into_iter().chain(exported_keys()));
-    map_strings(suite, |text| (redactor.text(text) != text).then(|| placeholder(text)))
+    suite.map_strings(|text| (redactor.text(text) != text).then(|| placeholder(text)))
 }
 
 /// Finds each withheld value in the suite file again.
@@ -28,12 +26,12 @@ pub(super) fn restore_secrets(
     let known = LazyCell::new(|| {
         let mut known = BTreeMap::new();
         if let Ok(suite) = read_suite(path) {
-            map_strings(&suite, |text| known.insert(placeholder(text), text.to_owned()).and(None));
+            suite.map_strings(|text| known.insert(placeholder(text), text.to_owned()).and(None));
         }
         known
     });
     let mut is_whole = true;
-    let restored = map_strings(stored, |text| {
+    let restored = stored.map_strings(|text| {
         let found = text.starts_with(WITHHELD).then(|| known.get(text).cloned())?;
         is_whole &= found.is_some();
         found
@@ -42,10 +40,13 @@ pub(super) fn restore_secrets(
         return Ok(restored);
     }
     let message = format!(
-        "{} held a key or a token when the sweep began, and no longer holds it; a sweep does not store secrets",
+        "the sweep began with a key or a token in its settings, and {} no longer holds it; a sweep does not store secrets",
         path.display()
     );
-    Err(Error::new(&codes::BINDING_DRIFT, message).hint("restore that file, or start a new sweep"))
+    Err(Error::new(&codes::BINDING_DRIFT, message).hint(
+        "restore that file, or say where it is with --path OLD=NEW. If the secret was in the \
+         provider's address or key_command, give your own with --base-url and --api-key-env",
+    ))
 }
 
 pub fn is_withheld(text: &str) -> bool {
@@ -54,20 +55,4 @@ pub fn is_withheld(text: &str) -> bool {
 
 fn placeholder(text: &str) -> String {
     format!("{WITHHELD}{}", Digest::of(text))
-}
-
-/// Replaces each string of the suite for which `change` returns a replacement.
-fn map_strings(suite: &Suite, mut change: impl FnMut(&str) -> Option<String>) -> Suite {
-    fn visit(value: &mut Value, change: &mut dyn FnMut(&str) -> Option<String>) {
-        match value {
-            Value::String(text) => change(text).into_iter().for_each(|new| *text = new),
-            Value::Array(items) => items.iter_mut().for_each(|item| visit(item, change)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| visit(field, change)),
-            Value::Null | Value::Bool(_) | Value::Number(_) => {}
-        }
-    }
-    let mut json = serde_json::to_value(suite).expect("a suite is JSON");
-    visit(&mut json, &mut change);
-    // Only a changed name could fail to parse, and names are not secrets.
-    serde_json::from_value(json).unwrap_or_else(|_| suite.clone())
 }

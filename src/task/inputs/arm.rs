@@ -10,6 +10,7 @@ use super::evals::Answers;
 use super::masking::{Source, mask_secrets};
 use super::{Blobs, Listing};
 use crate::gateway::dialect::Provider;
+use crate::model::provenance::ConfigOrigin;
 use crate::model::secret::names_a_secret;
 use crate::model::{
     Changes, Digest, Entry, Error, Name, RelPath, Reporter, Result, codes, interpolate,
@@ -38,6 +39,8 @@ pub struct ArmInputs {
     pub programs: Vec<Digest>,
     /// Of the headers and the outside variables that shape the arm's requests, if it has any.
     pub request_settings: Option<Digest>,
+    /// `None` if the arm is from a sweep that did not record it.
+    pub config_origin: Option<ConfigOrigin>,
 }
 
 /// An arm's files by digest. A sweep folder stores this, and the arm's digest covers its JSON.
@@ -52,6 +55,9 @@ pub struct ArmListing {
     programs: Vec<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     request_settings: Option<Digest>,
+    /// The plan stores this, since it must not change the arm's digest.
+    #[serde(skip)]
+    pub config_origin: Option<ConfigOrigin>,
 }
 
 impl ArmListing {
@@ -65,6 +71,7 @@ impl ArmListing {
             script: self.script.map(|script| blobs.get(script)).transpose()?,
             programs: self.programs.clone(),
             request_settings: self.request_settings,
+            config_origin: self.config_origin.clone(),
         })
     }
 }
@@ -89,6 +96,7 @@ impl ArmInputs {
             script: script.map(|script| script.bytes().into()),
             programs: programs(arm, mounts),
             request_settings: request_settings(arm),
+            config_origin: None,
         })
     }
 
@@ -129,6 +137,7 @@ impl ArmInputs {
             script,
             programs,
             request_settings,
+            config_origin,
         } = self;
         ArmListing {
             files: blobs.store(files),
@@ -138,6 +147,7 @@ impl ArmInputs {
             script: script.as_ref().map(|script| blobs.add(script)),
             programs: programs.clone(),
             request_settings: *request_settings,
+            config_origin: config_origin.clone(),
         }
     }
 
@@ -168,8 +178,16 @@ impl ArmInputs {
         } = &self.definition;
         // The address counts through `addresses`, and the headers through the listing. How a request
         // is authorised does not count.
-        let Provider { api, base_url: _, detours: _, key: _, auth: _, headers: _, given_keys: _ } =
-            provider;
+        let Provider {
+            api,
+            base_url: _,
+            detours: _,
+            key: _,
+            auth: _,
+            headers: _,
+            given_keys: _,
+            own: _,
+        } = provider;
         let agent = match agent {
             AgentSpec::Cli { name, path: _ } => &AgentSpec::Cli { name: *name, path: None },
             AgentSpec::Builtin | AgentSpec::Command(_) => agent,

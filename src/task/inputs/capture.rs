@@ -71,6 +71,9 @@ impl Inputs {
             }
         }
         Error::all(errors)?;
+        for arm in &mut inputs.arms {
+            arm.config_origin = Some(reader.configurations.origin(&arm.definition.config));
+        }
         if let Some(lock) = options.lock {
             lock.check_drift(suite, &inputs.tasks)?;
         }

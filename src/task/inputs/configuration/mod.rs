@@ -11,11 +11,12 @@ mod tests;
 mod tree;
 mod untracked;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::masking::{Source, mask_secrets};
+use crate::model::provenance::{ConfigKind, ConfigOrigin};
 use crate::model::{Changes, Entry, Error, FileSet, Name, RelPath, Reporter, Result, codes, text};
 use crate::suite::{Arm, ConfigFrom, ConfigSource, Task};
 use crate::sys::git::Repo;
@@ -32,10 +33,17 @@ const MAX_BYTES: u64 = 256 << 20;
 
 /// The configurations that a sweep's arms choose. Each is read once, however many tasks it serves.
 pub struct Configurations<'a> {
-    read: Vec<((ConfigSource, PathBuf), Configuration)>,
+    read: Vec<((ConfigSource, PathBuf), Chosen)>,
     /// The last task's tree, and what each arm changed in it.
     swapped: Option<(Arc<CommitTree>, BTreeMap<Name, Changes>)>,
     reporter: &'a Reporter,
+}
+
+/// A configuration, and where it was read.
+struct Chosen {
+    files: Configuration,
+    commit: Option<String>,
+    has_uncommitted_edits: bool,
 }
 
 impl<'a> Configurations<'a> {
@@ -87,7 +95,21 @@ impl<'a> Configurations<'a> {
     }
 
     fn find(&self, key: &(ConfigSource, PathBuf)) -> Option<&Configuration> {
-        self.read.iter().find(|(known, _)| known == key).map(|(_, found)| found)
+        self.read.iter().find(|(known, _)| known == key).map(|(_, found)| &found.files)
+    }
+
+    /// Where `source` has been read so far.
+    pub fn origin(&self, source: &ConfigSource) -> ConfigOrigin {
+        let read = || self.read.iter().filter(|((it, _), _)| it == source).map(|(_, found)| found);
+        let (from, rev) = match &source.from {
+            ConfigFrom::Task => (ConfigKind::Task, None),
+            ConfigFrom::None => (ConfigKind::None, None),
+            ConfigFrom::Worktree => (ConfigKind::Worktree, None),
+            ConfigFrom::Rev(rev) => (ConfigKind::Rev, Some(rev.clone())),
+        };
+        let commits = BTreeSet::from_iter(read().filter_map(|found| found.commit.clone()));
+        let uncommitted_edits = read().any(|found| found.has_uncommitted_edits);
+        ConfigOrigin { from, rev, commits: commits.into_iter().collect(), uncommitted_edits }
     }
 }
 
@@ -96,7 +118,7 @@ pub fn changes(source: &ConfigSource, task_repo: &Path, task_commit: &str) -> Re
     let Some(chosen) = chosen(source, task_repo, &Reporter::silent())? else {
         return Ok(Changes::new());
     };
-    swap(source, &chosen, &RepoTree::at(&Repo::open(task_repo)?, task_commit)?)
+    swap(source, &chosen.files, &RepoTree::at(&Repo::open(task_repo)?, task_commit)?)
 }
 
 /// The configuration at a commit, without the project's own files that it merely mentions.
@@ -106,36 +128,43 @@ pub fn at(repo: &Repo, commit: &str, named: &[RelPath]) -> Result<FileSet> {
 
 /// Reads the configuration that `source` chooses. `None` if each task keeps its own. Every file
 /// that an arm takes from a repository passes through here.
-fn chosen(
-    source: &ConfigSource,
-    task_repo: &Path,
-    reporter: &Reporter,
-) -> Result<Option<Configuration>> {
+fn chosen(source: &ConfigSource, task_repo: &Path, reporter: &Reporter) -> Result<Option<Chosen>> {
     let open = || Repo::open(source.repo.as_deref().unwrap_or(task_repo));
     let (mut found, repo, commit) = match &source.from {
         ConfigFrom::Task => return Ok(None),
-        ConfigFrom::None => return Ok(Some(Configuration::default())),
+        ConfigFrom::None => {
+            let files = Configuration::default();
+            return Ok(Some(Chosen { files, commit: None, has_uncommitted_edits: false }));
+        }
         ConfigFrom::Worktree => {
             let repo = open()?;
             let tree = RepoTree::working(&repo, &source.paths, reporter)?;
-            (
-                collect(tree, Origin::Worktree(&repo), &source.paths, reporter)?,
-                repo,
-                "HEAD".to_owned(),
-            )
+            let head = repo.commit("HEAD").ok();
+            (collect(tree, Origin::Worktree(&repo), &source.paths, reporter)?, repo, head)
         }
         ConfigFrom::Rev(rev) => {
             let repo = open()?;
             let commit =
                 repo.commit(rev).map_err(|error| error.within("config_from or --compare"))?;
             let tree = RepoTree::at(&repo, &commit)?;
-            (collect(tree, Origin::Commit(&repo), &source.paths, reporter)?, repo, commit)
+            (collect(tree, Origin::Commit(&repo), &source.paths, reporter)?, repo, Some(commit))
         }
     };
+    let has_uncommitted_edits = source.from == ConfigFrom::Worktree
+        && !commit.as_ref().is_some_and(|head| is_as_at(&found, &repo, head, &source.paths));
     // Mask a commit's files too, because its links may bring in uncommitted files.
     let files = found.replacing.iter_mut().chain(&mut found.if_absent);
-    mask_secrets(files, &Source { root: repo.root(), target: None, commit: &commit }, reporter);
-    Ok(Some(found))
+    let committed = commit.as_deref().unwrap_or("HEAD");
+    mask_secrets(files, &Source { root: repo.root(), target: None, commit: committed }, reporter);
+    Ok(Some(Chosen { files: found, commit, has_uncommitted_edits }))
+}
+
+/// Whether `config_from` would find the same configuration at `commit`.
+fn is_as_at(found: &Configuration, repo: &Repo, commit: &str, named: &[RelPath]) -> bool {
+    let read = |tree| collect(tree, Origin::Commit(repo), named, &Reporter::silent());
+    RepoTree::at(repo, commit).and_then(read).is_ok_and(|committed| {
+        (&committed.replacing, &committed.if_absent) == (&found.replacing, &found.if_absent)
+    })
 }
 
 /// The task's own source and docs are never removed, even where its configuration imports them.

@@ -1,0 +1,32 @@
+//! Fits a stored sweep to another machine, another clone or another provider.
+//!
+//! Only where things are and who pays may change. The folder itself is never edited, and what
+//! defines the experiment is checked as on any `resume`.
+
+mod memory;
+mod places;
+mod providers;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Reporter, Result};
+use crate::results::sweep_dir::StoredInputs;
+pub use places::Places;
+pub use providers::Providers;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Handover {
+    pub places: Places,
+    pub providers: Providers,
+}
+
+impl Handover {
+    /// Edits the stored suite, before its inputs are restored. Fails if this machine lacks a
+    /// repository, a commit or a mount, or if the arms would no longer compare what they did.
+    pub fn apply(&self, stored: &mut StoredInputs, reporter: &Reporter) -> Result<()> {
+        let commits = stored.commits();
+        self.places.apply(&mut stored.suite, &commits, reporter)?;
+        self.providers.apply(&mut stored.suite)
+    }
+}
