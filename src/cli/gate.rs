@@ -47,13 +47,24 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
         return Err(Error::new(&codes::ROWS_UNFIT, format!("{} holds no rows", path.display())));
     }
     let verdicts = args.judge(results.sweep(), rows);
-    let verdicts = verdicts.map_err(|error| error.within(path.display()))?;
-    let overall = OverallVerdict::of(&verdicts);
+    let all = verdicts.map_err(|error| error.within(path.display()))?;
+    let mut verdicts = all.clone();
+    verdicts.retain(|verdict| args.asks_for(&verdict.incumbent.arm, &verdict.candidate.arm));
+    let mut overall = OverallVerdict::of(&verdicts);
+    if verdicts.len() < all.len() && overall.summary.take().is_some() {
+        let whole = OverallVerdict::of(&all).summary.unwrap_or_default();
+        reporter.warn(format!("this decision leaves out a pair. With every pair: {whole}"));
+    }
     super::print(if args.json {
         serde_json::to_string_pretty(&overall).expect("a verdict has string keys") + "\n"
     } else {
-        let blocks = verdict::in_order(&verdicts).into_iter().map(describe);
-        Vec::from_iter(winner(&overall).into_iter().chain(blocks)).join("\n")
+        let ranked = verdict::in_order(&verdicts);
+        let answer = overall.summary.as_ref().map(|it| format!("{}\n", text::printable(it)));
+        let ending = (answer.as_ref().zip(ranked.first())).map(|(_, deciding)| {
+            format!("Decision on the change: {}\n", deciding.decision_label())
+        });
+        let opening = answer.or_else(|| winner(&overall)).into_iter();
+        Vec::from_iter(opening.chain(ranked.into_iter().map(describe)).chain(ending)).join("\n")
     })?;
     Ok(overall.decision.exit())
 }
@@ -85,7 +96,6 @@ impl Args {
         if let Some(sweep) = sweep.filter(|_| recorded == Some(&rule)) {
             verdict::note_revisions(&mut verdicts, &sweep.dir);
         }
-        verdicts.retain(|verdict| self.asks_for(&verdict.incumbent.arm, &verdict.candidate.arm));
         Ok(verdicts)
     }
 
@@ -97,14 +107,16 @@ impl Args {
     /// The recorded rule, or the default one, for the arms that were asked for.
     fn arms(&self, recorded: Option<&Rule>, rows: &[Row]) -> Result<Rule> {
         let named: BTreeSet<&str> = self.candidate.iter().map(String::as_str).collect();
-        if let Some(rule) = recorded {
+        let mut arms: BTreeSet<&str> = rows.iter().map(|row| &*row.arm).collect();
+        let review = rows.iter().any(|row| row.review_score.is_some());
+        let of_pairs = || Rule::for_pairs(&Vec::from_iter(arms.iter().copied()), review);
+        if let Some(rule) = recorded.cloned().or_else(of_pairs) {
             // Picking one of a sweep's candidates must not win it the others' share of the error rate.
             let asked = rule.pairs().filter(|(one, other)| self.asks_for(one, other)).count();
             if asked >= named.len().max(1) {
-                return Ok(rule.clone());
+                return Ok(rule);
             }
         }
-        let mut arms: BTreeSet<&str> = rows.iter().map(|row| &*row.arm).collect();
         let Some(incumbent) = self.incumbent.as_ref().or(recorded.map(|rule| &rule.incumbent))
         else {
             let hint = format!("add --incumbent with one of {arms:?}");
@@ -116,11 +128,10 @@ impl Args {
             let message = format!("there is no arm to compare with {incumbent:?}");
             return Err(Error::new(&codes::ROWS_UNFIT, message));
         }
-        let review = rows.iter().any(|row| row.review_score.is_some());
         let new = Rule::new(incumbent, candidates, review);
         let Some(recorded) = recorded else { return Ok(new) };
-        let Rule { incumbent, candidates, paired_with, .. } = new;
-        Ok(Rule { incumbent, candidates, paired_with, ..recorded.clone() })
+        let Rule { incumbent, candidates, paired_with, one_change, unaffected, .. } = new;
+        Ok(Rule { incumbent, candidates, paired_with, one_change, unaffected, ..recorded.clone() })
     }
 }
 

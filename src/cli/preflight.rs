@@ -69,6 +69,7 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
     let mut request = Request {
         others: skipped,
         overlay: overlay.transpose()?,
+        compared_with: overrides.compare,
         rule,
         backend: args.workspace.map(Into::into),
         ..Request::new(suite, super::flags::results_folder("wfbench"))

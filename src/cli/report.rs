@@ -16,6 +16,7 @@ use crate::results::Results;
 ///
 /// A results file outside a sweep folder records no rule, so its verdict is labelled exploratory.
 /// Each arm is compared with the arm named `baseline`. If there is none, the first arm takes its place.
+/// The pairs of `run --compare` keep their own baselines.
 #[derive(clap::Args)]
 pub struct Args {
     /// A sweep folder, or a results.jsonl
@@ -77,11 +78,9 @@ fn explore(rows: &[Row], reporter: &Reporter) -> Vec<Verdict> {
     let mut arms: Vec<&str> =
         rows.iter().map(|row| row.arm.as_str()).filter(|&arm| seen.insert(arm)).collect();
     arms.sort_by_key(|&arm| arm != "baseline");
-    let [incumbent, candidates @ ..] = &arms[..] else { return Vec::new() };
-    if candidates.is_empty() {
-        return Vec::new();
-    }
-    let rule = Rule::new(incumbent, candidates, rows.iter().any(|row| row.review_score.is_some()));
+    let review = rows.iter().any(|row| row.review_score.is_some());
+    let rule = Rule::for_pairs(&arms, review).or_else(|| Rule::for_arms(&arms, review));
+    let Some(rule) = rule else { return Vec::new() };
     verdict::judge(&rule, rows, SweepInfo::default()).unwrap_or_else(|error| {
         reporter.warn(format!("there is no verdict: {error}"));
         Vec::new()

@@ -85,13 +85,11 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
     let candidates = selection.candidates(args.candidate_overlay.is_some())?;
     announce_skipped(&selection, &overrides, reporter);
     let suite = &selection.suite;
-    let rule = match &suite.arms[..] {
-        // With an overlay, the question is about the overlay.
-        _ if !candidates.is_empty() => Some(Rule::paired(&candidates, suite.has_review())),
-        [first, others @ ..] if !others.is_empty() => {
-            Some(Rule::new(&first.name, others.iter().map(|arm| &arm.name), suite.has_review()))
-        }
-        _ => None,
+    let arms = Vec::from_iter(suite.arms.iter().map(|arm| &*arm.name));
+    // With an overlay, the question is about the overlay.
+    let rule = match candidates.is_empty() {
+        true => Rule::for_arms(&arms, suite.has_review()),
+        false => Some(Rule::paired(&candidates, suite.has_review())),
     };
     let rule = rule.map(|rule| args.rule.amend(rule, &suite.settings.gate)).transpose()?;
     let overlay = args.candidate_overlay.map(|dir| {

@@ -1,7 +1,8 @@
 //! The flags that override a suite file.
 
-use super::{Arm, ConfigFrom, Field, pinned_model, provider, suggest};
-use crate::model::{Error, Reporter, Result, codes};
+use super::{Arm, ConfigFrom, ConfigSource, Field, pinned_model, provider, suggest};
+use crate::model::rule::pairs;
+use crate::model::{Error, Name, Reporter, Result, codes};
 
 pub const MAX_RUNS: u32 = 100_000;
 
@@ -85,30 +86,40 @@ impl Overrides {
         errors
     }
 
-    /// With `--compare`, the first arm becomes two arms. One has the configuration at the revision,
+    /// With `--compare`, each arm becomes a pair. One side has the configuration at the revision,
     /// and the other has the working tree's.
     pub(super) fn split_for_compare(
         &self,
         arms: Vec<Arm>,
         reporter: &Reporter,
     ) -> Result<Vec<Arm>> {
-        let (Some(rev), Some(template)) = (&self.compare, arms.first()) else { return Ok(arms) };
-        if self.arms.len() > 1 {
-            let hint = "name the one arm whose settings both sides use, or leave --arms out";
-            return Err(bad_flag("--compare makes its own two arms", hint));
-        }
-        if arms.len() > 1 {
-            reporter
-                .warn(format!("--compare runs only arm {}, in two configurations", template.name));
-        }
-        let sides =
-            [("baseline", ConfigFrom::Rev(rev.clone())), ("worktree", ConfigFrom::Worktree)];
-        let side = |(name, from): (&str, ConfigFrom)| {
-            let mut arm = Arm { name: name.parse().expect("a valid name"), ..template.clone() };
-            arm.config.from = from;
-            arm
+        let Some(rev) = &self.compare else { return Ok(arms) };
+        let side = |arm: &Arm, name: &Name, from| {
+            let config = ConfigSource { from, ..arm.config.clone() };
+            Arm { name: name.clone(), config, ..arm.clone() }
         };
-        Ok(sides.map(side).into())
+        let mut sides = Vec::new();
+        for (at, arm) in arms.iter().enumerate() {
+            let is_alike = |other: &&Arm| side(other, &arm.name, arm.config.from.clone()) == *arm;
+            if let Some(Arm { name, .. }) = arms[..at].iter().find(is_alike) {
+                reporter.warn(format!(
+                    "--compare sets `config_from`, so the arms {name} and {} make the same pair, \
+                     which runs twice; --arms picks one",
+                    arm.name
+                ));
+            }
+            let names = match arms.len() {
+                1 => pairs::SIDES.map(String::from),
+                _ => pairs::arms_of(&arm.name),
+            };
+            let sources = [ConfigFrom::Rev(rev.clone()), ConfigFrom::Worktree];
+            for (name, from) in names.into_iter().zip(sources) {
+                let name =
+                    name.try_into().map_err(|why| bad_flag(why, "shorten the arm's name"))?;
+                sides.push(side(arm, &name, from));
+            }
+        }
+        Ok(sides)
     }
 }
 

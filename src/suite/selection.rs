@@ -7,6 +7,7 @@ use globset::Glob;
 use super::suggest;
 use super::{Document, Overrides, Purpose, Suite, Task, arm_names, bad_flag, read};
 use crate::model::plan::DEFAULT_TIMEOUT_S;
+use crate::model::rule::pairs;
 use crate::model::{Name, Reporter, Result};
 
 /// For each arm that an overlay adds, the arm that it is added to.
@@ -65,6 +66,11 @@ impl Selection {
     /// The arms that an overlay adds. Naming a candidate without an overlay is an error.
     pub fn candidates(&self, has_overlay: bool) -> Result<Candidates> {
         let name = &self.default_candidate;
+        let arms = &self.suite.arms;
+        if has_overlay && pairs::group_size(arms.iter().map(|arm| &*arm.name)) < arms.len() {
+            let message = "an overlay cannot be tested on the pairs of several arms";
+            return Err(bad_flag(message, "leave out --compare, or name one arm with --arms"));
+        }
         match (has_overlay, self.requested.first_key_value()) {
             (false, None) => Ok(Candidates::new()),
             (false, Some((name, incumbent))) => Err(bad_flag(

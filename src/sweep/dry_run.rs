@@ -14,7 +14,8 @@ use crate::task::inputs::Inputs;
 
 pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
     let cache = Cache::open()?;
-    let inputs = request.capture(&cache, reporter)?;
+    let mut inputs = request.capture(&cache, reporter)?;
+    let request = &request.sparing(&mut inputs, reporter)?;
     estimate::require_prices(&inputs, &request.limits, &request.settings)?;
     overlay::plan(request, &inputs, &cache)?;
     // A plan can be looked at on a machine that could not run it.
@@ -34,8 +35,10 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
         None => format!("  {}, with no repository", task.id()),
     }));
     lines.push("\nArms:".into());
-    let (differences, first) = (differences::by_arm(&inputs)?, inputs.arms[0].name());
-    for arm in inputs.arms.iter().map(|arm| &arm.definition) {
+    let differences = differences::by_arm(&inputs)?;
+    let groups =
+        inputs.groups().flat_map(|all| all.iter().map(|it| (&it.definition, all[0].name())));
+    for (arm, first) in groups {
         lines.push(format!("  {}: {}", arm.name, traits(arm).join(", ")));
         lines.push(format!("    requests go to {}", addresses::describe(arm)));
         match differences.get(&arm.name) {
@@ -44,6 +47,11 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
             None => lines.push(format!("    the same files as {first}")),
         }
     }
+
+    let spared = request.rule.iter().flat_map(|rule| &rule.unaffected);
+    lines.extend(
+        spared.map(|it| format!("  {it}: not run, since it reads none of the changed files")),
+    );
 
     lines.extend(judge_lines(&inputs, &cache)?);
     let reused = outlook::reused(request, &inputs)?;

@@ -34,12 +34,13 @@ pub(super) fn lines(
     let Some(rule) = &request.rule else { return lines };
 
     lines.push("\nWhat it can show:".into());
+    // The incumbent with the most room for a gain speaks for all.
+    let rate_of = |(incumbent, _)| estimate::solve_rate(cache, inputs, inputs.arm(incumbent)?);
+    let rates = rule.pairs().map(rate_of).collect::<Option<Vec<_>>>();
     let outlook = Outlook {
         arms: inputs.arms.len(),
         cell_usd,
-        solve_rate: inputs
-            .arm(&rule.incumbent)
-            .and_then(|arm| estimate::solve_rate(cache, inputs, arm)),
+        solve_rate: rates.and_then(|rates| rates.into_iter().reduce(f64::min)),
         ..Outlook::new(rule, inputs.tasks.len(), inputs.settings.runs)
     };
     lines.extend(outlook.plan().iter().map(|line| format!("  {line}")));

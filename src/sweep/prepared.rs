@@ -160,8 +160,10 @@ impl<'a> PreparedSweep<'a> {
                     tools.of(server).iter().for_each(|it| stage.context.add_tool(server, it));
                 }
             }
-            let contexts = stages.iter_mut().flatten().map(|stage| &mut stage.context);
-            ModelContext::contrast(&mut Vec::from_iter(contexts));
+            for compared in stages.chunks_mut(inputs.group_size()) {
+                let contexts = compared.iter_mut().flatten().map(|stage| &mut stage.context);
+                ModelContext::contrast(&mut Vec::from_iter(contexts));
+            }
 
             let env_digest = preparer.envs.of(&task.inputs.definition).digest;
             let groups = arms.iter().zip(stages).zip(sets).zip(known).map(

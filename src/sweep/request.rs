@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::ablation;
+use super::{ablation, differences};
 use crate::model::ablation::PlannedAblation;
 use crate::model::plan::{Backend, CellLimits, Settings};
+use crate::model::rule::pairs::pair_of;
 use crate::model::rule::{Metric, Rule};
 use crate::model::trial::TypedCommand;
 use crate::model::usage::PaidRequest;
-use crate::model::{Error, FileSet, Reporter, Result, codes};
+use crate::model::{Error, FileSet, Name, Reporter, Result, codes};
 use crate::suite::{Suite, Task};
 use crate::sys::cache::Cache;
 use crate::task::inputs::binding::Lock;
 use crate::task::inputs::{CaptureOptions, Inputs, Overlay};
 
+#[derive(Clone)]
 pub struct Request {
     pub suite: Suite,
     /// Tasks of the suite that this sweep leaves out. Their answers are hidden too.
@@ -84,6 +86,29 @@ impl Request {
         self.ablation.iter().for_each(|plan| ablation::give_files(plan, &mut inputs));
         inputs.find_address_overrides()?;
         Ok(inputs)
+    }
+
+    /// Takes the pairs whose agents read none of the changed files out of `inputs`, and returns the
+    /// request without them.
+    pub(super) fn sparing(&self, inputs: &mut Inputs, reporter: &Reporter) -> Result<Self> {
+        let mut request = self.clone();
+        let may_spare = self.compared_with.is_some() && self.check_delivery;
+        let spared = if may_spare { differences::unaffected(inputs)? } else { Vec::new() };
+        if spared.is_empty() {
+            return Ok(request);
+        }
+        for pair in &spared {
+            reporter.status(format!(
+                "Leaving out {pair}, whose agent reads none of the changed files. \
+                 --no-delivery-check runs every pair."
+            ));
+        }
+        let runs = |arm: &Name| spared.iter().all(|pair| pair_of(arm) != Some(pair));
+        request.suite.arms.retain(|arm| runs(&arm.name));
+        inputs.arms.retain(|arm| runs(arm.name()));
+        inputs.tasks.iter_mut().for_each(|task| task.configurations.retain(|arm, _| runs(arm)));
+        request.rule = self.rule.as_ref().map(|rule| rule.sparing(spared));
+        Ok(request)
     }
 
     /// Refuses a metric that no cell could measure.

@@ -44,6 +44,7 @@ pub fn start(request: &Request, reporter: &Reporter) -> Result<Ended, StartError
     if let Some(rev) = &request.compared_with {
         differences::require_some(&inputs, rev)?;
     }
+    let request = &request.sparing(&mut inputs, reporter)?;
     let preparer = Preparer::new(&machine, &inputs.suite(), Some(out), limits.timeout(), reporter)?;
     addresses::announce_detours(&inputs, reporter);
     let arms = preparer.arms(&inputs)?;

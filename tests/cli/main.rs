@@ -31,6 +31,7 @@ mod import;
 mod judge;
 mod mine;
 mod overlay;
+mod pairs;
 mod patches;
 mod pins;
 mod plain_oracle;

@@ -7,6 +7,7 @@ use askama::Template;
 use super::model::{CellGroup, Report};
 use super::table::excerpt;
 use super::{outline, tally, text};
+use crate::analysis::verdict::in_order;
 use crate::model::row::Row;
 use crate::model::text::printable;
 
@@ -73,6 +74,12 @@ pub fn render(report: &Report) -> String {
     properties.extend(report.verdicts.iter().map(|verdict| {
         (xml_safe(&format!("decision.{}", verdict.candidate.arm)), verdict.decision_label())
     }));
+    if let Some(deciding) = in_order(&report.verdicts).first().filter(|it| it.pair.is_some()) {
+        properties.push(("decision".into(), deciding.decision_label()));
+        let spared = deciding.unaffected.iter();
+        properties
+            .extend(spared.map(|pair| (xml_safe(&format!("unaffected.{pair}")), "true".into())));
+    }
     let opening = [&report.answer.headline].into_iter().chain(report.notices.all()).cloned();
     let tables = outline::check_tables(report).into_iter().filter(|table| !table.is_blank());
     let opening = Vec::from_iter(opening.chain(tables.map(|it| text::table(&it)))).join("\n");

@@ -35,7 +35,7 @@ pub struct Boundaries {
 
 impl Boundaries {
     pub fn new(rule: &Rule, look: Look) -> Self {
-        let alpha = rule.alpha / rule.candidates.len() as f64;
+        let alpha = rule.alpha_of_each();
         let better = Boundary::new(alpha / 2.0, look);
         let interval = if better.now.is_finite() { better.now } else { z_of(alpha / 2.0) };
         let cheaper =

@@ -13,7 +13,8 @@ pub enum Finding {
     Better,
     /// Shown to save, and to lose less than the margin.
     Cheaper,
-    /// Shown to lose less than the margin, which is all that `no-regression` asks.
+    /// Shown to lose less than the margin, which is all that `no-regression` asks. It is also all
+    /// that is asked of a pair if the same change gains in another pair.
     WithinMargin,
     /// Shown to solve fewer.
     Worse,
@@ -27,6 +28,11 @@ pub enum Finding {
 }
 
 impl Finding {
+    /// Whether the candidate is shown to do harm, and not merely to bring nothing.
+    pub fn is_harm(self) -> bool {
+        matches!(self, Self::Worse | Self::Dearer | Self::TooDear)
+    }
+
     pub fn decision(self) -> Decision {
         match self {
             Self::Better | Self::Cheaper | Self::WithinMargin => Decision::Promote,

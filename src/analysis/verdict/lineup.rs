@@ -134,7 +134,8 @@ impl<'a> Lineup<'a> {
             tasks: tasks_due as u32,
             planned_tasks: all[0] as u32,
         });
-        Pairing { arms: self.arms, tasks: seen, left_out, look, interim, planned_runs }
+        let (arms, is_bystander) = (self.arms, false);
+        Pairing { arms, tasks: seen, left_out, look, interim, planned_runs, is_bystander }
     }
 }
 

@@ -20,6 +20,7 @@ pub(super) mod numeric;
 mod order;
 mod overall;
 mod pairing;
+mod pairs;
 mod power;
 mod prices;
 mod rate_test;
@@ -34,6 +35,7 @@ mod view;
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::plan::{Plan, SweepStatus};
 use crate::model::row::Row;
+use crate::model::rule::pairs::pair_of;
 use crate::model::rule::{Policy, Rule};
 use crate::model::text::counted;
 use crate::model::{Error, Result, codes};
@@ -69,13 +71,21 @@ pub fn judge(rule: &Rule, rows: &[Row], sweep_info: SweepInfo) -> Result<Vec<Ver
             && sweep_info.planned_runs.is_none_or(|runs| runs == plan.runs)
     });
     let cell_usd = power::mean_cell_cost(rule, rows);
-    let judge_pair = |(incumbent, candidate)| {
-        let recorded = recorded && !is_hindsight([incumbent, candidate], rows, sweep_info);
-        let lineup = Lineup::new([incumbent, candidate], rule, rows, sweep_info)?;
-        let pairing = lineup.at(lineup.latest);
-        Ok(verdict(rule, &pairing, sweep_info, cell_usd, rule.exploratory || !recorded))
+    let lineups = rule.pairs().map(|arms| Lineup::new(arms.into(), rule, rows, sweep_info));
+    let lineups = lineups.collect::<Result<Vec<_>>>()?;
+    let is_late = |arms: (&str, &str)| is_hindsight(arms.into(), rows, sweep_info);
+    // Every pair of one change has a say in the same decision.
+    let recorded = recorded && !(rule.one_change && rule.pairs().any(is_late));
+    let judge_pair = |at: usize, is_bystander| {
+        let pairing = Pairing { is_bystander, ..lineups[at].at(lineups[at].latest) };
+        let exploratory = rule.exploratory || !recorded || is_late(pairing.arms.into());
+        verdict(rule, &pairing, sweep_info, cell_usd, exploratory)
     };
-    rule.pairs().map(judge_pair).collect()
+    let mut verdicts = Vec::from_iter((0..lineups.len()).map(|at| judge_pair(at, false)));
+    if rule.one_change {
+        pairs::join(rule, &mut verdicts, |at| judge_pair(at, true));
+    }
+    Ok(verdicts)
 }
 
 /// Refuses the rows of an ablation. Its arms are not configurations that anyone could adopt.
@@ -178,10 +188,13 @@ fn verdict(
         result.reasons.extend(comparison::missing_data(rule, pairing, &estimates));
     }
     let outlook = Outlook::after(rule, pairing, &estimates, cell_usd);
-    if matches!(result.finding, Finding::Unknown | Finding::NoGain | Finding::Dearer) {
+    if pairing.is_bystander {
+        let reason = "The change is promoted in another pair, so this pair only has to pass.";
+        result.reasons.push(reason.into());
+    } else if matches!(result.finding, Finding::Unknown | Finding::NoGain | Finding::Dearer) {
         result.reasons.extend(outlook.ceiling());
     }
-    let needs = is_too_small.then(|| outlook.needs(&estimates)).flatten();
+    let needs = is_too_small.then(|| outlook.needs(pairing, &estimates)).flatten();
     result.reasons.extend(needs.as_ref().map(ToString::to_string));
     let is_narrow = matches!(rule.policy, Policy::Tested | Policy::NoRegression);
     if is_narrow {
@@ -197,8 +210,8 @@ fn verdict(
     }
 
     let [incumbent, candidate] = pairing.arms;
-    let advice = match (result.finding.decision(), rule.policy) {
-        (Decision::Promote, Policy::NoRegression) => format!("Pass {candidate}"),
+    let advice = match (result.finding.decision(), result.finding) {
+        (Decision::Promote, Finding::WithinMargin) => format!("Pass {candidate}"),
         (Decision::Promote, _) => format!("Promote {candidate} over {incumbent}"),
         (Decision::KeepIncumbent, _) => format!("Keep {incumbent}"),
         (Decision::InsufficientEvidence, _) => "No verdict".into(),
@@ -210,6 +223,7 @@ fn verdict(
     let broken = (broken > 0).then(|| format!("without {}", counted(broken, "broken task")));
     let notes: Vec<_> = notes.chain(look).chain(broken).collect();
     let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
+    let pair = pair_of(candidate).filter(|_| rule.one_change).map(String::from);
     let [incumbent, candidate] = estimates.totals.clone();
     Verdict {
         schema_version: SCHEMA_VERSION,
@@ -221,6 +235,7 @@ fn verdict(
         exploratory,
         revised_from: None,
         interim: pairing.interim,
+        pair,
         incumbent,
         candidate,
         policy: rule.policy,
@@ -238,5 +253,7 @@ fn verdict(
         needs,
         unsure_limit,
         solve_price: order::solve_price(pairing),
+        unaffected: rule.unaffected.clone(),
+        notes,
     }
 }

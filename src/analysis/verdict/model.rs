@@ -64,6 +64,9 @@ pub struct Verdict {
     pub revised_from: Option<Decision>,
     /// Set when the sweep has not run to its end.
     pub interim: Option<Interim>,
+    /// The suite's arm that `--compare` made this pair from, if it made pairs of several arms.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pair: Option<String>,
     pub incumbent: ArmTotals,
     pub candidate: ArmTotals,
     pub policy: Policy,
@@ -94,11 +97,20 @@ pub struct Verdict {
     /// The bounds of what the candidate paid for each solve.
     #[serde(skip)]
     pub(super) solve_price: Interval,
+    /// The rule's pairs that did not run.
+    #[serde(skip)]
+    pub unaffected: Vec<String>,
+    /// What the summary says in brackets after its advice.
+    #[serde(skip)]
+    pub(super) notes: String,
 }
 
 impl Verdict {
     pub fn decision_label(&self) -> String {
-        self.decision.label(self.policy)
+        match self.finding {
+            Finding::WithinMargin => self.decision.label(Policy::NoRegression),
+            _ => self.decision.label(self.policy),
+        }
     }
 
     /// The interval that matches this verdict's policy: for these tasks, or for tasks like these.

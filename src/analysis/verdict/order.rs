@@ -20,7 +20,8 @@ pub fn in_order(verdicts: &[Verdict]) -> Vec<&Verdict> {
             sorted[place..=place + bargain].rotate_right(1);
         }
     }
-    if let Some(deciding) = sorted.iter().position(|it| it.decision == overall) {
+    let harmed = sorted.iter().position(|it| it.pair.is_some() && it.finding.is_harm());
+    if let Some(deciding) = harmed.or_else(|| sorted.iter().position(|it| it.decision == overall)) {
         sorted[..=deciding].rotate_right(1);
     }
     sorted

@@ -22,6 +22,8 @@ pub struct Pairing<'a> {
     /// Set when the sweep has not run to its end.
     pub interim: Option<Interim>,
     pub planned_runs: u32,
+    /// The same change is promoted in another agent's pair, so this pair only has to pass.
+    pub is_bystander: bool,
 }
 
 pub struct PairedTask<'a> {

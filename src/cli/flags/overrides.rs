@@ -8,7 +8,7 @@ pub struct OverrideFlags {
     #[command(flatten)]
     only: OnlyFlag,
 
-    /// Run only these arms, in this order. The others are compared with the first
+    /// Run only these arms, in this order. Without --compare, the others are compared with the first
     #[arg(long, value_name = "ARM", num_args = 1.., value_delimiter = ',')]
     arms: Vec<String>,
 
@@ -32,7 +32,8 @@ pub struct OverrideFlags {
     #[arg(long)]
     include_expensive: bool,
 
-    /// Compare the agent's configuration in the working tree with that at this revision
+    /// Compare the agent's configuration in the working tree with that at this revision, for each
+    /// arm
     #[arg(long, value_name = "REV")]
     compare: Option<String>,
 }

@@ -1,6 +1,7 @@
 //! The rule that turns rows into a verdict. A sweep records its rule before any spend.
 
 mod choices;
+pub mod pairs;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -22,6 +23,12 @@ pub struct Rule {
     /// Candidates that are compared with another arm than `incumbent`: `candidate: arm`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub paired_with: BTreeMap<String, String>,
+    /// The candidates are one change, tried on several agents. They are not rivals.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_change: bool,
+    /// The pairs that do not run, since their agents read no file of that change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unaffected: Vec<String>,
     pub policy: Policy,
     pub quality: Quality,
     pub metric: Metric,
@@ -51,6 +58,8 @@ impl Rule {
             incumbent: incumbent.to_string(),
             candidates: candidates.into_iter().map(|arm| arm.to_string()).collect(),
             paired_with: BTreeMap::new(),
+            one_change: false,
+            unaffected: Vec::new(),
             policy: Policy::General,
             quality: if review { Quality::WeightedF1 } else { Quality::Solved },
             metric: Metric::Cost,
@@ -88,6 +97,15 @@ impl Rule {
     /// Whether a new sweep runs its tasks in a shuffled order, and is judged as they finish.
     pub fn looks_at_tasks(&self) -> bool {
         self.stop_early && self.policy.generalises()
+    }
+
+    /// Each candidate's share of `alpha`. If every pair must pass, a false pass needs the one harmed
+    /// pair to pass, so the pairs need not share: an intersection-union test (Berger 1982).
+    pub fn alpha_of_each(&self) -> f64 {
+        match self.one_change && self.policy == Policy::NoRegression {
+            true => self.alpha,
+            false => self.alpha / self.candidates.len() as f64,
+        }
     }
 
     /// Each candidate, after the arm that it is compared with.

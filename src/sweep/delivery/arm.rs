@@ -107,9 +107,14 @@ impl<'a> ArmDelivery<'a> {
         self.changed.keys().any(|label| self.has_received(label, absence))
     }
 
+    /// Whether this item is part of the arm's change, and is not known to be absent.
+    pub fn may_receive(&self, label: &ContextLabel, absence: Absence) -> bool {
+        self.changed.contains_key(label) && !self.lacks(label, absence)
+    }
+
     /// The absent items that spoil the arm, whatever else of the arm arrives. A misplaced skill of
     /// the first arm is not among them, since that skill was never part of the change.
-    pub fn essentials_lacking(&self, absence: Absence, is_first: bool) -> Vec<String> {
+    pub fn essentials_lacking(&self, absence: Absence, is_first: bool) -> Vec<&ContextLabel> {
         let has_instructions = self.changed.iter().any(|(label, items)| {
             items[0].kind == ContextKind::Instructions && self.has_received(label, absence)
         });
@@ -120,7 +125,7 @@ impl<'a> ArmDelivery<'a> {
         };
         let lacking = (self.changed.iter())
             .filter(|(label, items)| self.lacks(label, absence) && items.iter().any(is_essential));
-        lacking.map(|(label, _)| self.describe(label)).collect()
+        lacking.map(|(label, _)| *label).collect()
     }
 
     pub fn describe(&self, label: &ContextLabel) -> String {

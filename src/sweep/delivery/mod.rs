@@ -2,6 +2,9 @@
 //!
 //! One set of rules is applied three times: to the files alone, to preflight's requests, and to the
 //! requests of the first round.
+//!
+//! A change that is tried on several agents may have a part for each. So a part that reaches one
+//! agent need not reach the others.
 
 mod arm;
 mod overridden;
@@ -23,6 +26,8 @@ const NAMED_FILES: usize = 3;
 pub(super) struct Delivery<'a> {
     /// In the suite's order.
     arms: Vec<ArmDelivery<'a>>,
+    /// How many of `arms` in a row are compared with one another.
+    group_size: usize,
     pairs: Vec<Pair<'a>>,
     /// With `--no-delivery-check` there are only warnings.
     may_refuse: bool,
@@ -31,7 +36,8 @@ pub(super) struct Delivery<'a> {
 impl<'a> Delivery<'a> {
     pub fn new(sweep: &'a PreparedSweep, rule: Option<&Rule>, may_refuse: bool) -> Result<Self> {
         let arms = sweep.arms.iter().map(|arm| ArmDelivery::new(arm, sweep)).collect();
-        Ok(Self { arms, pairs: pair::pairs(sweep, rule)?, may_refuse })
+        let group_size = sweep.inputs.group_size();
+        Ok(Self { arms, group_size, pairs: pair::pairs(sweep, rule)?, may_refuse })
     }
 
     /// Refuses a change that is known to be out of the agent's reach.
@@ -87,15 +93,22 @@ impl<'a> Delivery<'a> {
     fn undelivered(&self, absence: Absence) -> BTreeMap<&Name, BTreeSet<String>> {
         let mut undelivered = BTreeMap::<_, BTreeSet<String>>::new();
         let is_checked = |arm: &ArmDelivery| self.may_refuse && arm.needs_a_model();
-        // Once another arm's change has arrived, the arms differ whatever the first arm lacks.
-        let another_has_arrived = self.arms[1..].iter().any(|it| it.has_received_a_change(absence));
-        for (at, arm) in self.arms.iter().enumerate().filter(|(_, arm)| is_checked(arm)) {
-            let lacking = arm.essentials_lacking(absence, at == 0);
-            if !(lacking.is_empty() || at == 0 && another_has_arrived) {
-                undelivered.entry(arm.arm.name()).or_default().extend(lacking);
+        let groups = || self.arms.chunks(self.group_size).enumerate();
+        for (number, group) in groups() {
+            let elsewhere = || groups().filter(move |it| it.0 != number).flat_map(|it| it.1);
+            // Once another arm's change has arrived, the arms differ whatever the first arm lacks.
+            let another_has_arrived = group[1..].iter().any(|it| it.has_received_a_change(absence));
+            for (at, arm) in group.iter().enumerate().filter(|(_, arm)| is_checked(arm)) {
+                let mut lacking = arm.essentials_lacking(absence, at == 0);
+                lacking.retain(|label| !elsewhere().any(|it| it.may_receive(label, absence)));
+                if !(lacking.is_empty() || at == 0 && another_has_arrived) {
+                    let items = lacking.into_iter().map(|label| arm.describe(label));
+                    undelivered.insert(arm.arm.name(), items.collect());
+                }
             }
         }
         // Items that are not essential still matter if they are all that two arms differ in.
+        let mut idle = Vec::new();
         for pair in self.pairs.iter().filter(|pair| !pair.differs_otherwise) {
             let [old, new] = pair.arms.map(|arm| self.arm(arm.name()));
             let sides = [(old, &pair.labels[0]), (new, &pair.labels[1])];
@@ -107,8 +120,11 @@ impl<'a> Delivery<'a> {
             let items =
                 BTreeSet::from_iter(items.chain(pair.unread.iter().map(RelPath::to_string)));
             if is_checked(new) && !is_named && lacks_all && !items.is_empty() {
-                undelivered.insert(new.arm.name(), items);
+                idle.push((new.arm.name(), items));
             }
+        }
+        if groups().len() == 1 || idle.len() == self.pairs.len() {
+            undelivered.extend(idle);
         }
         undelivered
     }

@@ -27,8 +27,9 @@ pub(super) struct Pair<'a> {
 
 /// Each candidate with its incumbent.
 pub(super) fn pairs<'a>(sweep: &'a PreparedSweep, rule: Option<&Rule>) -> Result<Vec<Pair<'a>>> {
-    let Some((first, candidates)) = sweep.arms.split_first() else { return Ok(Vec::new()) };
-    let pairs = candidates.iter().map(|candidate| {
+    let groups = sweep.arms.chunks(sweep.inputs.group_size());
+    let pairs = groups.flat_map(|all| all[1..].iter().map(|candidate| (&all[0], candidate)));
+    let pairs = pairs.map(|(first, candidate)| {
         let named = rule.and_then(|rule| rule.paired_with.get(&**candidate.name()));
         let incumbent = named.and_then(|name| sweep.arms.iter().find(|arm| **arm.name() == **name));
         Pair::new([incumbent.unwrap_or(first), candidate], sweep)

@@ -1,6 +1,7 @@
 //! How the arms' files differ.
 
 mod diffs;
+mod unaffected;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,13 +10,15 @@ use crate::model::{Changes, Entry, Error, FileSet, Name, RelPath, Result, codes}
 use crate::task::inputs::configuration::{LastTree, Place};
 use crate::task::inputs::{ArmInputs, Inputs};
 pub(super) use diffs::file_diffs;
+pub(super) use unaffected::unaffected;
 
 /// Each way in which an arm's files differ, with the number of tasks in which they do.
 pub(super) type Differences = BTreeMap<(RelPath, FileChange), usize>;
 
-/// Compares each arm with the first. An arm that has the same files has no entry.
+/// Compares each arm with the first of its group. An arm that has the same files has no entry.
 pub(super) fn by_arm(inputs: &Inputs) -> Result<BTreeMap<&Name, Differences>> {
-    let pairs = Vec::from_iter(inputs.arms.iter().skip(1).map(|arm| [&inputs.arms[0], arm]));
+    let pairs = inputs.groups().flat_map(|all| all[1..].iter().map(|arm| [&all[0], arm]));
+    let pairs = Vec::from_iter(pairs);
     let mut by_arm = BTreeMap::<_, Differences>::new();
     each(inputs, &pairs, |DifferingFile { arm, path, change, .. }| {
         *by_arm.entry(arm).or_default().entry((path, change)).or_default() += 1;

@@ -21,6 +21,9 @@ pub struct Preflight {
     pub arms: Vec<ArmSummary>,
     /// The line of the suite that removes the parts that are dead in every arm.
     pub leave_out: Option<String>,
+    /// How many of `arms` in a row are compared with one another.
+    #[serde(skip)]
+    group_size: usize,
 }
 
 #[derive(Serialize)]
@@ -56,16 +59,18 @@ impl Preflight {
         checkups: &[Vec<Checkup>],
     ) -> Self {
         let findings = Vec::from_iter(checkups.iter().map(|all| over_the_tasks(all)));
-        let is_everywhere = |subject: &Subject| {
+        let group_size = sweep.inputs.group_size();
+        // Among the arms that the arm at this place is compared with.
+        let is_everywhere = |subject: &Subject, at: usize| {
             let is_it = |it: &Finding| it.subject == *subject && it.weight != Weight::Doubt;
-            findings.iter().all(|arm| arm.iter().any(is_it))
+            findings[at - at % group_size..][..group_size].iter().all(|arm| arm.iter().any(is_it))
         };
         let (undelivered, mut arms) = (delivery.after_rehearsals(), Vec::new());
         let mut left_out = BTreeSet::new();
         for (at, arm) in sweep.arms.iter().enumerate() {
             let (mut dead, mut warnings) = (Vec::new(), Vec::new());
             for Finding { subject, weight, problem, fix } in findings[at].iter().cloned() {
-                let in_every_arm = is_everywhere(&subject);
+                let in_every_arm = is_everywhere(&subject, at);
                 if weight == Weight::Doubt || weight == Weight::DeadIfInEveryArm && !in_every_arm {
                     warnings.push(problem);
                     continue;
@@ -103,7 +108,7 @@ impl Preflight {
         }
         let leave_out = (!left_out.is_empty()).then(|| leave_out_line(sweep, left_out));
         let ok = arms.iter().all(|arm| arm.dead.is_empty());
-        Self { schema_version: SCHEMA_VERSION, ok, arms, leave_out }
+        Self { schema_version: SCHEMA_VERSION, ok, arms, leave_out, group_size }
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
@@ -114,6 +119,10 @@ impl Preflight {
 
     /// Fails with every dead part. A part that is dead in every arm is told once, and first.
     pub fn refusal(&self) -> Result<()> {
+        Error::all(self.arms.chunks(self.group_size).flat_map(|it| self.errors_of(it)).collect())
+    }
+
+    fn errors_of(&self, arms: &[ArmSummary]) -> Vec<Error> {
         let error = |place: String, dead: &DeadPart| {
             let code = match dead.is_the_change {
                 true => &codes::CHANGE_NOT_DELIVERED,
@@ -122,9 +131,12 @@ impl Preflight {
             };
             Error { hint: dead.hint.clone(), ..Error::new(code, &dead.problem).within(place) }
         };
-        let (first, is_alone) = (&self.arms[0], self.arms.len() == 1);
-        let place = if is_alone { format!("arm {}", first.arm) } else { "every arm".into() };
-        let shared = Vec::from_iter(first.dead.iter().filter(|dead| dead.in_every_arm));
+        let place = match arms {
+            [only] => format!("arm {}", only.arm),
+            [old, new] if self.arms.len() > 2 => format!("arms {} and {}", old.arm, new.arm),
+            _ => "every arm".into(),
+        };
+        let shared = Vec::from_iter(arms[0].dead.iter().filter(|dead| dead.in_every_arm));
         let mut errors = Vec::from_iter(shared.iter().map(|dead| error(place.clone(), dead)));
         if let Some((last, line)) = errors.last_mut().zip(self.leave_out.as_ref()) {
             let own = last.hint.take().map(|hint| hint + ". Or, ").unwrap_or_default();
@@ -132,13 +144,13 @@ impl Preflight {
                 "{own}to run without what is dead, put this line at the top of the suite:\n    {line}"
             ));
         }
-        for arm in &self.arms {
+        for arm in arms {
             // Two arms may fail in the same part for different reasons.
             let own =
                 arm.dead.iter().filter(|it| shared.iter().all(|told| told.problem != it.problem));
             errors.extend(own.map(|dead| error(format!("arm {}", arm.arm), dead)));
         }
-        Error::all(errors)
+        errors
     }
 }
 

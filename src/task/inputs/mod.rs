@@ -16,6 +16,7 @@ pub mod routing;
 pub mod sections;
 mod task;
 
+use crate::model::rule::pairs;
 use crate::suite::{Suite, SuiteSettings};
 pub use arm::{ArmInputs, ArmListing};
 pub use assets::{AssetCache, Assets};
@@ -46,6 +47,16 @@ impl Inputs {
 
     pub fn arm(&self, name: &str) -> Option<&ArmInputs> {
         self.arms.iter().find(|arm| *arm.definition.name == *name)
+    }
+
+    /// How many arms in a row are compared with one another. The first of them is the incumbent.
+    pub fn group_size(&self) -> usize {
+        pairs::group_size(self.arms.iter().map(|arm| &**arm.name()))
+    }
+
+    /// Each pair of `--compare`, or else all the arms together.
+    pub fn groups(&self) -> impl Iterator<Item = &[ArmInputs]> {
+        self.arms.chunks(self.group_size())
     }
 
     #[cfg(test)]

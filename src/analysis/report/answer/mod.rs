@@ -3,6 +3,7 @@
 mod adopt;
 mod install;
 mod next;
+mod pairs;
 mod prune;
 mod ranking;
 mod remedy;
@@ -14,7 +15,9 @@ use serde::Serialize;
 
 use super::model::Report;
 use super::numbers::confidence;
-use crate::analysis::verdict::{self, COST_PER_SOLVE, Decision, Difference, Finding, Verdict};
+use crate::analysis::verdict::{
+    self, COST_PER_SOLVE, Decision, Difference, Finding, OverallVerdict, Verdict,
+};
 use crate::model::rule::Policy;
 pub use next::Step;
 pub use ranking::{Ranking, finding_in_words};
@@ -53,7 +56,8 @@ impl Answer {
         let (headline, mut facts) = match &ranking {
             Some(ranking) => {
                 let facts = vec![arm_to_use(ranking), how_sure(report, ranking.deciding)];
-                (ranking.deciding.summary.clone(), facts)
+                let of_pairs = OverallVerdict::of(ranking.verdicts).summary;
+                (of_pairs.unwrap_or_else(|| ranking.deciding.summary.clone()), facts)
             }
             None => (report.summaries.join(" "), Vec::new()),
         };
@@ -73,6 +77,9 @@ impl Answer {
 
 fn arm_to_use(ranking: &Ranking) -> Fact {
     let Ranking { deciding, verdicts, all_must_pass, .. } = *ranking;
+    if deciding.pair.is_some() {
+        return pairs::what_to_use(ranking);
+    }
     let (incumbent, candidate) = (&deciding.incumbent.arm, &deciding.candidate.arm);
     let only_passes = deciding.policy == Policy::NoRegression;
     let promoted = verdicts.iter().filter(|it| it.decision == Decision::Promote).count();
@@ -128,7 +135,9 @@ fn how_sure(report: &Report, verdict: &Verdict) -> Fact {
         _ if verdict.unsure_limit.is_some() && !verdict.exploratory => "Only partly".to_owned(),
         _ if verdict.exploratory => "Exploratory: a lead, and no proof".to_owned(),
         _ => {
-            let alpha = verdict.alpha * report.verdicts.len() as f64;
+            // Any one pair can fail by chance, but a false pass needs the harmed pair to pass.
+            let all_passed = verdict.pair.is_some() && verdict.finding == Finding::WithinMargin;
+            let alpha = verdict.alpha * if all_passed { 1.0 } else { report.verdicts.len() as f64 };
             format!(
                 "Luck alone gives such a result at most {}% of the time",
                 (1e6 * alpha).round() / 1e4
@@ -170,7 +179,11 @@ fn how_sure(report: &Report, verdict: &Verdict) -> Fact {
 /// `None` if no cell has a result.
 fn price(report: &Report, ranking: Option<&Ranking>) -> Option<Fact> {
     let verdict = ranking.map(|ranking| ranking.deciding);
+    let pairs = || report.verdicts.iter().filter(|it| it.pair.is_some());
     let names = match verdict {
+        Some(it) if it.pair.is_some() => {
+            pairs().flat_map(|it| [&*it.incumbent.arm, &it.candidate.arm]).collect()
+        }
         Some(it) if it.decision == Decision::Promote => vec![&*it.candidate.arm, &it.incumbent.arm],
         Some(it) => vec![&*it.incumbent.arm, &it.candidate.arm],
         None => report.arms.iter().map(|arm| arm.arm).collect(),
@@ -188,7 +201,9 @@ fn price(report: &Report, ranking: Option<&Ranking>) -> Option<Fact> {
             "No cell has a recorded request to a model, or a cost.",
         );
     }
-    let prices = arms.iter().map(|arm| (ranking::cost_per_solve(arm, verdict), arm.arm));
+    let own = |arm: &str| pairs().find(|it| it.incumbent.arm == arm || it.candidate.arm == arm);
+    let prices =
+        arms.iter().map(|it| (ranking::cost_per_solve(it, own(it.arm).or(verdict)), it.arm));
     let prices = Vec::from_iter(prices.map(|(price, arm)| format!("{price} for {arm}")));
     let mut detail =
         "That is what an arm spent, failures included, for each task that it solved.".to_owned();

@@ -62,7 +62,8 @@ pub(super) struct Adviser<'a> {
 
 impl Adviser<'_> {
     fn after(&self, verdict: &Verdict) -> Step {
-        let (plan, candidate, suite) = (&self.sweep.plan, &verdict.candidate.arm, self.suite());
+        let (plan, candidate, suite) = (&self.sweep.plan, &*verdict.candidate.arm, self.suite());
+        let candidate = if verdict.pair.is_some() { "this change" } else { candidate };
         match verdict.decision {
             _ if plan.scripted_model && plan.command.is_none() => Step::new(
                 "To test a real agent, make tasks from your own repository. Run this inside it.",

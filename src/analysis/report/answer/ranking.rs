@@ -48,6 +48,9 @@ impl<'a> Ranking<'a> {
 
     /// Blank for two arms, whose one comparison says the same.
     pub fn table(&self, report: &Report) -> Table {
+        if self.deciding.pair.is_some() {
+            return super::pairs::table(self, report);
+        }
         let line = |(Place { arm, verdict }, rank): (&Place, u32)| {
             let is_candidate = verdict.candidate.arm == *arm;
             let quality = verdict.differences.first();

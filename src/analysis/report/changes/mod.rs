@@ -29,7 +29,7 @@ pub struct ArmChanges {
 }
 
 /// The arms' settings, or one file.
-#[derive(Clone, Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct ChangedPart {
     pub title: String,
     /// A line that starts with `-` is the incumbent's, and one with `+` is the candidate's.
@@ -41,7 +41,17 @@ impl ArmChanges {
         let pairs = in_order(&report.verdicts).into_iter();
         let all = pairs.map(|it| Self::of(report, [&it.incumbent.arm, &it.candidate.arm]));
         // Bare rows cannot show that two arms are alike.
-        all.filter(|it| report.sweep.is_some() || !it.parts.is_empty()).collect()
+        let mut all =
+            Vec::from_iter(all.filter(|it| report.sweep.is_some() || !it.parts.is_empty()));
+        // The pairs of one change mostly have one diff, which is shown once.
+        let are_pairs = report.verdicts.iter().all(|it| it.pair.is_some());
+        if let Some((first, others)) = all.split_first_mut().filter(|_| are_pairs) {
+            for other in others.iter_mut().filter(|it| it.parts == first.parts) {
+                other.parts.clear();
+                other.remark = Some("The change is the same as in the first pair.");
+            }
+        }
+        all
     }
 
     fn of(report: &Report, arms @ [_, candidate]: [&str; 2]) -> Self {

@@ -85,7 +85,21 @@ impl<'a> Comparison<'a> {
         };
         self.finding() != Finding::Unknown
             || !look.is_interim()
-            || look.is_early() && self.rule.policy != Policy::NoRegression && is_hopeless()
+            || look.is_early() && !self.seeks_a_pass() && is_hopeless()
+    }
+
+    fn seeks_a_pass(&self) -> bool {
+        self.rule.policy == Policy::NoRegression || self.pairing.is_bystander
+    }
+
+    /// A pair that gains nothing must not pay for another pair's gain.
+    fn is_a_dearer_bystander(&self, boundaries: &Boundaries) -> bool {
+        self.pairing.is_bystander && self.for_incumbent.has_a_lower_total(boundaries)
+    }
+
+    /// Under `no-regression` a pass needs every round. A bystander's pass must not hold up the gain.
+    fn is_too_early_to_pass(&self) -> bool {
+        self.pairing.look.is_interim() && !self.pairing.is_bystander
     }
 
     fn finding_at(&self, boundaries: &Boundaries) -> Finding {
@@ -97,11 +111,11 @@ impl<'a> Comparison<'a> {
     }
 
     fn finding_at_any_price(&self, boundaries: &Boundaries) -> Finding {
-        match self.rule.policy {
+        match self.seeks_a_pass() {
             // More likely the setup is broken than both arms are equally good.
             _ if self.nothing_is_solved() => Finding::Unknown,
-            Policy::NoRegression => self.regression(boundaries),
-            Policy::General | Policy::Tested | Policy::Thresholds => self.promotion(boundaries),
+            true => self.regression(boundaries),
+            false => self.promotion(boundaries),
         }
     }
 
@@ -137,7 +151,8 @@ impl<'a> Comparison<'a> {
             Finding::Worse
         } else if for_incumbent.is_a_bargain(boundaries) {
             Finding::Dearer
-        } else if !self.pairing.look.is_interim()
+        } else if !self.is_too_early_to_pass()
+            && !self.is_a_dearer_bystander(boundaries)
             && for_candidate.is_within_margin(boundaries)
             && for_candidate.solves_something()
             && !self.gaps_could_hide_a_regression()

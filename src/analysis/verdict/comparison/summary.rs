@@ -6,7 +6,7 @@ use crate::analysis::verdict::PolicyResult;
 use crate::analysis::verdict::evidence::{Evidence, METRIC_MARGIN};
 use crate::analysis::verdict::finding::Finding;
 use crate::analysis::verdict::pairing::Pairing;
-use crate::model::rule::{Metric, Policy};
+use crate::model::rule::Metric;
 
 impl Untestable<'_> {
     pub fn explain(&self, pairing: &Pairing) -> PolicyResult {
@@ -79,7 +79,7 @@ impl Explanation<'_> {
             Finding::Unknown if self.quality == [0.0; 2] => {
                 format!("neither {incumbent} nor {candidate} solved anything")
             }
-            Finding::Unknown if rule.policy == Policy::NoRegression => self.why_no_pass(),
+            Finding::Unknown if self.comparison.seeks_a_pass() => self.why_no_pass(),
             Finding::Unknown => self.why_no_promotion(),
         }
     }
@@ -95,8 +95,10 @@ impl Explanation<'_> {
 
     fn why_no_pass(&self) -> String {
         let candidate = self.comparison.pairing.arms[1];
-        if self.comparison.pairing.look.is_interim() {
+        if self.comparison.is_too_early_to_pass() {
             format!("{candidate} has not finished the sweep yet")
+        } else if self.comparison.is_a_dearer_bystander(&self.comparison.boundaries) {
+            format!("{candidate} {}, and is not shown to gain", self.metric_change())
         } else if self.comparison.gaps_could_hide_a_regression() {
             format!("the missing cells could hide that {candidate} is worse")
         } else if self.quality[1] == 0.0 {

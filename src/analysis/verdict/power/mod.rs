@@ -76,13 +76,34 @@ impl<'a> Outlook<'a> {
         let larger = ladders.iter().filter_map(|aims| Some(self.next_size(aims)?.to_string()));
         let larger = Vec::from_iter(larger);
         let caveat = (!larger.is_empty()).then(|| ALL_FRESH.to_owned());
-        let lines = [self.detectable()].into_iter().chain(self.ceiling());
+        let lines = [self.detectable()].into_iter().chain(self.all_pairs()).chain(self.ceiling());
         lines.chain(self.fewer_runs()).chain(larger).chain(caveat).collect()
+    }
+
+    /// What several pairs ask beyond the figures of one.
+    fn all_pairs(&self) -> Option<String> {
+        let pairs =
+            Some(self.rule.candidates.len()).filter(|&it| it > 1 && self.rule.one_change)?;
+        let all_pass = |pairs: usize| 100.0 * self.design().chance_to_pass().powi(pairs as i32);
+        let demand = match self.rule.policy {
+            Policy::Thresholds => format!("All {pairs} pairs must be promoted."),
+            Policy::NoRegression => format!(
+                "All {pairs} pairs must pass, which a harmless change does about {:.0}% of the time.",
+                all_pass(pairs)
+            ),
+            Policy::General | Policy::Tested => format!(
+                "If one pair is promoted, every other pair must still rule out a loss of {}. For \
+                 agents that the change leaves as they are, that succeeds about {:.0}% of the time.",
+                counted(self.rule.quality_margin, "point"),
+                all_pass(pairs - 1)
+            ),
+        };
+        Some(format!("That is for each agent's pair. {demand}"))
     }
 
     /// The size of a new sweep, after one that could not decide. What was observed only chooses
     /// between a gain and a saving.
-    pub(super) fn needs(&self, estimates: &Estimates) -> Option<SizeNeeded> {
+    pub(super) fn needs(&self, pairing: &Pairing, estimates: &Estimates) -> Option<SizeNeeded> {
         let [before, after] = estimates.quality.filter(|quality| *quality != [0.0; 2])?;
         let change = estimates.metric_change;
         let seems_to_save =
@@ -90,6 +111,7 @@ impl<'a> Outlook<'a> {
         match self.rule.policy {
             Policy::Thresholds => None,
             Policy::NoRegression => self.next_size(&REGRESSIONS),
+            _ if pairing.is_bystander => self.next_size(&[Aim::Pass]),
             _ if self.is_too_easy() => change.and_then(|_| self.next_size(&SAVINGS)),
             _ if seems_to_save => self.next_size(&SAVINGS),
             _ => self.next_size(&GAINS),

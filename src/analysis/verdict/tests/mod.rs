@@ -1,5 +1,6 @@
 mod findings;
 mod looks;
+mod pairs;
 
 use proptest::prelude::*;
 

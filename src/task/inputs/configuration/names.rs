@@ -158,3 +158,22 @@ pub fn is_guidance(path: &Path) -> bool {
 pub fn agent_folder(path: &Path) -> Option<&'static str> {
     path.iter().rev().find_map(|name| FOLDERS.iter().copied().find(|folder| name == *folder))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ci_recipe_watches_every_name_that_is_configuration() {
+        let recipe = include_str!("../../../../docs/ci.md").lines();
+        let watched = recipe.filter_map(|line| line.trim().strip_prefix("- \"")?.strip_suffix('"'));
+        // A folder may be a link, which git sees as a file.
+        let names = FILES.iter().filter(|name| !name.contains('/')).chain(FOLDERS.iter());
+        let contents = FOLDERS.iter().map(|folder| format!("**/{folder}/**"));
+        let mut wanted = Vec::from_iter(names.map(|name| format!("**/{name}")).chain(contents));
+        let mut watched = Vec::from_iter(watched);
+        wanted.sort();
+        watched.sort();
+        assert_eq!(watched, wanted, "docs/ci.md must list these under `paths`");
+    }
+}
