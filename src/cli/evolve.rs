@@ -82,15 +82,16 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     let EvolutionEnd { history, promoted } = evolve::evolve(&request, reporter)?;
     super::print(history)?;
     let again = format!("To go on, repeat this command with --out {}", shell_word(&request.out));
-    match promoted.inspect_err(|_| terminal::print_line(&again))? {
-        Some(sweep) if request.installs => {
-            let installed = apply::apply(&sweep, apply::Options::default(), reporter)?;
-            super::print(format!("\n{installed}"))?;
-        }
-        Some(sweep) => {
-            reporter.status(format!("To install it: wfbench apply {}", shell_word(&sweep)))
-        }
-        None => {}
+    let Some(sweep) = promoted.inspect_err(|_| terminal::print_line(&again))? else {
+        return Ok(Exit::Done);
+    };
+    let repo = evolve::own_repository(&request, &sweep)?;
+    if request.installs {
+        let options = apply::Options { repo: repo.as_deref(), ..Default::default() };
+        super::print(format!("\n{}", apply::apply(&sweep, options, reporter)?))?;
+    } else {
+        let repo = repo.map(|repo| format!(" --repo {}", shell_word(&repo))).unwrap_or_default();
+        reporter.status(format!("To install it: wfbench apply {}{repo}", shell_word(&sweep)));
     }
     Ok(Exit::Done)
 }

@@ -31,7 +31,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     if evolution::is_evolution(&args.dir) {
         let message = format!("{} holds the sweeps of `evolve`", args.dir.display());
         return Err(Error::new(&codes::NOT_A_SWEEP, message)
-            .hint("repeat that command, with the same --out"));
+            .hint("repeat that command with this folder as its --out. Another user does that in their own clone"));
     }
     super::stop_gracefully()?;
     let consent = if args.trust { Consent::Everything } else { Consent::Nothing };

@@ -12,6 +12,7 @@ mod history;
 mod install;
 mod layout;
 mod plan;
+mod portable;
 mod proposer;
 mod setup;
 mod split;
@@ -23,8 +24,10 @@ use crate::model::plan::{Backend, CellLimits, Settings};
 use crate::model::rule::{Policy, Rule};
 use crate::model::{FileSet, Name, Reporter, Result};
 use crate::results::Results;
+use crate::results::sweep_dir::{self, StoredInputs};
 use crate::suite::{Arm, Candidates, Suite, Task};
 use crate::sys::disk;
+use crate::sys::git::Repo;
 use crate::task::inputs::binding::Lock;
 use brief::PastRuns;
 use budget::Budget;
@@ -67,6 +70,22 @@ pub struct EvolutionEnd {
 /// The rule that the evolution in `dir` began with. `None` if no evolution has begun there.
 pub fn recorded_rule(dir: &Path) -> Result<Option<Rule>> {
     Ok(EvolutionPlan::read(dir)?.map(|plan| plan.rule))
+}
+
+/// Where to install what `sweep` promoted, if not in the repository that `sweep` recorded. That
+/// repository is another clone if the evolution was handed over.
+pub fn own_repository(request: &EvolutionRequest, sweep: &Path) -> Result<Option<PathBuf>> {
+    let plan = sweep_dir::read_plan(sweep)?;
+    let Some(overlay) = &plan.overlay else { return Ok(None) };
+    let home = |suite: &Suite, task: &Task| {
+        suite.arms[0].config.repo.clone().unwrap_or_else(|| task.home(&suite.settings).to_owned())
+    };
+    let (stored, own) = (StoredInputs::read_suite(sweep, &plan)?, &request.suite);
+    let is_there = |task: &&Task| disk::real_path(&home(&stored, task)).starts_with(&overlay.repo);
+    let task = stored.tasks.iter().find(is_there).unwrap_or(&stored.tasks[0]);
+    let home = home(own, own.tasks.iter().find(|own| own.id == task.id).unwrap_or(&own.tasks[0]));
+    let root = disk::real_path(Repo::open(&home).ok().as_ref().map_or(&*home, Repo::root));
+    Ok(Some(root).filter(|root| *root != overlay.repo))
 }
 
 /// What `evolve` would do. It refuses what `evolve` would refuse before preparing a task.

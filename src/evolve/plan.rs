@@ -8,6 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{self, PLAN_FILE};
+use super::portable;
 use crate::analysis::verdict::{self, Decision, OverallVerdict, SweepInfo};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::row::Row;
@@ -37,6 +38,12 @@ pub struct EvolutionPlan {
     /// The tasks that the proposer never sees.
     pub held_out: Vec<Name>,
     suite: Digest,
+    /// The suite without its places and keys. `None` in an older evolution.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    portable_suite: Option<Digest>,
+    /// The values of `portable_suite` with which this suite may go on.
+    #[serde(skip)]
+    continues: Vec<Digest>,
 }
 
 fn refusal(message: impl Into<String>, hint: &str) -> Error {
@@ -63,8 +70,16 @@ impl EvolutionPlan {
             let why = "the `no-regression` policy never shows that a proposal helps";
             return Err(refusal(why, "pass `--policy general`"));
         }
-        let digest = Digest::of_json(suite);
-        Ok(Self { schema_version: SCHEMA_VERSION, generations, rule, held_out, suite: digest })
+        let portable = portable::digests(suite);
+        Ok(Self {
+            schema_version: SCHEMA_VERSION,
+            generations,
+            rule,
+            held_out,
+            suite: Digest::of_json(suite),
+            portable_suite: Some(portable[0]),
+            continues: portable.into(),
+        })
     }
 
     /// The plan of the evolution in `dir`. `None` if no evolution has begun there.
@@ -135,17 +150,20 @@ impl EvolutionPlan {
             return Err(Error::new(&codes::SWEEP_LOCKED, message).hint("wait for it, or stop it"));
         }
         let Some(first) = Self::read(dir)? else { return Ok(lock) };
+        let is_same_suite = first.suite == self.suite
+            || first.portable_suite.is_some_and(|digest| self.continues.contains(&digest));
         let differences = [
             (first.generations != self.generations, "--generations"),
             (first.rule != self.rule, "the gate's rule"),
             (first.held_out != self.held_out, "the held-out tasks"),
-            (first.suite != self.suite, "the suite, or a flag that overrides it"),
+            (!is_same_suite, "the suite, or a flag that overrides it"),
         ];
         match differences.into_iter().find(|(differs, _)| *differs) {
             None => Ok(lock),
             Some((_, what)) => Err(refusal(
                 format!("{} began with other settings: {what}", dir.display()),
-                "repeat the original command (budgets and workers may change), or choose a new --out",
+                "repeat the original command, or choose a new --out. The budgets, the workers and the \
+                 clone may change, and so may the value of a --base-url",
             )),
         }
     }

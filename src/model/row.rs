@@ -161,6 +161,9 @@ pub struct Row {
     /// Covers the binding, the arm, its configuration, the limits and the toolchains. Another sweep
     /// may reuse the row only for a cell with the same digest.
     pub definition_digest: Option<Digest>,
+    /// The part of `definition_digest` that covers the toolchains, mounts and variables.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub toolchains_digest: Option<Digest>,
     pub candidate_overlay_digest: Option<Digest>,
     pub artifacts: BTreeMap<ArtifactKind, Artifact>,
     pub recorded_at: Option<Timestamp>,

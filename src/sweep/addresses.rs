@@ -7,10 +7,12 @@ use crate::gateway::Upstream;
 use crate::gateway::dialect::Dialect;
 use crate::model::Reporter;
 use crate::model::masking::exported_keys;
+use crate::model::plan::Plan;
 use crate::model::provenance::{ProviderAddress, ProviderKind};
 use crate::model::redact::Redactor;
+use crate::model::text::{counted, printable};
 use crate::model::variable_secret::secrets_in_address;
-use crate::suite::Arm;
+use crate::suite::{Arm, Judge};
 use crate::task::inputs::Inputs;
 
 /// What a plan and a row record of the arm's provider.
@@ -46,6 +48,26 @@ pub(super) fn describe(arm: &Arm) -> String {
                 turned.map(|it| format!("; those for {} to {}", it.vendor().name, address(it)));
             format!("the vendor of whichever API it speaks{}", String::from_iter(turned))
         }
+    }
+}
+
+/// Says where a resumed sweep's requests go, if that is not where they went at its start.
+pub(super) fn announce_moves(plan: &Plan, inputs: &Inputs, finished: usize, reporter: &Reporter) {
+    let moved = |was: &Option<ProviderAddress>, arm: &Arm| {
+        let (was, now) = (was.as_ref()?, recorded(arm));
+        (*was != now)
+            .then(|| format!("now go to {}, and first went to {}", now.address, was.address))
+    };
+    let arms = plan.arms.iter().zip(&inputs.arms);
+    let moves = arms.filter_map(|(planned, arm)| moved(&planned.provider, &arm.definition));
+    for sentence in BTreeSet::from_iter(moves) {
+        reporter.status(printable(&format!("Requests {sentence}. Each row names its provider.")));
+    }
+    // No row names the judge's provider, so this goes into the journal and the reports.
+    let judge = super::judge::in_use(inputs).map(Judge::as_arm);
+    if let Some(sentence) = judge.and_then(|judge| moved(&plan.judge_provider, &judge)) {
+        reporter
+            .warn(format!("after {}, the judge's requests {sentence}", counted(finished, "cell")));
     }
 }
 

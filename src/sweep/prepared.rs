@@ -47,6 +47,8 @@ pub(super) struct CellGroup {
     first_run: Result<CellSpec>,
     /// A row's `definition_digest`.
     pub definition: Digest,
+    /// A row's `toolchains_digest`.
+    pub toolchains: Digest,
 }
 
 impl CellGroup {
@@ -182,6 +184,7 @@ impl<'a> PreparedSweep<'a> {
                         place: tasks.len(),
                         arm: Arc::clone(&arm.prepared),
                         first_run: first_run(&task, &arm.spec, stage, (servers, tools), limits),
+                        toolchains: env_digest,
                         definition: parts.digest(grade::RULES),
                     }
                 },

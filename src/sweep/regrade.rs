@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::cell::{self, Artifacts, Attempt, CellResult};
 use super::judge::{self, Court, Judging, Quote};
 use super::validation::{PlanTask, Validations};
-use super::{Ended, ablation, close, consent, planning, record, reuse};
+use super::{Ended, ablation, addresses, close, consent, planning, record, reuse};
 use crate::gateway::{Gateway, Prices};
 use crate::model::cap::Cap;
 use crate::model::check::CheckResult;
@@ -74,6 +74,7 @@ pub fn regrade(dir: &Path, regrading: &Regrading, reporter: &Reporter) -> Result
         tasks: inputs.tasks.iter().map(planning::task).collect(),
         left_out: [old.plan.left_out.clone(), left_out].concat(),
         inputs_digest: stored.digest(),
+        judge_provider: judge::in_use(&inputs).map(|judge| addresses::recorded(&judge.as_arm())),
         ..old.plan.clone()
     };
     if let Some(ablation) = &mut plan.ablation {

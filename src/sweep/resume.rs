@@ -49,6 +49,9 @@ pub fn resume(
 
     let (mut stored, handover) = (StoredInputs::read(dir, &plan)?, handover.or_as_before(&plan)?);
     let as_stored = stored.suite.clone();
+    if let Consent::Like(own) = consent {
+        super::handover::follow(own, &mut stored.suite);
+    }
     handover.apply(&mut stored, reporter)?;
     let is_as_stored = stored.suite == as_stored;
     let (machine, check_delivery) = (Machine::open(stored.backend)?, stored.check_delivery);
@@ -89,6 +92,8 @@ pub fn resume(
             "this sweep began under older grading rules; `wfbench regrade` grades all of its cells by today's",
         );
     }
+    let finished = writer.history(|it| it.cells.values().filter(|it| it.row.is_some()).count());
+    addresses::announce_moves(&plan, &sweep.inputs, finished, reporter);
     writer.resume(&settings)?;
     dispatch::run(&sweep, &executor, delivery, &plan, writer, reporter)
 }

@@ -91,6 +91,7 @@ impl Workers<'_> {
             preparation_failed: spec.is_err(),
             provider: Some(addresses::recorded(&group.arm.inputs.definition)),
             recorded_at: Some(jiff::Timestamp::now()),
+            toolchains_digest: Some(group.toolchains),
             definition_digest: Some(group.definition),
             ..row
         };

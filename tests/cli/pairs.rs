@@ -77,7 +77,8 @@ fn an_agent_is_spared_only_if_nothing_could_lead_it_to_a_changed_file() {
 fn a_spared_agent_needs_no_install_and_each_part_of_a_change_needs_only_one_reader() {
     let world = World::with_task();
     world.write("repo/CLAUDE.md", "Be brief in all that you say.\n");
-    let arms = "arms:\n  own: {agent: builtin}\n  absent: {agent: {name: gemini, path: /bin/false}}";
+    let arms =
+        "arms:\n  own: {agent: builtin}\n  absent: {agent: {name: gemini, path: /bin/false}}";
     let run = |arms: &str, flags: &str| {
         world.write("suite.yaml", format!("model: claude-sonnet-4-6\n{arms}{TASK}"));
         let mut command = world.command(&format!("run --tasks suite.yaml --compare HEAD {flags}"));

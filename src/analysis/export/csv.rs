@@ -69,6 +69,9 @@ pub fn render(results: &Results, filter: &RowFilter) -> Result<Vec<u8>> {
     let header = header.chain(sources.iter().map(|name| text(&format!("cost:{name}"))));
     let of_triggers = |fields: [String; 2]| fields.into_iter().filter(|_| has_triggers);
     let header = header.chain(of_triggers(["skills_used", "cut_short"].map(String::from)));
+    let has_providers = rows.iter().any(|row| row.provider.is_some());
+    let of_providers = |field: String| Some(field).filter(|_| has_providers);
+    let header = header.chain(of_providers("provider".into()));
     let record = |row: &Row| -> Vec<String> {
         let json = serde_json::json!(row);
         let fields = FIELDS.iter().map(|field| value(json.pointer(field)));
@@ -83,7 +86,8 @@ pub fn render(results: &Results, filter: &RowFilter) -> Result<Vec<u8>> {
         let fields = fields.chain([text(&row.flags.join("; "))]);
         let is_cut_short = !row.cut_short_for.is_empty();
         let skills = of_triggers([text(&row.skills_used.join("; ")), is_cut_short.to_string()]);
-        fields.chain(costs.map(Option::unwrap_or_default)).chain(skills).collect()
+        let provider = of_providers(value(json.pointer("/provider/address")));
+        fields.chain(costs.map(Option::unwrap_or_default)).chain(skills).chain(provider).collect()
     };
 
     let mut writer = csv::Writer::from_writer(Vec::new());

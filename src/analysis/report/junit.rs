@@ -61,10 +61,14 @@ pub fn render(report: &Report) -> String {
         cases[group.arm_index].extend(group.cells().map(|(run, row)| case(group, run, row)));
     }
     // Many viewers show only names, so the suites' names carry the warning too.
-    let warning = if report.scripted_model { " (scripted: no real model took part)" } else { "" };
+    let warning = |arm| match (report.scripted_model, report.provenance.is_local(arm)) {
+        (true, _) => " (scripted: no real model took part)",
+        (false, true) => " (a local server answered)",
+        (false, false) => "",
+    };
     let suites: Vec<TestSuite> = (report.arms.iter().zip(cases))
         .map(|(arm, cases)| TestSuite {
-            name: xml_safe(&format!("{}{warning}", arm.arm)),
+            name: xml_safe(&format!("{}{}", arm.arm, warning(arm.arm))),
             counts: cases.iter().collect(),
             cases,
         })
@@ -80,6 +84,8 @@ pub fn render(report: &Report) -> String {
         properties
             .extend(spared.map(|pair| (xml_safe(&format!("unaffected.{pair}")), "true".into())));
     }
+    let facts = report.provenance.properties().into_iter();
+    properties.extend(facts.map(|(name, value)| (xml_safe(&name), xml_safe(&value))));
     let opening = [&report.answer.headline].into_iter().chain(report.notices.all()).cloned();
     let tables = outline::check_tables(report).into_iter().filter(|table| !table.is_blank());
     let opening = Vec::from_iter(opening.chain(tables.map(|it| text::table(&it)))).join("\n");

@@ -16,6 +16,7 @@ mod model;
 mod numbers;
 mod outline;
 mod prose;
+mod provenance;
 mod sections;
 mod servers;
 mod table;

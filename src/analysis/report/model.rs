@@ -10,6 +10,7 @@ use super::Edition;
 use super::answer::Answer;
 use super::changes::ArmChanges;
 use super::prose::{self, Notices};
+use super::provenance::Provenance;
 use super::sections::Sections;
 use super::tally::{self, Tally};
 use crate::analysis::averages::sum;
@@ -31,6 +32,7 @@ pub struct Report<'a> {
     pub changes: Vec<ArmChanges>,
     pub notices: Notices,
     pub scripted_model: bool,
+    pub provenance: Provenance<'a>,
     /// Absent for rows that came without their sweep.
     #[serde(flatten)]
     pub status: Option<&'a SweepStatus>,
@@ -154,6 +156,7 @@ impl<'a> Report<'a> {
             changes: Vec::new(),
             notices: Notices::default(),
             scripted_model: sweep.is_some_and(|sweep| sweep.plan.scripted_model),
+            provenance: Provenance::default(),
             status: sweep.map(|sweep| &sweep.status),
             verdicts,
             ablation: sweep.and_then(Sections::of),
@@ -171,6 +174,7 @@ impl<'a> Report<'a> {
             suite: sweep.and_then(|sweep| StoredInputs::read_suite(&sweep.dir, &sweep.plan).ok()),
             edition,
         };
+        report.provenance = Provenance::of(&report);
         report.summaries = prose::summaries(&report);
         report.notices = Notices::of(&report);
         report.changes = ArmChanges::all(&report);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -137,12 +137,12 @@ impl Writer {
             let message = format!("another wfbench is writing {}", dir.display());
             Error::new(&codes::SWEEP_LOCKED, message).hint("wait for it to end, or stop it")
         };
-        let journal = File::options()
-            .write(true)
-            .create(new)
-            .truncate(false)
-            .open(&path)
-            .cannot("open", &path)?;
+        let journal = File::options().write(true).create(new).truncate(false).open(&path);
+        let is_denied = journal.as_ref().is_err_and(|it| it.kind() == ErrorKind::PermissionDenied);
+        let journal = journal.cannot("open", &path).map_err(|error| match is_denied && !new {
+            true => error.hint("if the sweep is someone else's, go on with a copy of its folder"),
+            false => error,
+        })?;
         match journal.try_lock() {
             Err(TryLockError::WouldBlock) => return Err(busy()),
             locked => locked.cannot("lock", &path)?,

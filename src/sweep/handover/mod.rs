@@ -4,6 +4,7 @@
 //! defines the experiment is checked as on any `resume`.
 
 mod memory;
+mod own_suite;
 mod places;
 mod providers;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Reporter, Result};
 use crate::results::sweep_dir::StoredInputs;
+pub(super) use own_suite::follow;
 pub use places::Places;
 pub use providers::Providers;
 

@@ -110,7 +110,10 @@ fn lacking<'a>(repo: &Repo, needed: &Needed<'a>) -> Result<Vec<(&'a str, &'a Nam
 fn require_commits(suite: &Suite, commits: &[String]) -> Result<()> {
     let check = |(path, needed): (&Path, Needed)| {
         let repo = Repo::open(path).map_err(|error| match error.is(&codes::NOT_A_REPOSITORY) {
-            true => error.hint("name a clone that holds its tasks' commits with --repo"),
+            true => {
+                let commit = needed.keys().next().unwrap_or(&"");
+                error.hint(format!("with --repo, name a clone that holds commit {commit}"))
+            }
             false => error,
         })?;
         let lacking = lacking(&repo, &needed)?;
@@ -135,7 +138,7 @@ fn require_mounts(mounts: &[PathBuf]) -> Result<()> {
     Error::all(missing.into_iter().map(refuse).collect())
 }
 
-fn mounts(suite: &mut Suite) -> impl Iterator<Item = &mut PathBuf> {
+pub(super) fn mounts(suite: &mut Suite) -> impl Iterator<Item = &mut PathBuf> {
     let of_arms = suite.arms.iter_mut().flat_map(|arm| {
         let servers = arm.mcp.values_mut().flat_map(|server| &mut server.mounts);
         servers.chain(arm.index.iter_mut().flat_map(|index| &mut index.mounts))
@@ -169,7 +172,7 @@ fn own_files(suite: &mut Suite) -> impl Iterator<Item = &mut PathBuf> {
 
 /// A mount has the same path inside a sandbox, so each command, variable and prompt that names a
 /// moved mount must follow it.
-fn rename_mounts(suite: &mut Suite, moves: &[Move]) {
+pub(super) fn rename_mounts(suite: &mut Suite, moves: &[Move]) {
     if !moves.is_empty() {
         let rename = renamer(moves);
         *suite = suite.map_strings(|text| Some(rename(text)));

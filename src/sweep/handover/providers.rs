@@ -77,8 +77,8 @@ impl Providers {
                 }
             }
         }
-        require_one_host(clients.iter().zip(shares_a_key).filter(|it| it.1).map(|it| it.0))?;
         require_same_contrasts(&clients)?;
+        require_one_host(clients.iter().zip(shares_a_key).filter(|it| it.1).map(|it| it.0))?;
 
         for (provider, client) in suite.providers_mut().zip(clients) {
             let has_left = client.address() != client.was_at;

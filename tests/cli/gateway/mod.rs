@@ -6,6 +6,7 @@ mod budgets;
 mod consent;
 mod default_cap;
 mod detours;
+mod handover;
 mod instalments;
 mod models;
 mod providers;

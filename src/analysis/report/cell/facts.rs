@@ -23,6 +23,7 @@ pub fn facts(row: &Row) -> Vec<(&'static str, String)> {
     let review = row.review_score.as_ref();
     let cost = row.cost_usd.filter(|_| metering::used_a_model(row));
     let answered = row.models.iter().filter(|(_, used)| used.answered > 0);
+    let provider = row.provider.as_ref().filter(|_| metering::used_a_model(row));
     let facts = [
         ("Cost", Some(cost.map_or_else(|| "not measured".into(), usd))),
         ("Judge's cost", row.judge_cost_usd.map(usd)),
@@ -34,6 +35,7 @@ pub fn facts(row: &Row) -> Vec<(&'static str, String)> {
         ("Attempts", (row.attempts > 1).then(|| row.attempts.to_string())),
         ("Weighted F1", review.and_then(|review| review.weighted_f1).map(ratio)),
         ("Answered by", list(answered.map(|(model, _)| model.clone()).collect())),
+        ("Provider", provider.map(|provider| excerpt(&provider.to_string()))),
         ("Sections", row.sections.clone().map(|all| list(all).unwrap_or_else(|| "none".into()))),
         ("Skills", list(row.skills_used.clone())),
         ("Cut short", settled.map(|skills| format!("once it was settled whether {skills} fires"))),

@@ -62,6 +62,7 @@ pub fn details(report: &Report) -> Vec<Table> {
             behaviour::delivery(report),
             behaviour::models(report),
             results::setups(report),
+            report.provenance.table(),
         ];
     }
     let others = [
@@ -77,6 +78,7 @@ pub fn details(report: &Report) -> Vec<Table> {
         behaviour::ignored_edits(report),
         results::index_builds(report),
         results::setups(report),
+        report.provenance.table(),
     ];
     check_tables(report).into_iter().chain(others).collect()
 }

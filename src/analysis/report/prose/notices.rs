@@ -31,15 +31,15 @@ impl Notices {
     pub fn of(report: &Report) -> Self {
         let scripted = report.scripted_model.then(|| SCRIPTED.to_owned());
         let state = [
-            scripted,
             progress(report),
             missing_cells(report),
             unjudged_cells(report),
             broken_tasks(report),
             flagged_cells(report),
         ];
-        let state =
-            state.into_iter().flatten().chain(dead_servers(report)).chain(failing_servers(report));
+        let who_answered = scripted.into_iter().chain(report.provenance.notices(report));
+        let state = who_answered.chain(state.into_iter().flatten());
+        let state = state.chain(dead_servers(report)).chain(failing_servers(report));
         let warnings = report.sweep.iter().flat_map(|sweep| &sweep.warnings);
         let mut warnings = warnings.map(|warning| format!("Warning: {warning}"));
         let leading = state.chain(warnings.by_ref().take(LEADING_WARNINGS)).collect();

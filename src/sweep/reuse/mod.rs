@@ -2,6 +2,9 @@
 //!
 //! Failed cells are taken too. To keep the solves and run the failures again would flatter the arm.
 
+mod account;
+mod causes;
+
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
@@ -16,6 +19,8 @@ use crate::model::row::{ArtifactKind, Row};
 use crate::model::{Error, Reporter, Result, codes};
 use crate::results::sweep_dir::{self, Sweep, Writer};
 use crate::sys::content::Content;
+pub(super) use account::Account;
+use causes::Installed;
 
 /// The starts of the names of the fields that say how a task's tree is prepared.
 const PREPARATION: [&str; 5] = ["setup", "shared_setup", "build", "env", "sandbox_"];
@@ -100,10 +105,14 @@ pub(super) fn take_over(
     cells.sort_by_key(|(group, _)| {
         earlier.plan.arms.iter().all(|arm| arm.name != *group.arm.name())
     });
-    let mut taken = 0;
+    let (mut taken, mut fresh) = (0, Vec::new());
     for (group, run) in cells {
         let (id, key) = (group.id(run), (&*group.task, run, Some(group.definition)));
-        let Some(rows) = offered.get_mut(&key).filter(|rows| !rows.is_empty()) else { continue };
+        let Some(rows) = offered.get_mut(&key).filter(|rows| !rows.is_empty()) else {
+            let arm = sweep.arms.iter().position(|arm| arm.name() == group.arm.name());
+            fresh.extend(arm.map(|arm| (group.place, arm, run)));
+            continue;
+        };
         let old = rows.remove(rows.iter().position(|row| row.arm == *id.arm).unwrap_or(0));
         let row = Row { reused: true, lost_cost_usd: Some(0.0), ..old.clone() };
         record::store(
@@ -117,6 +126,12 @@ pub(super) fn take_over(
     }
     let (cells, dir) = (earlier.rows.len(), earlier.dir.display());
     reporter.status(format!("Took over {taken} of the {cells} cells in {dir}"));
+    let installed = Installed {
+        agent_versions: sweep.arms.iter().map(|arm| arm.agent_version.clone()).collect(),
+        toolchains: sweep.tasks.iter().map(|task| task.groups[0].toolchains).collect(),
+    };
+    let rest = Account::of_rest(earlier, (&sweep.inputs, plan.limits), &installed, &fresh)?;
+    rest.why_not().iter().for_each(|line| reporter.status(line));
     let would_confirm = plan.gate.as_ref().is_some_and(|rule| !rule.exploratory);
     if taken > 0 && would_confirm && !plan.rule_predates_reused_rows {
         reporter.warn(
@@ -125,24 +140,29 @@ pub(super) fn take_over(
              verdict, leave out --reuse-results",
         );
     }
-    if earlier.plan.grading_rules != plan.grading_rules {
-        reporter.status(
-            "That sweep began under older grading rules. No cell that they graded is taken.",
-        );
-    }
     Ok(())
 }
 
-/// A row keeps the date of its first run, so passing it on does not make it younger.
 pub(super) fn is_usable(row: &Row, now: Timestamp) -> bool {
-    let Some(then) = row.recorded_at else { return false };
+    why_unusable(row, now).is_none()
+}
+
+/// A row keeps the date of its first run, so passing it on does not make it younger.
+fn why_unusable(row: &Row, now: Timestamp) -> Option<&'static str> {
+    let Some(then) = row.recorded_at else { return Some("the row has no date") };
     let age = now.duration_since(then);
     // A cost at an old price would make the arm look cheaper or dearer than one that runs now.
     let mut models = row.models.keys().chain(&row.model);
     let is_repriced = models.any(|model| Prices::has_changed(model, then, now));
     // The new sweep asks the judge what it has not yet decided.
     let has_result = !row.is_missing() || row.unjudged.is_some();
-    has_result && !is_repriced && age < MAX_AGE && age > -SignedDuration::from_mins(5)
+    let causes = [
+        (!has_result, "the cell was missing"),
+        (is_repriced, "the model's price has changed since"),
+        (age >= MAX_AGE, "the row is over 90 days old"),
+        (age <= -SignedDuration::from_mins(5), "the row is dated in the future"),
+    ];
+    causes.into_iter().find(|(holds, _)| *holds).map(|(_, cause)| cause)
 }
 
 #[cfg(test)]
