@@ -27,6 +27,8 @@ pub struct PreparedCandidate<'a> {
     task: PreparedTask,
     oracle: Oracle,
     oracle_files: Changes,
+    /// Says why the time limit is below `--timeout`, if it is.
+    why_hurried: Option<String>,
 }
 
 /// One run of the tests. A command with no JUnit file counts as one test.
@@ -64,7 +66,13 @@ impl Tester {
         let AnswerKey::Oracle { oracle, files } = task.inputs.answer_key.clone() else {
             unreachable!("a draft has an oracle")
         };
-        Ok(PreparedCandidate { machine: &self.machine, task, oracle, oracle_files: files })
+        Ok(PreparedCandidate {
+            machine: &self.machine,
+            task,
+            oracle,
+            oracle_files: files,
+            why_hurried: None,
+        })
     }
 
     /// Does what `wfbench check` does. This is also the second run of the tests without the
@@ -104,9 +112,15 @@ impl PreparedCandidate<'_> {
     /// Shortens the time limit, now that a run is known to take `took`. Many a fix ends an endless
     /// loop, and the run without that fix would otherwise use up the whole timeout.
     pub fn expect_runs_like(&mut self, took: Duration) {
-        if let Some(spec) = Arc::get_mut(&mut self.task.spec) {
-            let timeout = &mut spec.sandbox_env.timeout;
-            *timeout = (20 * took + Duration::from_secs(60)).min(*timeout);
+        let spec = Arc::get_mut(&mut self.task.spec).expect("no cell shares a candidate's task");
+        let timeout = &mut spec.sandbox_env.timeout;
+        let limit = 20 * took + *timeout / 10;
+        if limit < *timeout {
+            *timeout = limit;
+            let [limit, took] = [limit, took].map(|time| time.as_secs_f64());
+            self.why_hurried = Some(format!(
+                "stopped after {limit:.0} s, because the tests took only {took:.1} s with the change\n"
+            ));
         }
     }
 
@@ -138,7 +152,9 @@ impl PreparedCandidate<'_> {
         let gaps = self.task.gaps.iter().map(|gap| format!("\nhint: {gap}; {}", gap.remedy()));
         let output = run.finished.tail() + &gaps.collect::<String>();
         if run.finished.ending.is_timeout() {
-            return Err(Reason::Timeout.because(output).into());
+            return Err(Reason::Timeout
+                .because(self.why_hurried.clone().unwrap_or_default() + &output)
+                .into());
         }
         let whole = || {
             let status =

@@ -47,6 +47,15 @@ fn each_unfit_commit_is_dropped_for_its_own_reason() {
 }
 
 #[test]
+fn a_parent_whose_tests_hang_is_given_up_before_the_timeout() {
+    let history = History::new(&[("wait.sh", "sleep 600\n"), ("tests/one.sh", "true\n")]);
+    history.commit("End the wait", &[("wait.sh", "true\n"), ("tests/wait.sh", "sh wait.sh\n")]);
+    history.mine(&format!("{SHELL_TESTS} --timeout 30")).exits(1).says("     1  timeout");
+    let dropped = history.0.read("bench/dropped.txt");
+    assert!(dropped.contains("because the tests took only"), "{dropped}");
+}
+
+#[test]
 fn a_merged_branch_is_one_task_and_a_long_lived_branch_is_several() {
     let history = History::shell();
     history.0.sh("cd repo; git checkout -qb stable");
