@@ -81,6 +81,28 @@ fn each_grader_gets_a_build_of_the_agents_own_source() {
 }
 
 #[test]
+fn a_regrade_builds_each_patch_again_and_a_changed_build_stops_both_regrade_and_reuse() {
+    let world = world();
+    let arms = arms(&[("breaks", "echo x > value"), ("three", "seq 3 > names; echo 3 > value")]);
+    let suite = arms + TASK;
+    let endings = |out| json!(Vec::from_iter(world.rows(out).iter().map(|it| &it["error_kind"])));
+    world.run(&suite, "").exits(0);
+    assert_eq!(endings("out"), json!(["build-failed", "oracle-failed"]));
+    let reuse = "run --tasks suite.yaml --reuse-results out --dry-run";
+    world.wfbench(reuse).exits(0).says("Reused: 2 cells");
+
+    world.write("suite.yaml", suite.replace("build: make", "build: make all"));
+    world.wfbench(reuse).exits(0).says("Reused: 0 cells");
+    let regrade = "regrade out --tasks suite.yaml --out new";
+    world.wfbench(regrade).exits(2).says("drifted for two: build");
+
+    world.write("suite.yaml", suite);
+    world.write("oracles/wanted", "3\n");
+    world.wfbench(regrade).exits(0);
+    assert_eq!(endings("new"), json!(["build-failed", null]));
+}
+
+#[test]
 fn a_build_keeps_no_stale_output_and_changes_no_test() {
     // `table` is tracked and up to date. `scale` has a rule, but is made by hand.
     let makefile = "all: table $(patsubst src/%,made/%,$(wildcard src/*))

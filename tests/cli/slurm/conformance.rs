@@ -50,17 +50,21 @@ fn a_trigger_task_ends_once_it_is_settled(executor: &Executor) {
 #[test]
 fn both_executors_give_the_same_rows_and_artifacts() {
     let arms = r#"judge: {model: main, provider: {api: anthropic}}
-checks: [{name: mends, judge: The patch mends the state.}]
+build: mkdir -p made; cp *.txt made
+checks:
+  - {name: mends, judge: The patch mends the state.}
+  - {name: built, command: 'cmp state.txt made/state.txt && [ -e old.txt -o ! -e made/old.txt ]'}
 arms:
   big: {env: {DO: 'head -c 3000000 /dev/zero | tr "\\0" x > /tmp/x; (printf "{\"model\": \"main\", \"system\": \""; cat /tmp/x; printf "\"}") > /tmp/body; post /v1/messages @/tmp/body; fix'}}
   careless: {env: {DO: 'ask; cat .env; (printf "\\0"; cat .env) > copy.bin; cp .env copy.txt; fix'}}
   crashing: {env: {DO: 'ask; echo broke >&2; exit 3'}}
   guided: {env: {DO: 'stream; cat NOTES.md >> log; fix'}, files: {NOTES.md: notes.md}, steps: [{}, {prompt: two}]}
-  wrong: {env: {DO: 'ask & ask & wait; echo other > state.txt'}}
+  wrong: {env: {DO: 'ask & ask & wait; echo other > state.txt; rm old.txt'}}
 "#;
     let world = world(r#"eval "$DO""#, arms);
     world.write("notes.md", "Be brief.\n");
     world.write("repo/.env", format!("KEY={KEY}\n"));
+    world.write("repo/old.txt", "old\n");
     world.commit("repo", "Leak the key");
 
     let [local, slurm] = [Executor::Local, Executor::slurm()].map(|executor| {
@@ -74,7 +78,7 @@ arms:
         let judged = mock.requests().into_iter().filter(|it| question(it).is_some());
         let paid = rows.iter().map(Usage::of_row).chain(judged.map(|_| Usage::USUAL));
         assert_eq!(paid.sum::<Usage>(), mock.served());
-        assert_eq!(column(&world, "checks"), vec![json!({"mends": true}); 5]);
+        assert_eq!(column(&world, "checks"), vec![json!({"built": true, "mends": true}); 5]);
         assert_eq!(
             column(&world, "error_kind"),
             [json!(null), json!(null), json!("agent-error"), json!(null), json!("oracle-failed")]
