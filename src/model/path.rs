@@ -7,22 +7,28 @@ use std::ops::Deref;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 /// Relative, not empty, and free of `.`, `..` and NUL. It sorts by component, so a folder comes
-/// directly before its contents.
+/// directly before its contents. Several lists hold each path of a large tree, so clones share
+/// their bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct RelPath(PathBuf);
+pub struct RelPath(Arc<Path>);
 
 impl RelPath {
     /// Drops `.` and doubled slashes. The error says why the path will not do.
     pub fn new(path: impl AsRef<Path>) -> Result<Self, String> {
         let path = path.as_ref();
         let refuse = |why: &str| Err(format!("the path {path:?} {why}"));
-        if path.as_os_str().as_bytes().contains(&0) {
+        let bytes = path.as_os_str().as_bytes();
+        if bytes.contains(&0) {
             return refuse("holds a NUL byte");
+        }
+        if !bytes.split(|byte| *byte == b'/').any(|name| matches!(name, b"" | b"." | b"..")) {
+            return Ok(Self(path.into()));
         }
         let mut clean = PathBuf::new();
         for component in path.components() {
@@ -33,7 +39,7 @@ impl RelPath {
                 Component::RootDir | Component::Prefix(_) => return refuse("must be relative"),
             }
         }
-        if clean.as_os_str().is_empty() { refuse("names nothing") } else { Ok(Self(clean)) }
+        if clean.as_os_str().is_empty() { refuse("names nothing") } else { Ok(Self(clean.into())) }
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
@@ -50,19 +56,19 @@ impl RelPath {
     }
 
     pub fn concat(&self, rest: &RelPath) -> Self {
-        Self(self.0.join(rest))
+        Self(self.0.join(rest).into())
     }
 
     /// This path below `folder`, which is another such path or is empty.
     pub fn inside(&self, folder: &Path) -> Self {
         debug_assert!(folder.as_os_str().is_empty() || Self::new(folder).is_ok());
-        Self(folder.join(self))
+        if folder.as_os_str().is_empty() { self.clone() } else { Self(folder.join(self).into()) }
     }
 
     /// `name`, as a folder's listing gives it, within `folder` or else at the top.
     pub fn within(folder: Option<&RelPath>, name: &OsStr) -> Self {
         debug_assert_eq!(Path::new(name).file_name(), Some(name));
-        Self(folder.map_or_else(|| name.into(), |folder| folder.join(name)))
+        Self(folder.map_or_else(|| Path::new(name).into(), |folder| folder.join(name).into()))
     }
 
     pub fn child(&self, name: &OsStr) -> Self {
@@ -72,7 +78,7 @@ impl RelPath {
     /// `a`, `a/b` and `a/b/c` for `a/b/c`.
     pub fn prefixes(&self) -> impl DoubleEndedIterator<Item = RelPath> + use<> {
         let above = self.ancestors().filter(|path| !path.as_os_str().is_empty());
-        above.map(|path| Self(path.to_owned())).collect::<Vec<_>>().into_iter().rev()
+        above.map(|path| Self(path.into())).collect::<Vec<_>>().into_iter().rev()
     }
 
     /// Whether this is one of `roots` or lies below one.
@@ -91,7 +97,7 @@ impl RelPath {
 
     /// Whether any component is `.git`, which no patch, arm or oracle may write.
     pub fn touches_git(&self) -> bool {
-        self.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+        self.as_bytes().split(|byte| *byte == b'/').any(|name| name.eq_ignore_ascii_case(b".git"))
     }
 }
 

@@ -64,6 +64,42 @@ fn a_tree_made_from_a_neighbour_is_cheap_and_is_the_tree_that_a_cold_cache_gives
 }
 
 #[test]
+fn a_tree_with_a_setup_needs_no_base_and_gets_nothing_that_its_neighbours_setup_did() {
+    // Each edit keeps the file's size and time. The large files are linked even in an edited folder.
+    let setup = r#"forge() { tr 0-9 x <"$1" >/tmp/x; touch -r "$1" /tmp/x; cp -p /tmp/x "$1"; }
+        forge d4/f120; echo seen >.gitignore; rm d3/.gitignore
+        if grep -q fix d1/f30; then forge d5/big*; mv d6 moved; forge moved/big; ln -s moved d6; echo >.git/index; fi"#;
+    let script = r#"test -z "$(git fsck --full --unreachable 2>&1; git --no-optional-locks status -s)"
+        git show HEAD:d4/f120 | cmp - d4/f120
+        { find . -type f -exec cksum {} +; find . -name .git -prune -o -type f ! -name .gitignore -printf '%p %M %T@\n'; } | sort | cat -v >/tmp/all
+        mv /tmp/all seen"#;
+    let more = format!("setup: {setup:?}, setup_network: false");
+    for backend in ["layers", "copy"] {
+        let world = World::new();
+        world.sh("git init -qb main repo; cd repo; mkdir $(seq -f d%g 0 19)
+            for n in $(seq 0 599); do echo $n >d$((n / 30))/f$n; done; echo junk >d3/.gitignore
+            seq 50000 | tee d6/big >d5/big$(printf '\\377')");
+        world.commit("repo", "Start");
+        world.write("repo/d1/f30", "fix\n");
+        world.commit("repo", "Fix");
+        let flags = format!("--workspace {backend}");
+        let patch = |refs: &[&str]| patches(&world, &suite(refs, script, &more), &flags).pop();
+
+        let cold = patch(&["HEAD~"]);
+        world.sh("rm -r cache");
+        patch(&["HEAD"]);
+        world.sh("rm -r cache/layers/base-*");
+        assert_eq!(patch(&["HEAD~"]), cold, "{backend}");
+        let kinds = world.sh("ls cache/layers | cut -d- -f1 | xargs");
+        assert_eq!(kinds.trim(), "setup setup stage stage");
+        let inodes = world.sh("stat -c %i cache/layers/setup-*/root/d*/f* | sort -u | wc -l");
+        assert!(inodes.trim().parse::<u32>().unwrap() < 800, "{backend}: {inodes}");
+        let kept = world.sh("cd cache/layers; find setup-*/base -name .gitignore | cut -d/ -f3-");
+        assert_eq!(kept.trim(), "d3/.gitignore\nd3/.gitignore");
+    }
+}
+
+#[test]
 fn a_small_tree_has_no_link_that_could_show_where_the_fix_is() {
     let world = World::new();
     world.write("repo/same/file", "same\n");
@@ -134,7 +170,7 @@ fn mining_installs_once_across_a_release_and_keeps_nothing_of_a_dropped_commit()
     let mined = world.wfbench("mine repo --out mined --workers 1").exits(0).says("Mined 2 tasks");
     assert_eq!(mined.says("of disk").stderr.matches("Running shared_setup").count(), 1);
     let kinds = world.sh("ls cache/layers | cut -d- -f1 | xargs");
-    assert_eq!(kinds.trim(), "base base dependencies setup setup");
+    assert_eq!(kinds.trim(), "dependencies setup setup");
     // The task from before the release shows no sign of the later version.
     let later =
         world.sh("grep -rlF 1.7.1 cache/layers/setup-*/root | cut -d/ -f3 | sort -u | wc -l");

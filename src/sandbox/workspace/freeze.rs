@@ -29,6 +29,20 @@ impl Tree {
         Ok(added)
     }
 
+    /// The files that were written, and the topmost new folders. Deleted paths may be missing.
+    pub fn touched(&self) -> Result<Vec<RelPath>> {
+        let (lower, mut touched) = (Dir::open(&self.lower, LABEL.in_cache())?, Vec::new());
+        Dir::open(self.written(), LABEL)?.walk(|found| {
+            let is_old = match found.meta.kind {
+                Kind::Folder => lower.find(found.path)?.is_some_and(|it| it.kind == Kind::Folder),
+                _ => self.is_untouched_copy(found),
+            };
+            touched.extend((!is_old).then(|| found.path.clone()));
+            Ok(if is_old { Walk::Enter } else { Walk::Skip })
+        })?;
+        Ok(touched)
+    }
+
     /// Saves the tree in the new folder `to`. Each unchanged file is a link to the lower tree's.
     pub fn freeze(&self, to: &Path) -> Result<()> {
         match self.shared() {

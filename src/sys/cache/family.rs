@@ -12,17 +12,20 @@ use crate::model::{Digest, Hasher, Result};
 
 const REMEMBERED: usize = 4;
 
-/// The entries of one kind that were built for one repository.
+/// Similar entries that were built for one repository.
 pub struct Family<'a> {
     cache: &'a Cache,
-    kind: &'static str,
     memo: Digest,
 }
 
+/// An entry's kind and key.
+type Member = (String, Digest);
+
 impl Cache {
-    pub fn family(&self, kind: &'static str, repo: &Path) -> Family<'_> {
-        let memo = Hasher::new(kind).field(repo.as_os_str().as_encoded_bytes()).finish();
-        Family { cache: self, kind, memo }
+    pub fn family(&self, name: &str, repo: &Path) -> Family<'_> {
+        let mut memo = Hasher::new("family");
+        memo.field(name).field(repo.as_os_str().as_encoded_bytes());
+        Family { cache: self, memo: memo.finish() }
     }
 }
 
@@ -30,57 +33,53 @@ impl Family<'_> {
     /// The folders of the entries that were built last, newest first. They may be damaged, or be
     /// pruned at any time.
     pub fn latest(&self) -> Vec<PathBuf> {
-        self.keys().into_iter().map(|key| self.cache.path(self.kind, key)).collect()
+        self.members().iter().map(|(kind, key)| self.cache.path(kind, *key)).collect()
     }
 
-    fn keys(&self) -> Vec<Digest> {
-        let mut keys: Vec<Digest> = self.cache.read_memo(self.memo).unwrap_or_default();
-        keys.retain(|key| self.cache.path(self.kind, *key).exists());
-        keys
+    /// The latest entry that is whole. What is made from that entry must end with a check of its seal.
+    pub fn neighbour(&self) -> Result<Option<CacheEntry<IgnoredAny>>> {
+        let open = |(kind, key): &Member| self.cache.open_entry(kind, *key).transpose();
+        self.members().iter().find_map(open).transpose()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.members().is_empty()
+    }
+
+    fn members(&self) -> Vec<Member> {
+        let mut members: Vec<Member> = self.cache.read_memo(self.memo).unwrap_or_default();
+        members.retain(|(kind, key)| self.cache.path(kind, *key).exists());
+        members
     }
 
     /// As `Cache::get_or_build`, and a new entry joins the family.
     pub fn get_or_build<T: Serialize + DeserializeOwned>(
         &self,
+        kind: &str,
         key: Digest,
         label: &str,
         build: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<CacheEntry<T>> {
         let mut is_new = false;
-        let entry = self.cache.get_or_build(self.kind, key, label, |folder| {
+        let entry = self.cache.get_or_build(kind, key, label, |folder| {
             is_new = true;
             build(folder)
         })?;
         if is_new {
-            let older = self.keys().into_iter().filter(|other| *other != key);
-            let keys: Vec<Digest> = [key].into_iter().chain(older).take(REMEMBERED).collect();
-            self.cache.write_memo(self.memo, &keys);
+            let older = self.members().into_iter().filter(|(_, other)| *other != key);
+            let members = [(kind.to_owned(), key)].into_iter().chain(older).take(REMEMBERED);
+            self.cache.write_memo(self.memo, &Vec::from_iter(members));
         }
         Ok(entry)
     }
 
-    /// The same, but `build` also gets the folder of the latest entry that is whole, and may trust
-    /// what that folder holds.
-    pub fn get_or_derive<T: Serialize + DeserializeOwned>(
-        &self,
-        key: Digest,
-        label: &str,
-        build: impl Fn(&Path, Option<&Path>) -> Result<T>,
-    ) -> Result<CacheEntry<T>> {
-        let derive = || {
-            self.get_or_build(key, label, |folder| {
-                let open = |key| self.cache.open_entry::<IgnoredAny>(self.kind, key).transpose();
-                let neighbour = self.keys().into_iter().find_map(open).transpose()?;
-                let facts = build(folder, neighbour.as_ref().map(|it| &*it.path))?;
-                neighbour.map_or(Ok(()), |it| it.seal.check()).map(|()| facts)
-            })
-        };
-        // Workers that start together wait for the first entry, and do not each build a whole one.
-        let is_first = || self.keys().is_empty();
-        let first = match is_first() {
-            true => self.cache.alone(self.memo, || is_first().then(derive).transpose())?,
+    /// Runs `get`, but only one at a time while the family is empty. So workers that start together
+    /// wait for the first entry, and do not each build a whole one.
+    pub fn first_alone<T>(&self, get: impl Fn() -> Result<T>) -> Result<T> {
+        let first = match self.is_empty() {
+            true => self.cache.alone(self.memo, || self.is_empty().then(&get).transpose())?,
             false => None,
         };
-        first.map_or_else(derive, Ok)
+        first.map_or_else(get, Ok)
     }
 }

@@ -154,7 +154,7 @@ impl Cache {
         folder: &Path,
     ) -> Result<CacheEntry<T>> {
         let (in_use, path) = (self.users.hold(key)?, self.path(kind, key));
-        let (listing, survey) = seal::survey(folder).cannot("read", folder)?;
+        let (listing, survey) = seal::Survey::of_new(folder).cannot("read", folder)?;
         let (label, build) = (label.to_owned(), random_hex(8));
         let manifest = Manifest { label, facts, build, listing: Some(listing) };
         let json = serde_json::to_vec(&manifest).expect("a manifest is JSON");

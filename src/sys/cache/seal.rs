@@ -1,10 +1,11 @@
 //! Proves that a cache entry is still as it was built.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher as _};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -34,11 +35,11 @@ impl Seal {
     }
 
     pub(super) fn is_intact(&self) -> Result<bool> {
-        if Survey::recent(self.manifest).is_some_and(|survey| survey.still_holds(&self.path)) {
+        if Survey::recent(self.manifest).is_some_and(|survey| survey.still_holds()) {
             return Ok(true);
         }
         // The manifest comes last, in case the entry is replaced during the listing.
-        let look = || Ok((survey(&self.path)?, std::fs::read(self.path.join(MANIFEST))?));
+        let look = || Ok((survey(&self.path, &[])?, std::fs::read(self.path.join(MANIFEST))?));
         let looked: io::Result<_> = look();
         let ((listing, survey), manifest) = match looked {
             Err(error) if is_damage(&error) => return Ok(false),
@@ -57,13 +58,31 @@ impl Seal {
 /// Such a look takes longer than a quick cell. So for a short time, it is enough that no folder has
 /// changed. That shows every lost or added file, though not an edit in place.
 pub(super) struct Survey {
+    entry: PathBuf,
     expires: Instant,
-    /// By their paths within the entry. The entry's own folder comes first.
-    folders: Vec<(PathBuf, Stamp)>,
+    /// The entry's own folder comes first.
+    folders: Vec<Folder>,
 }
 
-/// A folder's inode, and the time of the last change to its names.
-type Stamp = (u64, i64, i64);
+struct Folder {
+    /// Within the entry.
+    path: PathBuf,
+    stamp: Stamp,
+    /// A hash of the names and the files' inodes. It is equal for folders of links to the same files.
+    /// `None` if the filesystem's listings do not give true inodes.
+    identity: Option<u64>,
+    digest: Digest,
+    files: u32,
+}
+
+impl Folder {
+    fn is_unchanged_in(&self, entry: &Path) -> bool {
+        stamp(&entry.join(&self.path)).is_ok_and(|now| now == self.stamp)
+    }
+}
+
+/// A folder's device and inode, and the time of the last change to its names.
+type Stamp = (u64, u64, i64, i64);
 
 /// A survey lasts this long for each file, which keeps the looks to a few percent of the time.
 const LIFE_PER_FILE: Duration = Duration::from_micros(50);
@@ -72,34 +91,42 @@ const LIFE_PER_FILE: Duration = Duration::from_micros(50);
 static SURVEYS: Mutex<BTreeMap<Digest, Arc<Survey>>> = Mutex::new(BTreeMap::new());
 
 impl Survey {
-    fn recent(manifest: Digest) -> Option<Arc<Self>> {
+    fn unexpired() -> MutexGuard<'static, BTreeMap<Digest, Arc<Self>>> {
         let mut surveys = SURVEYS.lock().unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();
         surveys.retain(|_, survey| survey.expires > now);
-        surveys.get(&manifest).cloned()
+        surveys
+    }
+
+    fn recent(manifest: Digest) -> Option<Arc<Self>> {
+        Self::unexpired().get(&manifest).cloned()
+    }
+
+    /// For an entry that has just been built, whose files may be links into other entries.
+    pub(super) fn of_new(entry: &Path) -> io::Result<(Digest, Self)> {
+        let others = Vec::from_iter(Self::unexpired().values().cloned());
+        survey(entry, &others)
     }
 
     fn remember(self, manifest: Digest) {
-        SURVEYS.lock().unwrap_or_else(PoisonError::into_inner).insert(manifest, self.into());
+        Self::unexpired().insert(manifest, self.into());
     }
 
     /// For a survey that was made just before the entry got its manifest and its name.
     pub(super) fn remember_as_stored(mut self, seal: &Seal) {
         if let Ok(now) = stamp(&seal.path) {
-            self.folders[0].1 = now;
+            (self.entry, self.folders[0].stamp) = (seal.path.clone(), now);
             self.remember(seal.manifest);
         }
     }
 
-    fn still_holds(&self, entry: &Path) -> bool {
-        let holds =
-            |(folder, was): &(_, _)| stamp(&entry.join(folder)).is_ok_and(|now| now == *was);
-        self.folders.iter().all(holds)
+    fn still_holds(&self) -> bool {
+        self.folders.iter().all(|folder| folder.is_unchanged_in(&self.entry))
     }
 }
 
 fn stamp(folder: &Path) -> io::Result<Stamp> {
-    folder.metadata().map(|meta| (meta.ino(), meta.ctime(), meta.ctime_nsec()))
+    folder.metadata().map(|meta| (meta.dev(), meta.ino(), meta.ctime(), meta.ctime_nsec()))
 }
 
 /// Other errors, such as too many open files, say nothing about the entry.
@@ -110,57 +137,104 @@ pub(super) fn is_damage(error: &io::Error) -> bool {
 
 /// A digest of each name in an entry, with each file's size, time and mode. To read the content
 /// too would take longer than to build most entries again.
-pub(super) fn survey(entry: &Path) -> io::Result<(Digest, Survey)> {
-    let mut survey = Survey { expires: Instant::now(), folders: Vec::new() };
-    let folders = level_by_level(PathBuf::new(), |within| {
-        let (stamp, mut hasher) = (stamp(&entry.join(&within))?, Hasher::default());
-        let children = entry.join(&within).read_dir()?;
-        let children = children.map(|child| child.map(|it| (it.file_name(), it)));
-        let mut children = children.collect::<io::Result<Vec<_>>>()?;
-        children.retain(|(name, _)| name != MANIFEST || within != Path::new(""));
-        children.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
-        let (mut life, mut below) = (Duration::ZERO, Vec::new());
-        for (name, child) in children {
-            let kind = child.file_type()?;
-            hasher
-                .field(name.as_encoded_bytes())
-                .stream(&[kind.is_dir(), kind.is_file()].map(u8::from));
-            if kind.is_dir() {
-                below.push(within.join(name));
-            } else if kind.is_file() {
-                life += LIFE_PER_FILE;
-                let meta = child.metadata()?;
-                // Whole seconds, and only the owner's mode, survive a CI service's archive.
-                let facts = [meta.size(), meta.mtime() as u64, (meta.mode() & 0o500).into()];
-                hasher.stream(facts.map(u64::to_le_bytes).as_flattened());
-            }
-        }
-        io::Result::Ok(((within, stamp, hasher.finish(), life), below))
-    });
-    let mut hasher = Hasher::new("cache entry");
-    for (within, stamp, digest, life) in folders? {
-        hasher.digest(digest);
-        survey.folders.push((within, stamp));
-        survey.expires += life;
+///
+/// A folder that only has links to the files of a folder in `others` gets that folder's digest, and
+/// its files are not looked at.
+fn survey(entry: &Path, others: &[Arc<Survey>]) -> io::Result<(Digest, Survey)> {
+    let (began, mut known) = (Instant::now(), HashMap::new());
+    for other in others {
+        known
+            .extend(other.folders.iter().filter_map(|it| Some((it.identity?, (it, &other.entry)))));
     }
-    Ok((hasher.finish(), survey))
+    // Only while the twin has its files can no other file have taken their inodes.
+    let twin = |identity| {
+        let (folder, entry): &(&Folder, _) = known.get(&identity)?;
+        folder.is_unchanged_in(entry).then_some(folder.digest)
+    };
+    let folders = level_by_level(PathBuf::new(), |path| look_at(entry, path, &twin))?;
+    let mut hasher = Hasher::new("cache entry");
+    let listing = folders.iter().fold(&mut hasher, |all, it| all.digest(it.digest)).finish();
+    let expires = began + LIFE_PER_FILE * folders.iter().map(|it| it.files).sum::<u32>();
+    Ok((listing, Survey { entry: entry.to_owned(), expires, folders }))
+}
+
+/// Also returns the folders directly below `path`. `twin` may know the digest by the identity.
+fn look_at(
+    entry: &Path,
+    path: PathBuf,
+    twin: &impl Fn(u64) -> Option<Digest>,
+) -> io::Result<(Folder, Vec<PathBuf>)> {
+    let (stamp, mut children) = (stamp(&entry.join(&path))?, Vec::new());
+    for child in entry.join(&path).read_dir()? {
+        let child = child?;
+        let (name, kind) = (child.file_name(), child.file_type()?);
+        if name != MANIFEST || !path.as_os_str().is_empty() {
+            children.push((name, kind, child));
+        }
+    }
+    children.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+
+    let (mut identity, mut files, mut below) = (DefaultHasher::new(), 0, Vec::new());
+    for (name, kind, child) in &children {
+        (name, kind.is_dir(), kind.is_file().then(|| (stamp.0, child.ino()))).hash(&mut identity);
+        files += u32::from(kind.is_file());
+        below.extend(kind.is_dir().then(|| path.join(name)));
+    }
+    let mut identity = Some(identity.finish());
+    if let Some(digest) = identity.and_then(twin) {
+        return Ok((Folder { path, stamp, identity, digest, files }, below));
+    }
+    let mut hasher = Hasher::default();
+    for (name, kind, child) in &children {
+        hasher
+            .field(name.as_encoded_bytes())
+            .stream(&[kind.is_dir(), kind.is_file()].map(u8::from));
+        if kind.is_file() {
+            let meta = child.metadata()?;
+            identity = identity.filter(|_| meta.ino() == child.ino());
+            // Whole seconds, and only the owner's mode, survive a CI service's archive.
+            let facts = [meta.size(), meta.mtime() as u64, (meta.mode() & 0o500).into()];
+            hasher.stream(facts.map(u64::to_le_bytes).as_flattened());
+        }
+    }
+    Ok((Folder { path, stamp, identity, digest: hasher.finish(), files }, below))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
     fn the_folders_alone_show_a_lost_file() {
         let entry = tempfile::tempdir().unwrap();
         let file = entry.path().join("deep/er/file");
-        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
-        std::fs::write(&file, "text").unwrap();
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(&file, "text").unwrap();
         // Some filesystems keep times in ticks of several milliseconds.
         std::thread::sleep(Duration::from_millis(20));
-        let (_, survey) = survey(entry.path()).unwrap();
-        assert!(survey.still_holds(entry.path()));
-        std::fs::remove_file(file).unwrap();
-        assert!(!survey.still_holds(entry.path()));
+        let (_, survey) = survey(entry.path(), &[]).unwrap();
+        assert!(survey.still_holds());
+        fs::remove_file(file).unwrap();
+        assert!(!survey.still_holds());
+    }
+
+    #[test]
+    fn a_folder_of_links_is_sealed_as_its_twin_was_found() {
+        let [old, new] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let listing = |others: &[Arc<Survey>]| survey(new.path(), others).unwrap().0;
+        fs::write(old.path().join("file"), "text").unwrap();
+        fs::hard_link(old.path().join("file"), new.path().join("file")).unwrap();
+        std::thread::sleep(Duration::from_millis(20));
+        let (whole, others) = (listing(&[]), [Arc::new(survey(old.path(), &[]).unwrap().1)]);
+
+        // Damage since the twin's survey does not become part of the new seal.
+        fs::write(old.path().join("file"), "edited").unwrap();
+        assert_eq!(listing(&others), whole);
+        assert_ne!(listing(&[]), whole);
+        // An inode that the twin has given up may be another file's.
+        fs::remove_file(old.path().join("file")).unwrap();
+        assert_eq!(listing(&others), listing(&[]));
     }
 }

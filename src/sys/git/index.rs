@@ -3,8 +3,7 @@
 //!
 //! `man gitformat-index` describes the format. An agent's repository uses SHA-1.
 
-use std::collections::{BTreeSet, HashMap};
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use sha1::{Digest, Sha1};
@@ -39,16 +38,16 @@ impl Tracked {
         Ok(Self { path: path.clone(), mode, id, size: meta.size, mtime: meta.mtime })
     }
 
-    /// The files of a repository that wfbench made and that no agent has had, by path.
-    pub fn all_in(root: &Path) -> Result<HashMap<OsString, Self>> {
-        let (file, mut files) = (root.join(".git/index"), HashMap::new());
+    /// The files of a repository that wfbench made and that no agent has had, sorted by the bytes
+    /// of their paths.
+    pub fn all_in(root: &Path) -> Result<Vec<Self>> {
+        let (file, mut files) = (root.join(".git/index"), Vec::new());
         read(&std::fs::read(&file).cannot("read", &file)?, |path, metadata| {
             let (words, _) = metadata.as_chunks();
             let number = |at: usize| u32::from_be_bytes(words[at]);
             let (mode, size) = (Mode::from_number(number(6)), number(9).into());
             let (id, mtime) = (metadata.last_chunk(), (number(2).into(), number(3).into()));
-            let key = path.as_os_str().to_owned();
-            files.extend(id.map(|id| (key, Self { path, mode, id: ObjectId(*id), size, mtime })));
+            files.extend(id.map(|id| Self { path, mode, id: ObjectId(*id), size, mtime }));
         });
         Ok(files)
     }

@@ -13,11 +13,14 @@ pub struct ObjectId(pub(super) [u8; 20]);
 impl ObjectId {
     /// `None` unless `hex` is a full SHA-1 id.
     pub fn parse(hex: &str) -> Option<Self> {
-        let mut id = [0; 20];
-        for (at, byte) in id.iter_mut().enumerate() {
-            *byte = u8::from_str_radix(hex.get(2 * at..2 * at + 2)?, 16).ok()?;
+        if hex.len() != 40 {
+            return None;
         }
-        (hex.len() == 40).then_some(Self(id))
+        let (head, tail) = hex.split_at_checked(8)?;
+        let mut id = [0; 20];
+        id[..4].copy_from_slice(&u32::from_str_radix(head, 16).ok()?.to_be_bytes());
+        id[4..].copy_from_slice(&u128::from_str_radix(tail, 16).ok()?.to_be_bytes());
+        Some(Self(id))
     }
 
     pub fn of_blob(bytes: &[u8]) -> Self {
@@ -85,16 +88,18 @@ impl Commit {
         while let Some(first) = rest.first() {
             let path = first.path.as_bytes();
             let (mode, name, id, count) = match memchr::memchr(b'/', &path[skip..]) {
-                None => (first.mode.number(), &path[skip..], first.id, 1),
+                None => (first.mode.octal(), &path[skip..], first.id, 1),
                 Some(length) => {
                     let (name, prefix) = (&path[skip..][..length], &path[..=skip + length]);
                     let count = rest.partition_point(|it| it.path.as_bytes().starts_with(prefix));
                     let (id, cache) = self.add_tree(name, prefix.len(), &rest[..count]);
                     below.push(cache);
-                    (0o40000, name, id, count)
+                    ("40000", name, id, count)
                 }
             };
-            tree.extend([format!("{mode:o} ").as_bytes(), name, b"\0", &id.0].concat());
+            for part in [mode.as_bytes(), b" ", name, b"\0", &id.0] {
+                tree.extend_from_slice(part);
+            }
             rest = &rest[count..];
         }
         let id = self.add(ObjectKind::Tree, tree);

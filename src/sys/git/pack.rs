@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use sha1::{Digest, Sha1};
 
+use super::objects::ObjectKind;
 use super::{DATE, Object, ObjectId};
 use crate::model::{IoContext, Result, cancel};
 use crate::sys::disk;
@@ -54,7 +55,7 @@ impl Pack {
             cancel::check()?;
             let (start, object) = (pack.len(), read(*id)?);
             push_header(&mut pack, &object);
-            pack.extend(miniz_oxide::deflate::compress_to_vec_zlib(&object.bytes, 1));
+            push_content(&mut pack, &object);
             sums.extend(crc32fast::hash(&pack[start..]).to_be_bytes());
             offsets.extend(word(start));
         }
@@ -79,6 +80,20 @@ impl Pack {
 
 pub(super) fn word(number: usize) -> [u8; 4] {
     (number as u32).to_be_bytes()
+}
+
+/// As a zlib stream. Every repository writes all its trees anew, and their ids cannot be compressed.
+/// So a tree goes in as one stored block, which spares the start of a compressor for each folder.
+fn push_content(pack: &mut Vec<u8>, Object { kind, bytes }: &Object) {
+    match (kind, u16::try_from(bytes.len())) {
+        (ObjectKind::Tree, Ok(size)) => {
+            pack.extend([0x78, 1, 1]);
+            pack.extend([size, !size].map(u16::to_le_bytes).as_flattened());
+            pack.extend(bytes);
+            pack.extend(miniz_oxide::mz_adler32_oxide(1, bytes).to_be_bytes());
+        }
+        _ => pack.extend(miniz_oxide::deflate::compress_to_vec_zlib(bytes, 1)),
+    }
 }
 
 /// The kind and the size, seven bits at a time.

@@ -1,8 +1,10 @@
 //! Reads a source repository: bare, shallow, or any of its working trees.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use super::{as_path, command, run, spawn};
 use crate::model::{Entry, Error, FileSet, RelPath, Result, cancel, codes};
@@ -41,6 +43,15 @@ impl Mode {
         special.find(|mode| mode.number() == number).unwrap_or(Self::File)
     }
 
+    pub(super) fn octal(self) -> &'static str {
+        match self {
+            Self::File => "100644",
+            Self::Executable => "100755",
+            Self::Symlink => "120000",
+            Self::Submodule => "160000",
+        }
+    }
+
     pub(super) fn number(self) -> u32 {
         match self {
             Self::File => 0o100644,
@@ -52,8 +63,17 @@ impl Mode {
 }
 
 impl Repo {
-    /// Opens the repository that `path` is in.
+    /// Opens the repository that `path` is in. Several steps open each task's, so git is asked once.
     pub fn open(path: &Path) -> Result<Self> {
+        static OPENED: Mutex<BTreeMap<PathBuf, Repo>> = Mutex::new(BTreeMap::new());
+        let opened = || OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(repo) = opened().get(path).filter(|repo| repo.git_dir.exists()) {
+            return Ok(repo.clone());
+        }
+        Self::find(path).inspect(|repo| drop(opened().insert(path.to_owned(), repo.clone())))
+    }
+
+    fn find(path: &Path) -> Result<Self> {
         let mut git = command(path);
         git.args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]);
         git.args(["--is-inside-work-tree", "--show-cdup"]);

@@ -1,15 +1,12 @@
 //! Walks a folder in a fixed order, by directory handles.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use rustix::fs::FileType;
-
 use super::read::Sink;
 use super::{Dir, Kind, Meta, Refusal};
-use crate::model::{Digest, Entry, FileSet, Hasher, RelPath, Result, level_by_level};
+use crate::model::{Digest, Entry, FileSet, Hasher, RelPath, Result};
 
 /// Each level holds a descriptor and a stack frame.
 const MAX_DEPTH: usize = 200;
@@ -115,31 +112,6 @@ impl Dir {
         })
     }
 
-    /// Everything beneath this folder, except the files that `twin` has a hard link to at the same path.
-    pub fn unlinked_from(&self, twin: &Dir) -> Result<BTreeMap<RelPath, Meta>> {
-        let compare = |within: Option<RelPath>| {
-            let open = |tree: &Dir| match &within {
-                Some(path) => tree.folder(path),
-                None => tree.child(".".as_ref()),
-            };
-            let folder = open(self)?;
-            // A folder's listing gives the inodes, which spares a `stat` of each file on both sides.
-            let linked = open(twin).and_then(|it| it.listing()).unwrap_or_default();
-            let (mut found, mut below) = (Vec::new(), Vec::new());
-            for entry @ (name, _, kind) in &folder.listing()? {
-                let at = linked.binary_search_by(|it| it.0.cmp(name));
-                if *kind != FileType::RegularFile || !at.is_ok_and(|at| linked[at] == *entry) {
-                    let (path, meta) =
-                        (RelPath::within(within.as_ref(), name), folder.stat_name(name)?);
-                    below.extend((meta.kind == Kind::Folder).then(|| Some(path.clone())));
-                    found.push((path, meta));
-                }
-            }
-            Ok((found, below))
-        };
-        Ok(level_by_level(None, compare)?.into_iter().flatten().collect())
-    }
-
     /// Reads every file beneath this folder, except in `.git`.
     pub fn read_all(&self, bounds: Bounds, links: Links) -> Result<FileSet> {
         self.read_all_but(bounds, links, |_| false)
@@ -200,21 +172,16 @@ impl Dir {
 
     /// The names directly in this folder, sorted.
     pub fn names(&self) -> Result<Vec<OsString>> {
-        Ok(self.listing()?.into_iter().map(|(name, ..)| name).collect())
-    }
-
-    /// The same, each with its inode and its type.
-    fn listing(&self) -> Result<Vec<(OsString, u64, FileType)>> {
         let unreadable = |errno| self.label.error(&self.path, Refusal::Unreadable(errno));
         let mut names = Vec::new();
         for entry in rustix::fs::Dir::read_from(&self.fd).map_err(unreadable)? {
             let entry = entry.map_err(unreadable)?;
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             if name != "." && name != ".." {
-                names.push((name.to_owned(), entry.ino(), entry.file_type()));
+                names.push(name.to_owned());
             }
         }
-        names.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        names.sort_unstable();
         Ok(names)
     }
 }

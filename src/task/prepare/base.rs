@@ -5,18 +5,27 @@
 //! commit, and a long history costs nothing. A large base links the files that the last one had too.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use serde::de::IgnoredAny;
 
 use super::gap::Gap;
 use super::neighbour::{Aliases, Neighbour};
+use super::origin::Origin;
 use crate::model::{Changes, Digest, Entry, Error, FileSet, Hasher, RelPath, Result, codes};
-use crate::sys::cache::{Cache, CacheEntry};
+use crate::sys::cache::{Cache, CacheEntry, Family};
 use crate::sys::disk;
 use crate::sys::git::{self, Mode, ObjectId, Repo, Tracked, TreeEntry, lfs};
 use crate::sys::safe_fs::{Dir, FileLabel};
 use crate::task::SOURCE_MTIME;
 use crate::task::inputs::{HiddenPaths, TaskInputs};
+
+const KIND: &str = "base";
+
+/// The entry that a new tree has links into. The new tree's builder must end with a check of its seal.
+type Source = CacheEntry<IgnoredAny>;
 
 /// Where the files of a base come from.
 #[derive(Default)]
@@ -26,6 +35,7 @@ pub struct Base {
     given: FileSet,
     /// What no repository on this machine has.
     pub gaps: Vec<Gap>,
+    key: OnceLock<Digest>,
 }
 
 /// The entries that one repository gives: the task's own, or a submodule's.
@@ -81,29 +91,81 @@ impl Base {
         Ok(base)
     }
 
+    /// Names the base's content.
+    pub fn key(&self) -> Digest {
+        *self.key.get_or_init(|| {
+            let mut key = Hasher::new("base");
+            for entry in self.entries() {
+                key.field(entry.path.as_bytes()).field([entry.mode as u8]).field(&entry.id);
+            }
+            for path in self.parts.iter().flat_map(|part| part.large.keys()) {
+                key.field(path.as_bytes());
+            }
+            if !self.given.is_empty() {
+                key.digest(Digest::of_files(&self.given));
+            }
+            key.finish()
+        })
+    }
+
+    /// The bases of this repository, and the trees that `setup` made from them.
+    pub fn family<'a>(&self, cache: &'a Cache) -> Family<'a> {
+        // The task's own repository comes after its submodules.
+        cache.family("trees", self.parts.last().map_or(Path::new(""), |it| &it.repo.common_dir))
+    }
+
     /// The tree is in the entry's `root` folder.
     pub fn cached(&self, cache: &Cache, label: &str) -> Result<CacheEntry<()>> {
-        let mut key = Hasher::new("base");
-        for entry in self.entries() {
-            key.field(entry.path.as_bytes()).field([entry.mode as u8]).field(&entry.id);
-        }
-        for path in self.parts.iter().flat_map(|part| part.large.keys()) {
-            key.field(path.as_bytes());
-        }
-        if !self.given.is_empty() {
-            key.digest(Digest::of_files(&self.given));
-        }
-        // The task's own repository comes after its submodules.
-        let repo = self.parts.last().map_or(Path::new(""), |part| &part.repo.common_dir);
-        cache.family("base", repo).get_or_derive(key.finish(), label, |folder, neighbour| {
-            let (root, neighbour) =
-                (folder.join("root"), neighbour.map(Neighbour::open).transpose()?);
-            let neighbour = neighbour.filter(|it| !it.is_small());
-            disk::make_folder(&root)?;
-            let (files, aliases) = self.write(&root, neighbour.as_ref())?;
-            aliases.save(folder)?;
-            git::init_repository_like(neighbour.as_ref().map(Neighbour::root), &root, files, [])
+        let family = self.family(cache);
+        family.first_alone(|| {
+            family.get_or_build(KIND, self.key(), label, |entry| {
+                let source = self.derive(&family, entry, &entry.join("root"))?;
+                source.map_or(Ok(()), |it| it.seal.check())
+            })
         })
+    }
+
+    /// Makes the base at `root`, for a new `entry` that will hold that tree in a changed form.
+    pub(super) fn lay_out(
+        &self,
+        cache: &Cache,
+        label: &str,
+        entry: &Origin,
+        root: &Path,
+    ) -> Result<Option<Source>> {
+        // Other workers must not wait for a `setup`, and a `setup` that fails leaves no neighbour.
+        // So a repository's first base gets an entry of its own.
+        let family = self.family(cache);
+        let _first = family.is_empty().then(|| self.cached(cache, label)).transpose()?;
+        let source = match cache.find(KIND, self.key())? {
+            Some(base) => {
+                disk::link_tree(&base.path.join("root"), root)?;
+                Aliases::read(&base.path)?.save(&entry.0)?;
+                Some(base)
+            }
+            None => self.derive(&family, &entry.0, root)?,
+        };
+        let files = self.entries().filter(|it| it.mode != Mode::Submodule).map(|it| &it.path);
+        entry.keep(root, files.chain(self.given.keys())).map(|()| source)
+    }
+
+    /// Writes the base at `root`, with the help of a neighbour if that is worth while.
+    fn derive(&self, family: &Family, entry: &Path, root: &Path) -> Result<Option<Source>> {
+        let source = family.neighbour()?;
+        let neighbour = source.as_ref().map(|it| Neighbour::open(&it.path)).transpose()?;
+        let neighbour = neighbour.filter(|it| !it.is_small());
+        disk::make_folder(root)?;
+        let (files, aliases) = self.write(root, neighbour.as_ref())?;
+        aliases.save(entry)?;
+        git::init_repository_like(neighbour.as_ref().map(|it| &*it.repository), root, files, [])?;
+        Ok(neighbour.and(source))
+    }
+
+    /// Every file and folder, apart from `.git`.
+    pub fn paths(&self) -> Result<HashSet<&OsStr>> {
+        let files = self.entries().map(|entry| &entry.path).chain(self.given.keys());
+        let folders = self.folders()?.into_iter().map(Path::as_os_str);
+        Ok(files.map(|path| path.as_os_str()).chain(folders).collect())
     }
 
     fn entries(&self) -> impl Iterator<Item = &TreeEntry> {
@@ -127,8 +189,7 @@ impl Base {
         let mut objects = lfs::objects(&repo, &listed)?;
         let (mut entries, mut large) = (Vec::new(), BTreeMap::new());
         for entry in listed {
-            let path =
-                prefix.map_or_else(|| entry.path.clone(), |prefix| prefix.concat(&entry.path));
+            let path = entry.path.inside(prefix.map_or(Path::new(""), |prefix| prefix));
             if hidden.covers(&path) {
                 continue;
             }
@@ -213,6 +274,7 @@ impl Part {
             }
             None => vec![None; entries.len()],
         };
+        files.reserve(entries.len());
         let mut keep = |entry: &TreeEntry, file: Tracked| {
             aliases.0.extend(self.own_id(entry).is_none().then(|| (self.alias(entry), file.id)));
             files.push(file);

@@ -10,6 +10,7 @@ mod index;
 mod leave_out;
 mod model_context;
 mod neighbour;
+mod origin;
 mod outputs;
 mod sandbox_env;
 mod scrub;
@@ -17,6 +18,7 @@ pub mod servers;
 mod settle;
 mod setup;
 mod stage;
+mod survey;
 mod task;
 
 use std::path::Path;

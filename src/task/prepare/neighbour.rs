@@ -1,17 +1,19 @@
-//! Links the files that a new base has in common with the base of another commit.
+//! Links the files that a new base has in common with the tree of another commit.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::AtFlags;
 
-use crate::model::{Hasher, IoContext, Result, cancel, in_parallel, threads_for};
+use super::origin::{IntactFiles, Origin};
+use crate::model::{Hasher, IoContext, RelPath, Result, cancel, in_parallel, threads_for};
 use crate::sys::git::{ObjectId, Tracked, TreeEntry};
 use crate::sys::safe_fs::{Dir, FileLabel};
 
-/// The file in a base's entry that holds its `Aliases`.
+/// The file in a tree's entry that holds its `Aliases`.
 const ALIASES: &str = "aliases.json";
 /// Such files, and such folders, are too large to write again only to hide which file differs.
 const LARGE_FILE_BYTES: u64 = 256 << 10;
@@ -30,43 +32,47 @@ const LINKS_IN_A_SHARE: usize = 1000;
 pub(super) struct Aliases(pub BTreeMap<String, ObjectId>);
 
 impl Aliases {
+    pub fn read(entry: &Path) -> Result<Self> {
+        let file = entry.join(ALIASES);
+        let json = fs::read(&file).cannot("read", &file)?;
+        serde_json::from_slice(&json).cannot("read", &file).map(Self)
+    }
+
     pub fn save(&self, entry: &Path) -> Result<()> {
         let json = serde_json::to_vec(&self.0).expect("the keys are text");
         fs::write(entry.join(ALIASES), json).cannot("write", entry.join(ALIASES))
     }
 }
 
-/// A whole base in the cache.
+/// A whole tree in the cache.
 pub(super) struct Neighbour {
     root: Dir,
-    files: HashMap<OsString, Tracked>,
+    files: IntactFiles,
+    /// Holds the `.git` of the tree's base.
+    pub repository: PathBuf,
     pub aliases: Aliases,
 }
 
 impl Neighbour {
     pub fn open(entry: &Path) -> Result<Self> {
-        let (root, aliases) = (entry.join("root"), entry.join(ALIASES));
-        let json = fs::read(&aliases).cannot("read", &aliases)?;
-        let aliases = Aliases(serde_json::from_slice(&json).cannot("read", &aliases)?);
+        let origin = Origin(entry.to_owned());
         Ok(Self {
-            files: Tracked::all_in(&root)?,
-            root: Dir::open(root, FileLabel::CACHED)?,
-            aliases,
+            root: Dir::open(origin.tree(), FileLabel::CACHED)?,
+            files: origin.intact_files()?,
+            repository: origin.repository(),
+            aliases: Aliases::read(entry)?,
         })
     }
 
-    pub fn root(&self) -> &Path {
-        self.root.path()
-    }
-
     pub fn is_small(&self) -> bool {
-        self.files.len() <= SMALL_TREE_FILES
-            && self.files.values().map(|file| file.size).sum::<u64>() <= SMALL_TREE_BYTES
+        let IntactFiles(files) = &self.files;
+        files.len() <= SMALL_TREE_FILES
+            && files.iter().map(|file| file.size).sum::<u64>() <= SMALL_TREE_BYTES
     }
 
     /// The choice follows from the neighbour's key, which no agent in the new base sees.
     fn decoys<'f>(&self, mut folders: Vec<&'f OsStr>) -> Vec<&'f OsStr> {
-        let key = self.root().parent().and_then(Path::file_name).unwrap_or_default();
+        let key = self.repository.parent().and_then(Path::file_name).unwrap_or_default();
         folders.sort_by_cached_key(|folder| {
             let mut hasher = Hasher::new("decoy");
             hasher.field(key.as_encoded_bytes()).field(folder.as_encoded_bytes()).finish()
@@ -88,7 +94,7 @@ impl Neighbour {
     ) -> Result<Vec<Option<Tracked>>> {
         let same = |entry: &&TreeEntry| {
             let id = blob(entry)?;
-            let file = self.files.get(entry.path.as_os_str());
+            let file = self.files.get(&entry.path);
             file.filter(|file| (file.id, file.mode) == (id, entry.mode))
         };
         let found: Vec<Option<&Tracked>> = entries.iter().map(same).collect();
@@ -103,9 +109,9 @@ impl Neighbour {
         edited.extend(decoys);
 
         let is_linked = |file: &&Tracked| {
-            let path = &*file.path;
+            let (path, folder) = (&*file.path, folder(&file.path));
             // A filesystem may have no hard links, and a file may have too many.
-            (file.size > LARGE_FILE_BYTES || !edited.contains(folder(path)))
+            (file.size > LARGE_FILE_BYTES || !edited.contains(folder))
                 && rustix::fs::linkat(&self.root, path, to, path, AtFlags::empty()).is_ok()
         };
         let link =
@@ -118,6 +124,7 @@ impl Neighbour {
     }
 }
 
-fn folder(file: &Path) -> &OsStr {
-    file.parent().map(Path::as_os_str).unwrap_or_default()
+fn folder(file: &RelPath) -> &OsStr {
+    let path = file.as_bytes();
+    OsStr::from_bytes(&path[..memchr::memrchr(b'/', path).unwrap_or(0)])
 }

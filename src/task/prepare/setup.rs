@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
+use super::base::Base;
+use super::origin::Origin;
 use super::scrub::scrub;
 use super::settle::{Installed, settle};
+use super::survey::{SetupFacts, survey};
 use super::{Preparer, outputs};
 use crate::model::redact::Redactor;
 use crate::model::{Digest, Error, FileSet, RelPath, Result, codes};
@@ -20,28 +21,6 @@ use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
 use crate::task::SOURCE_MTIME;
 use crate::task::inputs::Assets;
 use crate::task::languages::installer::Essentials;
-
-/// What the cache remembers of a tree that setup made. See `Snapshot` for the fields.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct SetupFacts {
-    untracked: BTreeSet<RelPath>,
-    newest: i64,
-    has_home: bool,
-    /// The tracked files that `build` makes.
-    #[serde(default)]
-    pub outputs: BTreeSet<RelPath>,
-}
-
-impl SetupFacts {
-    pub fn snapshot(&self, folder: &Path) -> Snapshot {
-        Snapshot {
-            root: folder.join("root"),
-            home: self.has_home.then(|| folder.join("home")),
-            untracked: self.untracked.clone(),
-            newest: self.newest,
-        }
-    }
-}
 
 /// The commands that prepare a tree, in their order.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,19 +44,20 @@ impl Step {
 pub(super) struct SetupBuilder<'a> {
     pub preparer: &'a Preparer<'a>,
     pub task: &'a Task,
-    pub base: &'a CacheEntry<()>,
+    pub base: &'a Base,
+}
+
+/// What a command did to its tree.
+struct Effects {
+    /// Each file that the command wrote is one of these paths, or lies below one.
+    touched: Vec<RelPath>,
+    /// The tracked files that a build wrote.
+    outputs: BTreeSet<RelPath>,
 }
 
 impl SetupBuilder<'_> {
     pub fn build(&self, assets: &Assets) -> Result<CacheEntry<SetupFacts>> {
         let (task, machine) = (self.task, self.preparer.machine);
-        let base = self.base.path.join("root");
-        let files = task
-            .shared_setup
-            .as_ref()
-            .map(|shared| manifests(&base, shared))
-            .transpose()?
-            .unwrap_or_default();
         let runs_commands = task.setup.is_some() || task.shared_setup.is_some();
         let commands = (
             &task.shared_setup,
@@ -86,38 +66,47 @@ impl SetupBuilder<'_> {
             runs_commands.then_some(self.preparer.envs.of(self.task).digest),
         );
         let key = Digest::of_json(&(
-            if runs_commands && task.setup_network { "prepared and scrubbed" } else { "prepared" },
-            self.base.key,
+            "prepared, with its origin",
+            self.base.key(),
             assets.targets().collect::<Vec<_>>(),
             assets.digests(),
             commands,
         ));
 
-        self.family(Step::Setup).get_or_build(key, &task.id, |folder| {
-            let before = machine.cache.scratch().folder()?;
-            let root = if task.setup.is_some() { before.join("root") } else { folder.join("root") };
-            disk::link_tree(&base, &root)?;
-            let shared =
-                task.shared_setup.as_ref().map(|shared| self.shared(shared, &files)).transpose()?;
-            let mut home = None;
+        self.family(Step::Setup).get_or_build("setup", key, &task.id, |folder| {
+            let (before, origin) = (machine.cache.scratch().folder()?, Origin(folder.to_owned()));
+            let root = if task.setup.is_some() { before.join("root") } else { origin.tree() };
+            let source = self.base.lay_out(&machine.cache, &task.id, &origin, &root)?;
+            let shared = task.shared_setup.as_ref().map(|it| self.shared(it, &root)).transpose()?;
+            let (mut home, mut changed) = (None, BTreeSet::from_iter(assets.targets().cloned()));
             if let Some(shared) = &shared {
                 let installed = shared.facts.snapshot(&shared.path);
-                add_missing(&installed.root, &root)?;
+                add_missing(&installed.root, &root, &mut changed)?;
                 home = installed.home;
             }
             assets.put_into(&root, Sharing::Link)?;
             match (&task.setup, &home) {
                 (Some(command), _) => {
                     let snapshot = Snapshot { root, home, ..Snapshot::default() };
-                    self.run(Step::Setup, command, &snapshot, folder)?;
+                    changed.extend(self.run(Step::Setup, command, &snapshot, folder)?.touched);
                 }
                 (None, Some(home)) => disk::link_tree(home, &folder.join("home"))?,
                 (None, None) => {}
             }
-            let facts = survey(folder, &base, &assets.targets().collect::<Vec<_>>())?;
-            let sources = shared.iter().map(|it| &it.seal).chain([&self.base.seal]);
+            origin.save_changed(&changed)?;
+            let facts = self.survey(folder, &changed, assets)?;
+            let sources = shared.iter().map(|it| &it.seal).chain(source.iter().map(|it| &it.seal));
             sources.chain(assets.seals()).try_for_each(Seal::check).map(|()| facts)
         })
+    }
+
+    fn survey(
+        &self,
+        folder: &Path,
+        changed: &BTreeSet<RelPath>,
+        assets: &Assets,
+    ) -> Result<SetupFacts> {
+        survey(folder, changed, &self.base.paths()?, &Vec::from_iter(assets.targets()))
     }
 
     /// Runs the task's `build` on what setup left, so that later builds only do what a patch adds.
@@ -129,20 +118,22 @@ impl SetupBuilder<'_> {
     ) -> Result<CacheEntry<SetupFacts>> {
         let (machine, env) = (self.preparer.machine, self.preparer.envs.of(self.task));
         let key = Digest::of_json(&("built, with its outputs", set_up.key, command, env.digest));
-        self.family(Step::Build).get_or_build(key, &self.task.id, |folder| {
-            let written =
+        self.family(Step::Build).get_or_build("setup", key, &self.task.id, |folder| {
+            let effects =
                 self.run(Step::Build, command, &set_up.facts.snapshot(&set_up.path), folder)?;
-            let base = self.base.path.join("root");
-            let mut facts = survey(folder, &base, &assets.targets().collect::<Vec<_>>())?;
+            let mut changed = Origin(set_up.path.clone()).changed()?;
+            changed.extend(effects.touched);
+            let mut facts = self.survey(folder, &changed, assets)?;
             let built = facts.snapshot(folder);
             facts.outputs = outputs::of_make(machine, &env.sandbox_env, &built, command)?;
-            facts.outputs.extend(written);
+            facts.outputs.extend(effects.outputs);
             set_up.seal.check().map(|()| facts)
         })
     }
 
     /// Installs the dependencies in a tree that holds only the manifests, so that tasks can share them.
-    fn shared(&self, shared: &SharedSetup, files: &FileSet) -> Result<CacheEntry<SetupFacts>> {
+    fn shared(&self, shared: &SharedSetup, base: &Path) -> Result<CacheEntry<SetupFacts>> {
+        let files = &manifests(base, shared)?;
         let essentials = Essentials::of(&shared.command, files);
         let key = Digest::of_json(&(
             if essentials.is_some() { "shared by its essentials" } else { "shared and scrubbed" },
@@ -151,12 +142,12 @@ impl SetupBuilder<'_> {
             self.task.setup_network,
             self.preparer.envs.of(self.task).digest,
         ));
-        self.family(Step::SharedSetup).get_or_build(key, &self.task.id, |folder| {
+        self.family(Step::SharedSetup).get_or_build("dependencies", key, &self.task.id, |folder| {
             let root = self.preparer.machine.cache.scratch().folder()?;
             files
                 .iter()
                 .try_for_each(|(path, entry)| disk::put(&root, path, entry, SOURCE_MTIME))?;
-            self.run(
+            let Effects { touched, .. } = self.run(
                 Step::SharedSetup,
                 &shared.command,
                 &Snapshot { root: root.to_owned(), ..Snapshot::default() },
@@ -168,24 +159,30 @@ impl SetupBuilder<'_> {
                     .find(note)?
                     .map_or(Ok(()), |_| disk::remove(&installed.path().join(note)))?;
             }
-            survey(folder, &root, &[])
+            let had = Vec::from_iter(files.keys().flat_map(RelPath::prefixes));
+            let had = had.iter().map(|path| path.as_os_str()).collect();
+            survey(folder, &touched.into_iter().collect(), &had, &[])
         })
     }
 
     fn family(&self, step: Step) -> Family<'_> {
-        let kind = if step == Step::SharedSetup { "dependencies" } else { "setup" };
-        self.preparer.machine.cache.family(kind, self.task.repo.as_deref().unwrap_or("".as_ref()))
+        let cache = &self.preparer.machine.cache;
+        match step {
+            Step::Setup => self.base.family(cache),
+            Step::SharedSetup | Step::Build => {
+                cache.family(step.name(), self.task.repo.as_deref().unwrap_or("".as_ref()))
+            }
+        }
     }
 
-    /// Runs a command, and stores what it leaves as `root` and `home` in `folder`. Returns the tracked
-    /// files that a build wrote.
+    /// Runs a command, and stores what it leaves as `root` and `home` in `folder`.
     fn run(
         &self,
         step: Step,
         command: &str,
         snapshot: &Snapshot,
         folder: &Path,
-    ) -> Result<BTreeSet<RelPath>> {
+    ) -> Result<Effects> {
         let field = step.name();
         self.preparer.reporter.status(format!("Running {field} for {}", self.task.id));
         let workspace = Workspace::new(
@@ -207,9 +204,9 @@ impl SetupBuilder<'_> {
             let message = Redactor::new(network.secrets).text(&finished.describe(field));
             return Err(Error::new(&codes::PREPARATION_FAILED, message));
         }
-        let mut written = BTreeSet::new();
+        let mut outputs = BTreeSet::new();
         if step == Step::Build {
-            written = workspace.written_files()?.tracked;
+            outputs = workspace.written_files()?.tracked;
             // A patch is made against this tree, and must also apply to the task's commit.
             workspace.restore_tracked_files(SOURCE_MTIME)?;
         }
@@ -220,6 +217,7 @@ impl SetupBuilder<'_> {
             added
                 .extend(tree.added()?.into_iter().map(|(path, meta)| (within.concat(&path), meta)));
         }
+        let effects = Effects { touched: workspace.tree.touched()?, outputs };
         home.freeze(&folder.join("home"))?;
         match step {
             // This tree was put together for this run alone.
@@ -228,7 +226,7 @@ impl SetupBuilder<'_> {
         }
         let installed =
             if step == Step::SharedSetup { Installed::Everything } else { Installed::Packages };
-        settle(folder, added, installed, &self.family(step).latest()).map(|()| written)
+        settle(folder, added, installed, &self.family(step).latest()).map(|()| effects)
     }
 }
 
@@ -243,41 +241,16 @@ fn manifests(base: &Path, shared: &SharedSetup) -> Result<FileSet> {
     Ok(files)
 }
 
-/// Links each path of `from` into `to`, unless `to` has that path.
-fn add_missing(from: &Path, to: &Path) -> Result<()> {
+/// Links each path of `from` into `to`, unless `to` has that path. Adds the topmost to `added`.
+fn add_missing(from: &Path, to: &Path, added: &mut BTreeSet<RelPath>) -> Result<()> {
     let had = Dir::open(to, FileLabel::CACHED)?;
     Dir::open(from, FileLabel::CACHED)?.walk(|found| match had.find(found.path)? {
         Some(meta) if meta.kind == Kind::Folder => Ok(Walk::Enter),
         Some(_) => Ok(Walk::Skip),
-        None => disk::clone_path(from, found.path, &to.join(found.path), Sharing::Link)
-            .map(|()| Walk::Skip),
-    })
-}
-
-/// Finds what the tree in `folder` has that the tree `before` did not have.
-fn survey(folder: &Path, before: &Path, assets: &[&RelPath]) -> Result<SetupFacts> {
-    let before = Dir::open(before, FileLabel::CACHED)?;
-    let mut facts = SetupFacts::default();
-    for (path, meta) in Dir::open(folder.join("root"), FileLabel::CACHED)?.unlinked_from(&before)? {
-        facts.newest = facts.newest.max(meta.mtime.0);
-        // An empty folder, or one that only leads to an asset, is open to the agent's own files.
-        let is_made = meta.kind != Kind::Folder || assets.contains(&&path);
-        if is_made && !path.is_under(facts.untracked.last()) && !path.starts_with(".git") {
-            for path in path.prefixes() {
-                let leads_to_asset =
-                    assets.iter().any(|asset| **asset != path && asset.starts_with(&path));
-                if !leads_to_asset && before.find(&path)?.is_none() {
-                    facts.untracked.insert(path);
-                    break;
-                }
-            }
+        None => {
+            added.insert(found.path.clone());
+            disk::clone_path(from, found.path, &to.join(found.path), Sharing::Link)?;
+            Ok(Walk::Skip)
         }
-    }
-    if let Ok(home) = Dir::open(folder.join("home"), FileLabel::CACHED) {
-        home.walk(|found| {
-            (facts.has_home, facts.newest) = (true, facts.newest.max(found.meta.mtime.0));
-            Ok(Walk::Enter)
-        })?;
-    }
-    Ok(facts)
+    })
 }

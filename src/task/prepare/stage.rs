@@ -9,6 +9,7 @@ use super::base::Base;
 use super::index::Indexer;
 use super::leave_out::{self, Holder};
 use super::model_context::{self, ArmOnTask};
+use super::origin::Origin;
 use super::{ModelContext, PreparedArm, PreparedTask};
 use crate::agent::Agent;
 use crate::model::fault::LocalErrors;
@@ -173,7 +174,7 @@ fn staged_tree(
             }
         }
         let untracked = prepared.untracked.iter().chain(index_paths(arm)).cloned().collect();
-        commit(&root, &task.base_root(), &untracked)?;
+        commit(&root, &task.origin, &untracked)?;
         // This comes after the commit, so that `git diff` shows the change under review.
         if let Some(patch) = under_review {
             let mut patch = Patch::parse_as_saved(patch, &root, cache.scratch())
@@ -271,19 +272,20 @@ fn place(
 }
 
 /// Commits all but `untracked`. The agent then has a clean `git status`, and no object that holds
-/// a file as another arm has it. What is still as in `base` is neither read nor stored again.
-fn commit(root: &Path, base: &Path, untracked: &BTreeSet<RelPath>) -> Result<()> {
-    let (mut known, mut tracked) = (Tracked::all_in(base)?, Vec::new());
-    let (tree, base) = (Dir::open(root, FileLabel::CACHED)?, Dir::open(base, FileLabel::CACHED)?);
+/// a file as another arm has it. What is still as in the base is neither read nor stored again.
+fn commit(root: &Path, origin: &Origin, untracked: &BTreeSet<RelPath>) -> Result<()> {
+    let (known, mut tracked) = (origin.intact_files()?, Vec::new());
+    let tree = Dir::open(root, FileLabel::CACHED)?;
+    let before = Dir::open(origin.tree(), FileLabel::CACHED)?;
     tree.walk(|found| {
         if untracked.contains(found.path) || found.path.touches_git() {
             return Ok(Walk::Skip);
         }
         if found.meta.kind != Kind::Folder {
-            let same = known.remove(found.path.as_os_str()).filter(|_| found.is_linked_in(&base));
+            let same = known.get(found.path).filter(|_| found.is_linked_in(&before)).cloned();
             tracked.push(same.map_or_else(|| Tracked::read(&tree, found.path), Ok)?);
         }
         Ok(Walk::Enter)
     })?;
-    git::init_repository_like(Some(base.path()), root, tracked, untracked)
+    git::init_repository_like(Some(&origin.repository()), root, tracked, untracked)
 }

@@ -1,14 +1,15 @@
 //! A task whose tree is built.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Preparer;
 use super::gap::Gap;
-use super::setup::{SetupBuilder, SetupFacts};
+use super::origin::Origin;
+use super::setup::SetupBuilder;
+use super::survey::SetupFacts;
 use crate::model::fault::LocalErrors;
 use crate::model::{Digest, RelPath, Result, codes};
 use crate::sandbox::health;
@@ -30,15 +31,10 @@ pub struct PreparedTask {
     pub env_digest: Digest,
     /// Whether the tree is the base itself, whose `git status` is clean.
     pub(super) is_base: bool,
+    /// The tree before `build`.
+    pub(super) origin: Origin,
     /// Held so that the trees cannot be pruned.
-    entries: (CacheEntry<()>, Vec<CacheEntry<SetupFacts>>),
-}
-
-impl PreparedTask {
-    /// The tree before the assets and `setup`.
-    pub(super) fn base_root(&self) -> PathBuf {
-        self.entries.0.path.join("root")
-    }
+    _entries: (Option<CacheEntry<()>>, Vec<CacheEntry<SetupFacts>>),
 }
 
 /// All that a cell needs of its task. It can be sent to a machine that shares the cache.
@@ -107,28 +103,28 @@ impl Preparer<'_> {
     fn build_task(&self, inputs: &TaskInputs) -> Result<PreparedTask> {
         let (task, assets) = (&inputs.definition, inputs.assets.clone()?);
         let (source, env) = (self.bases.of(inputs)?, self.envs.of(task));
-        let base = source.cached(&self.machine.cache, &task.id)?;
         let is_base = task.setup.is_none()
             && task.shared_setup.is_none()
             && task.build.is_none()
             && assets.targets().next().is_none();
-        let builder = SetupBuilder { preparer: self, task, base: &base };
-        let set_up = (!is_base).then(|| builder.build(&assets)).transpose()?;
-        let (built, unbuilt) = match (&set_up, &task.build) {
-            (Some(set_up), Some(command)) => {
-                let built = builder.compile(command, set_up, &assets)?;
-                let (snapshot, outputs) =
-                    (set_up.facts.snapshot(&set_up.path), built.facts.outputs.clone());
-                (Some(built), Some(Unbuilt { snapshot, outputs }))
-            }
-            _ => (None, None),
-        };
-        let trees = Vec::from_iter(set_up.into_iter().chain(built));
+        let builder = SetupBuilder { preparer: self, task, base: &source };
+        let (mut base, mut trees, mut unbuilt) = (None, Vec::new(), None);
+        let origin = Origin(if is_base {
+            base.insert(source.cached(&self.machine.cache, &task.id)?).path.clone()
+        } else {
+            trees.push_mut(builder.build(&assets)?).path.clone()
+        });
+        if let Some((set_up, command)) = trees.first().zip(task.build.as_ref()) {
+            let built = builder.compile(command, set_up, &assets)?;
+            let snapshot = set_up.facts.snapshot(&set_up.path);
+            unbuilt = Some(Unbuilt { snapshot, outputs: built.facts.outputs.clone() });
+            trees.push(built);
+        }
         let (snapshot, key) = match trees.last() {
             Some(entry) => (entry.facts.snapshot(&entry.path), entry.key),
-            None => (SetupFacts::default().snapshot(&base.path), base.key),
+            None => (SetupFacts::default().snapshot(&origin.0), source.key()),
         };
-        let ignores = Ignores::of(&base.path.join("root"), source.submodules());
+        let ignores = Ignores::of(&origin.repository(), source.submodules());
         let commands = task.expect().iter().filter_map(|check| check.kind.command());
         let ignores = ignores.except(NamedPaths::in_commands(commands));
         let mut gaps = source.gaps.clone();
@@ -143,13 +139,19 @@ impl Preparer<'_> {
                 sandbox_env: env.sandbox_env.clone(),
                 ignores,
                 object_format: ObjectFormat::of_id(&inputs.commit),
-                seals: trees.iter().map(|it| &it.seal).chain([&base.seal]).cloned().collect(),
+                seals: trees
+                    .iter()
+                    .map(|it| &it.seal)
+                    .chain(base.iter().map(|it| &it.seal))
+                    .cloned()
+                    .collect(),
             }),
             inputs: inputs.clone(),
             key,
             env_digest: env.digest,
             is_base,
-            entries: (base, trees),
+            origin,
+            _entries: (base, trees),
         })
     }
 }
