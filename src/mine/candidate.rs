@@ -70,7 +70,8 @@ impl Candidate {
         let internals = Internals::of(&change, &new_words);
         let cut = fair::without_tests_of(&internals.invented, &mut change);
         let prompt = Prompt::new(commit, &change, &new_words, &internals);
-        let id = format!("{}{}", slug(prompt.title()), commit.short_id());
+        // An agent's command is told the id, so that must say no more than the prompt.
+        let id = format!("{}{}", slug(prompt.headline()), commit.short_id());
         Ok(Self { commit: commit.clone(), parent, change, cut, prompt, id })
     }
 
@@ -78,8 +79,10 @@ impl Candidate {
     pub fn refuse_unfair(&self, keep_thin: bool) -> Result<(), Dropped> {
         if let Some(why) = self.private_tests().filter(|_| !fair::adds_tests(&self.change)) {
             Err(why)
-        } else if let Some(count) = self.prompt.excess_wording() {
-            Err(Reason::ExactOutput.because(format!("{count} texts")))
+        } else if self.prompt.is_chore() && !keep_thin {
+            Err(Reason::Chore.because(""))
+        } else if let Some(excess) = self.prompt.excess() {
+            Err(Reason::ExactOutput.because(excess))
         } else if self.prompt.is_thin() && !keep_thin {
             Err(Reason::ThinPrompt.because(self.prompt.description()))
         } else {

@@ -9,16 +9,11 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use crate::mine::change::Change;
-use crate::mine::source::definitions::defined_name;
+use crate::mine::source::definitions::{bound_name, defined_name};
 use crate::mine::source::outline::Outline;
 use crate::mine::source::tokens::{Names, identifiers, names, words};
 use crate::model::pattern;
 use crate::task::languages::syntax::has_underscore;
-
-/// The head of an item that holds tests, each of which can be cut alone.
-static GROUP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:\w+[ .])*(?:class|mod|module|namespace|describe|context|suite)\b")
-});
 
 /// An import. The group is its list of names.
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
@@ -27,9 +22,6 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
         | (?:use|import)\ [^{};\n]*\{([^{}]*)\} | (?:const|let|var)\s*\{([^{}]*)\}\s*=\s*require )",
     )
 });
-
-static ASSIGNED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:(?:const|let|var|static)\s+)?(\w+)\s*(?::[^=]*)?=[^=]"));
 
 /// A line that imports a package by its path. The groups are its alias and its name.
 static PACKAGE: LazyLock<Regex> =
@@ -86,7 +78,7 @@ fn kept_text(outline: &Outline, lines: Range<usize>, gone: &mut Names) -> String
         let opening = outline.text(item.lines.start..body.start);
         if mentions(&text).is_disjoint(gone) {
             kept += &text;
-        } else if GROUP.is_match(head) && mentions(&opening).is_disjoint(gone) {
+        } else if outline.is_group(&item) && mentions(&opening).is_disjoint(gone) {
             let inner = kept_text(outline, body.clone(), gone);
             if !identifiers(&inner).is_empty() {
                 kept.extend([opening, inner, outline.text(body.end..item.lines.end)]);
@@ -94,8 +86,7 @@ fn kept_text(outline: &Outline, lines: Range<usize>, gone: &mut Names) -> String
         } else if let Some(list) = import_list(&text).filter(|_| defined_name(head).is_none()) {
             kept += &without_imports(&text, list, gone);
         } else {
-            let assigned = || Some(ASSIGNED.captures(head)?.get(1)?.as_str());
-            gone.extend(defined_name(head).or_else(assigned).map(str::to_owned));
+            gone.extend(bound_name(head).map(str::to_owned));
         }
     }
     kept + &outline.text(rest..lines.end)

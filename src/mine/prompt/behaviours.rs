@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::message::clean;
+use super::references::clean;
 use crate::mine::change::Change;
 use crate::mine::source::groups;
 use crate::mine::source::tokens::strings;
@@ -33,7 +33,12 @@ pub fn checked_by(change: &Change) -> Vec<String> {
     new.take(MAX_POINTS).map(|point| clean(&INSERTION.replace_all(&point, "…"))).collect()
 }
 
-fn points(tests: &str) -> Vec<String> {
+/// Whether `code` declares a test.
+pub fn declares_test(code: &str) -> bool {
+    TEST_FUNCTION.is_match(code) || TEST_TITLE.is_match(code)
+}
+
+pub fn points(tests: &str) -> Vec<String> {
     let functions = TEST_FUNCTION.captures_iter(tests).filter_map(|found| {
         let mut groups = groups(&found);
         let name = groups.next()?;

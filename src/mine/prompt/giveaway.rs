@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::inner::InnerNames;
 use super::noise::{is_chore, is_credit};
 use super::prose::{self, Editor};
-use super::remedy::{self, InnerNames};
+use super::remedy;
 use crate::mine::change::Change;
 use crate::mine::fair::Internals;
 use crate::mine::paths::Role;
@@ -145,6 +146,12 @@ impl Giveaways {
 
     pub fn asks(&self, subject: &str) -> bool {
         remedy::asks(subject, &self.inner)
+    }
+
+    /// Whether a test's title names what the fix calls, as in "uses bytesize for the length".
+    pub fn tells_means(&self, title: &str) -> bool {
+        let mut said = words(title).skip_while(|word| !["use", "uses"].contains(word)).take(3);
+        said.any(|word| self.internal.contains(word))
     }
 
     fn is_secret(&self, code: &str) -> bool {

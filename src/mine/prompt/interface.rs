@@ -103,6 +103,11 @@ impl Interface {
         self.files.iter().flat_map(|(_, found)| found).map(|found| found.documentation.as_str())
     }
 
+    /// Whether the tests use something that the project does not have yet.
+    pub fn is_new(&self) -> bool {
+        !self.files.is_empty() || !self.names.is_empty()
+    }
+
     pub fn has_wording(&self) -> bool {
         !self.wording.is_empty()
     }

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use super::giveaway::{Giveaways, Reader};
 use super::noise::{is_chore, unsquashed, without_prefix, without_template};
+use super::references::clean;
 use super::thin::says_behaviour;
 use crate::mine::change::{Change, File};
 use crate::mine::edit::Edit;
@@ -16,69 +17,6 @@ use crate::task::languages::{extension, file_name};
 
 const MAX_COMMITS: usize = 8;
 const MAX_MANUAL_LINES: usize = 40;
-
-/// Lines that say nothing about the problem.
-static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?ix) ^\W* (
-            [a-z-]+-(by|id|on|url|to|with|session|revision) \s*: | (cc|refs?|pr|link|related|issue|bug|see\ also) \s*: \s* (\S+\s*){0,2}$
-            | Merge\ (pull\ request|branch|remote-tracking|tag) | Merged\ in\  | See\ merge\ request
-            | cherry.picked\ from | generated\ (with|by)\  | (fixup|squash)! | Conflicts:
-        )",
-    )
-});
-
-/// Patterns and their replacements, in order.
-static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
-    // A link, an issue number, an advisory's id, or Sphinx's markup for an issue number.
-    let reference = r"(?:<?(?:https?://|www\.)[^\s<>]*[^\s<>.,;:)]>?|(?:\b[\w.-]+/[\w.-]+)?\B#\d{1,7}\b|\b[\w.-]+/[\w.-]+#\d+|\b(?i:gh)-\d+|\b(?i:issue|bug|pr)[_-]?\d{2,}\b|\b(?:CVE|CWE|GHSA|PYSEC|RUSTSEC)(?:-[0-9a-z]+)+|[:{](?:issue|pr|commit|user|ghuser|gh)[:}]`[^`]*`)";
-    let lead = r"(?i:\b(?:fix(?:es|ed)?|clos(?:e[sd]?|ing)|resolve[sd]?|addresses|refs?|see|related to|reported in|follow-?up to|issues?|PR|discussion|in|by|from):?\s+)";
-    [
-        (
-            r"(?s)<!--.*?-->|<details>.*</details>|```(?:diff|patch)\n.*?```|\ndiff --git .*"
-                .to_owned(),
-            "",
-        ),
-        // An image, or the definition of a link.
-        (r"(?m)!\[[^\]]*\]\([^)]*\)|^\[[^\]]+\]: +https?://.*".to_owned(), ""),
-        // The credit at the end of a changelog's entry.
-        (
-            r"(?: -)? (?i:by|thanks(?: to)?) \[?@[\w-]+(?:\](?:\([^)]*\))?)?(?: in \[#\d+\]\([^)]*\))?"
-                .to_owned(),
-            "",
-        ),
-        (r"(?i),\s+(?:reported|found|patch)\s+by\s+[^()]{1,40}\)".to_owned(), ")"),
-        (r"(?i)\s\((?:reported|found|patch)\s+by\s+[^()]{1,40}\)".to_owned(), ""),
-        (r"\[([^\]]*)\]\((?:https?://|#)[^)]*\)".to_owned(), "$1"),
-        (r"\[(#\d+)\]".to_owned(), "$1"),
-        (r"`([^`<]+) <https?://[^>]*>`_+".to_owned(), "$1"),
-        // A reference that is the subject of a clause is replaced, so that the clause still reads.
-        (
-            format!(r"\b(when|since|because|that|after) {reference}( [a-z])"),
-            "$1 an earlier change$2",
-        ),
-        (
-            format!(
-                r"(^|[ \t(\[\n])(?:for |{lead}*){reference}(?:(?:,| and|, and)?\s+{reference})*"
-            ),
-            "$1\x00",
-        ),
-        (r"[:{](?:py:)?[a-z]+[:}]`[~!]?([^`]+)`".to_owned(), "`$1`"),
-        (r"\s?\((?:see )?issue \d+\)".to_owned(), ""),
-        (r"``([^`\n]+)``".to_owned(), "`$1`"),
-        // NUL marks where a reference stood, so that only the punctuation around it is tidied.
-        (r"[ \t]*\n?[ \t]*[(\[]\x00[^)\]\n]{0,12}[)\]]".to_owned(), ""),
-        (r"(?m)^[ \t*-]*\x00[ \t.,:;\x00]*$\n?".to_owned(), ""),
-        (r"(?m)^\x00[:,]?[ \t]+(?:-[ \t]+)?".to_owned(), ""),
-        (r"([.!?])\s*\x00[.,]?".to_owned(), "$1"),
-        (r"[,;]?[ \t]*\x00".to_owned(), ""),
-        (r"[ \t]+\n".to_owned(), "\n"),
-        (r"\n{3,}".to_owned(), "\n\n"),
-    ]
-    .into_iter()
-    .map(|(from, to)| (pattern(&from), to))
-    .collect()
-});
 
 static VERSION_NOTE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -93,12 +31,9 @@ static FOR_MAINTAINERS: LazyLock<Regex> = LazyLock::new(|| {
 /// A changelog's line that names a release, or a kind of entry.
 static HEADING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^(?:#|\.\. |version |unreleased|released |\W*v?\d+\.\d+\S*(?: +[^\sa-z].*)?$|\w+(?: \w+)?:$|\W+$)",
+        r"(?i)^(?:#|\.\. |version |unreleased|released |\W*v?\d+\.\d+\S*(?: +[^\sa-z].*)?$|\w+(?: \w+)?:$|(?-i:[A-Z]\w+(?: [A-Z]\w+)?)$|\W+$)",
     )
 });
-
-static HASH: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(^|[\s(])(?:commit )?([0-9a-f]{7,12}|[0-9a-f]{40})\b"#));
 
 /// The first line that the author wrote.
 pub fn title(commit: &Commit, change: &Change) -> String {
@@ -108,8 +43,15 @@ pub fn title(commit: &Commit, change: &Change) -> String {
     texts.find_map(|text| clean(&text).lines().next().map(str::to_owned)).unwrap_or_default()
 }
 
-/// The commit's message, the messages of a merged branch, and the changelog entry, without repeats.
-pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Vec<String> {
+/// What the author wrote about the problem.
+pub struct Passages {
+    /// The commit's message, and those of a merged branch.
+    pub messages: Vec<String>,
+    /// What users are told: the changelog's entries, and version notes.
+    pub notes: Vec<String>,
+}
+
+pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Passages {
     let entries = change.with(Role::Changelog).flat_map(|file| entries(&file.text));
     let notes = entries.chain(change.sources().flat_map(|file| version_notes(&file.text)));
     let notes: Vec<String> =
@@ -130,15 +72,24 @@ pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Vec<
     let later = work.map(|message| problem(subject(message), change, giveaways));
     let work = opening.into_iter().chain(later.filter(|it| !is_documented && giveaways.asks(it)));
 
-    let mut passages: Vec<String> = Vec::new();
-    for text in [message].into_iter().chain(work.take(MAX_COMMITS)).chain(notes.clone()) {
-        if !text.is_empty() && !passages.iter().any(|said| repeats(&text, said)) {
-            passages
-                .retain(|said| !letters_and_digits(&text).starts_with(&letters_and_digits(said)));
-            passages.push(text);
+    let messages = [message].into_iter().chain(work.take(MAX_COMMITS)).collect();
+    Passages { messages, notes }
+}
+
+impl Passages {
+    /// The passages in order, without repeats.
+    pub fn joined(&self) -> String {
+        let mut passages: Vec<&str> = Vec::new();
+        for text in self.messages.iter().chain(&self.notes) {
+            if !text.is_empty() && !passages.iter().any(|said| repeats(text, said)) {
+                passages.retain(|said| {
+                    !letters_and_digits(text).starts_with(&letters_and_digits(said))
+                });
+                passages.push(text);
+            }
         }
+        passages.join("\n\n")
     }
-    passages
 }
 
 /// What a text says about the problem.
@@ -159,6 +110,8 @@ pub fn manual(change: &Change, giveaways: &Giveaways) -> String {
     };
     let pages = change.with(Role::Other).filter(is_page);
     let text = Vec::from_iter(pages.flat_map(|file| file.text.additions.clone())).join("\n");
+    // A table's rows say little without its head, and a wider cell changes them all.
+    let text = Vec::from_iter(text.lines().filter(|line| !line.starts_with('|'))).join("\n");
     let is_short = text.lines().count() <= MAX_MANUAL_LINES;
     if is_short { giveaways.strip(&clean(&text), Reader::User) } else { String::new() }
 }
@@ -174,21 +127,6 @@ fn repeats(text: &str, said: &str) -> bool {
 fn version_notes(code: &Edit) -> Vec<String> {
     let notes = code.additions.iter().flat_map(|run| VERSION_NOTE.captures_iter(run));
     notes.map(|note| note[1].split_whitespace().collect::<Vec<_>>().join(" ")).collect()
-}
-
-pub fn clean(text: &str) -> String {
-    let text =
-        text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !c.is_whitespace(), "");
-    let lines: Vec<&str> = text.lines().filter(|line| !NOISE.is_match(line)).collect();
-    let text = lines.join("\n");
-    // A word such as `defaced`, or a plain number, is not a hash.
-    let text = HASH.replace_all(&text, |found: &Captures| {
-        let mixed = found[2].contains(char::is_numeric) && found[2].contains(char::is_alphabetic);
-        if mixed { format!("{}an earlier commit", &found[1]) } else { found[0].to_owned() }
-    });
-    let rewrite =
-        |text: String, (from, to): &(Regex, &str)| from.replace_all(&text, *to).into_owned();
-    REWRITES.iter().fold(text.into_owned(), rewrite).trim().to_owned()
 }
 
 /// Drops the lines that quote a statement of the fix.
@@ -239,36 +177,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn nothing_that_leads_to_the_fix_is_left() {
-        let cases = [
-            ("Keep the sign (#12)\n\nFixes #7, #8.\n\nSigned-off-by: A <a@b.c>", "Keep the sign"),
-            (
-                "Keep it. See https://x.test/pull/3.\n(cherry picked from commit 0a1b2c3)",
-                "Keep it.",
-            ),
-            ("Broken since 0a1b2c3d, closes owner/repo#4", "Broken since an earlier commit"),
-            ("Fix #218: Keep the sign.\ngh-7 - Say so.", "Keep the sign.\nSay so."),
-            ("Keep it (issue772), always\n(issue773).", "Keep it, always."),
-            ("Escape it (CWE-94, GHSA-3496-9g83-7v6x, reported by Al).", "Escape it."),
-            ("The fix for CVE-2024-51999 broke it", "The fix broke it"),
-            ("Keep it ([#12])", "Keep it"),
-            ("Keep it by [@al] in [#12]\n\n[@al]: https://x.test\n![CI](a.svg)", "Keep it"),
-            ("Use [the spec](https://x.test/a) now", "Use the spec now"),
-            ("{func}`~a.b` and ``c`` work. {issue}`1` :pr:`2`", "`a.b` and `c` work."),
-            ("Fix\n\n```diff\n-a\n+b\n```\nChange-Id: I12", "Fix"),
-        ];
-        for (message, cleaned) in cases {
-            assert_eq!(clean(message), cleaned);
-        }
-    }
-
-    #[test]
-    fn what_only_looks_like_a_reference_stays() {
-        let message = "A defaced `#123` of 1234567 bytes fails f() on \"http://a.test/?q\".";
-        assert_eq!(clean(message), message);
-    }
-
-    #[test]
     fn a_merge_is_described_by_its_title_its_branch_and_its_changelog_entry() {
         let commit = Commit {
             id: String::new(),
@@ -285,7 +193,7 @@ mod tests {
         ]);
         let expected = ["Keep the sign\n\nIt was lost.", "`-5m` is\nnegative."];
         let giveaways = Giveaways::of(&change, &Default::default());
-        assert_eq!(passages(&commit, &change, &giveaways), expected);
+        assert_eq!(passages(&commit, &change, &giveaways).joined(), expected.join("\n\n"));
     }
 
     #[test]
@@ -301,7 +209,7 @@ mod tests {
         let change = Change::of(&[("a.py", "", "x = 1\n")]);
         let giveaways = Giveaways::of(&change, &Default::default());
         let expected = ["Allow a time of zero", "times: reject booleans"];
-        assert_eq!(passages(&commit, &change, &giveaways), expected);
+        assert_eq!(passages(&commit, &change, &giveaways).joined(), expected.join("\n\n"));
     }
 
     #[test]

@@ -1,11 +1,18 @@
 //! Writes a task's prompt: what the author said, and what the hidden tests need to be told.
 
 mod behaviours;
+mod cases;
+mod examples;
 mod giveaway;
+mod headline;
+mod inner;
 mod interface;
+mod likeness;
 mod message;
 mod noise;
+mod orders;
 mod prose;
+mod references;
 mod remedy;
 mod signatures;
 mod thin;
@@ -18,17 +25,23 @@ use regex::Regex;
 use super::change::Change;
 use super::draft::PromptText;
 use super::fair::Internals;
-use super::history::Commit;
+use super::history::{Commit, subject};
 use super::source::tokens::Names;
 use crate::model::pattern;
+use cases::Cases;
+use examples::{Examples, Request};
 use giveaway::{Giveaways, Reader};
 use interface::Interface;
 
 /// With fewer words than this, a prompt also gives what the commit adds to the manual.
 const SHORT_BELOW: usize = 15;
+/// An account of this many words needs no example to be understood.
+const DETAILED_FROM: usize = 60;
+
+const MANUAL_LEAD: &str = "The manual will say:";
 
 static FIX: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)\b(fix(es|ed)?|bug(fix)?|regression|crash\w*)\b"));
+    LazyLock::new(|| pattern(r"(?i)\b(fix(es|ed|ing)?|bug(fix)?|regression|crash\w*)\b"));
 static MESSAGE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\b(messages?|wording|reword\w*|repr)\b"));
 static FEATURE: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,10 +55,24 @@ pub struct Prompt {
     description: String,
     interface: Interface,
     behaviours: Vec<String>,
+    examples: Examples,
     giveaways: Giveaways,
     new_tests: String,
-    /// The model that wrote the description, if the commit's author did not.
-    written_by: Option<String>,
+    source: Source,
+}
+
+/// Where the prompt's statement of the task comes from.
+#[derive(Clone, Debug, PartialEq)]
+enum Source {
+    Author,
+    /// The model of this name.
+    Model(String),
+    /// The author told only the edit, so the examples stand alone.
+    Examples,
+    /// The author's account of an edit, for want of anything else.
+    Remedy,
+    /// The same, where the edit is the commit's whole purpose, as in a refactoring.
+    Chore,
 }
 
 impl Prompt {
@@ -53,24 +80,70 @@ impl Prompt {
     pub fn new(commit: &Commit, change: &Change, new_words: &Names, internals: &Internals) -> Self {
         let giveaways = Giveaways::of(change, internals);
         let points = behaviours::checked_by(change).into_iter();
+        let points = points.filter(|point| !giveaways.tells_means(point));
         let points = points.map(|point| giveaways.strip(&point, Reader::User));
+        let (title, new_tests) = (message::title(commit, change), change.added_tests());
+        let written = message::passages(commit, change, &giveaways);
         let mut prompt = Self {
-            title: message::title(commit, change),
-            description: message::passages(commit, change, &giveaways).join("\n\n"),
+            description: headline::without_edits(&written, &title, &new_tests).joined(),
+            title,
             interface: Interface::of(change, new_words, internals),
             behaviours: points.filter(|point| !point.is_empty()).collect(),
+            examples: Examples::default(),
             giveaways,
-            new_tests: change.added_tests(),
-            written_by: None,
+            new_tests,
+            source: Source::Author,
         };
-        let written = prompt.interface.documentation().chain([prompt.description()]);
-        if written.flat_map(str::split_whitespace).count() < SHORT_BELOW || prompt.is_thin() {
+        if prompt.length() < SHORT_BELOW || prompt.is_thin() {
             let manual = message::manual(change, &prompt.giveaways);
             if thin::says_behaviour(&manual) {
-                prompt.description += &format!("\n\nThe manual will say:\n\n{manual}");
+                prompt.description += &format!("\n\n{MANUAL_LEAD}\n\n{manual}");
             }
         }
+
+        let cases = Cases::of(change);
+        let reports_fix = |text: &String| FIX.is_match(subject(text));
+        let is_noted_fix = written.notes.iter().any(reports_fix);
+        let is_fix =
+            prompt.class() == "bug" || is_noted_fix || written.messages.iter().any(reports_fix);
+        prompt.examples = prompt.examples_of(&cases, change, is_fix);
+
+        let is_refactoring = !is_fix && prompt.class() == "change" && cases.only_follow_the_code();
+        let written = written.joined();
+        if is_refactoring || noise::is_upkeep(&prompt.title) && !is_noted_fix {
+            prompt.source = Source::Chore;
+        } else if prompt.is_thin() && !prompt.description.starts_with(&written) {
+            // The author told only the edit, so the symptom is all that there is to give.
+            let symptom = Examples::of_every_case(&cases, change, &prompt.giveaways);
+            if is_fix && !symptom.is_empty() {
+                (prompt.source, prompt.examples) = (Source::Examples, symptom);
+            } else {
+                prompt.source = Source::Remedy;
+            }
+        }
+        // If the user keeps such a task, the edit is all that there is to ask for.
+        if matches!(prompt.source, Source::Chore | Source::Remedy) {
+            prompt.description = written;
+        }
         prompt
+    }
+
+    fn examples_of(&self, cases: &Cases, change: &Change, is_fix: bool) -> Examples {
+        let is_repair =
+            is_fix || self.class() != "feature" && orders::reports_fault(&self.description);
+        let request = Request {
+            text: &self.text().text,
+            points: &self.behaviours,
+            is_new_behaviour: !is_repair || self.interface.is_new(),
+            is_brief: self.length() < DETAILED_FROM,
+        };
+        Examples::choose(cases, &request, change, &self.giveaways)
+    }
+
+    /// In words, of the description and the documentation.
+    fn length(&self) -> usize {
+        let written = self.interface.documentation().chain([self.description()]);
+        written.flat_map(str::split_whitespace).count()
     }
 
     /// Replaces the author's description with a model's, which is cleaned in the same way.
@@ -78,7 +151,7 @@ impl Prompt {
         Self {
             description: message::problem(statement, change, &self.giveaways),
             behaviours: Vec::new(),
-            written_by: Some(model.to_owned()),
+            source: Source::Model(model.to_owned()),
             ..self.clone()
         }
     }
@@ -91,6 +164,13 @@ impl Prompt {
         &self.title
     }
 
+    /// The first line that the agent reads about the task.
+    pub fn headline(&self) -> &str {
+        let lines = self.description.lines().take_while(|line| *line != MANUAL_LEAD);
+        let mut lines = lines.chain(self.behaviours.iter().map(String::as_str));
+        lines.find(|line| !line.is_empty()).unwrap_or(self.class())
+    }
+
     pub fn class(&self) -> &'static str {
         match self.title() {
             title if FIX.is_match(title) => "bug",
@@ -101,15 +181,31 @@ impl Prompt {
 
     /// Whether no part of the prompt says what behaviour is wanted.
     pub fn is_thin(&self) -> bool {
-        let written = self.behaviours.iter().chain([&self.description]).map(String::as_str);
-        let is_rewording = self.interface.has_wording() && MESSAGE.is_match(&self.description);
-        !is_rewording
-            && !thin::gives_every_value(&self.description, &self.new_tests)
-            && !written.chain(self.interface.documentation()).any(thin::says_behaviour)
+        match self.source {
+            Source::Author | Source::Model(_) => !self.says_behaviour(),
+            Source::Examples => false,
+            Source::Remedy | Source::Chore => true,
+        }
     }
 
-    pub fn excess_wording(&self) -> Option<usize> {
-        self.interface.excess_wording()
+    fn says_behaviour(&self) -> bool {
+        // With no description to build on, a test's topic is not enough.
+        let counts = |point: &&String| !self.description.is_empty() || thin::states_outcome(point);
+        let written = self.behaviours.iter().filter(counts).chain([&self.description]);
+        let mut written = written.map(String::as_str).chain(self.interface.documentation());
+        self.interface.has_wording() && MESSAGE.is_match(&self.description)
+            || thin::gives_every_value(&self.description, &self.new_tests)
+            || written.any(thin::says_behaviour)
+    }
+
+    pub fn is_chore(&self) -> bool {
+        self.source == Source::Chore
+    }
+
+    /// What the tests expect, if that is more than a prompt can show.
+    pub fn excess(&self) -> Option<String> {
+        let texts = self.interface.excess_wording().map(|count| format!("{count} texts"));
+        texts.or_else(|| Some(format!("{} lines of examples", self.examples.excess_lines()?)))
     }
 
     pub fn text(&self) -> PromptText {
@@ -124,10 +220,100 @@ impl Prompt {
             text.extend(self.behaviours.iter().map(|point| format!("\n- {point}")));
         }
         text += &self.interface.without_repeats_of(&text).to_string();
+        text += &self.examples.to_string();
         let thin = self.is_thin().then(|| "thin: it may say too little to work from".to_owned());
-        let author = self.written_by.as_ref().map(|model| format!("model-written, by {model}"));
+        let author = match &self.source {
+            Source::Model(model) => Some(format!("model-written, by {model}")),
+            _ => None,
+        };
         let note =
             author.into_iter().chain(thin).reduce(|first, second| format!("{first}; {second}"));
         PromptText { text, note }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OLD_TEST: &str = "def test_old():\n    assert read('5m').is_set() == 1\n";
+
+    fn prompt(message: &str, fix: &str, tests: &str) -> Prompt {
+        let commit =
+            Commit { id: String::new(), parent: None, message: message.into(), branch: Vec::new() };
+        let code = "def read(text):\n    pass\n";
+        let change = Change::of(&[
+            ("a.py", code, &format!("{code}    {fix}\n")),
+            ("test_a.py", OLD_TEST, tests),
+        ]);
+        Prompt::new(&commit, &change, &Names::new(), &Internals::default())
+    }
+
+    /// The code that the prompt shows of these new tests.
+    fn shown(message: &str, fix: &str, tests: &[&str]) -> String {
+        let text = prompt(message, fix, &[&[OLD_TEST], tests].concat().concat()).text().text;
+        text.split("```").nth(1).unwrap_or_default().trim().to_owned()
+    }
+
+    #[test]
+    fn a_fix_shows_one_case_without_its_comments_and_hides_the_like_ones() {
+        let tests = [
+            "def test_blank():\n    assert read('') == 0\n",
+            "def test_sign():\n    # Look at text[0].\n    assert read('-5m') == -5\n    assert read('-1h') == -60\n",
+        ];
+        let expected = "def test_sign():\n    assert read('-5m') == -5\n...";
+        assert_eq!(shown("Fix times that have a sign", "x = 1", &tests), expected);
+        let account = format!("Fix times\n\n{}", "A time that has a sign was misread. ".repeat(8));
+        assert_eq!(shown(&account, "x = 1", &tests), "");
+    }
+
+    #[test]
+    fn a_case_that_holds_a_choice_of_the_fix_is_shown() {
+        let plain = "def test_sign():\n    assert read('-5m')\n";
+        let choices = [
+            ("return kinds.Literal", "assert read('$').kind is T.Literal"),
+            ("limit = 4096", "assert len(read('a')) == 4096"),
+            ("x = 1", r"assert str(read('1, 2')) == '1\n, 2'"),
+        ];
+        for (fix, check) in choices {
+            let test = format!("def test_it():\n    {check}\n");
+            assert_eq!(shown("Fix times that have a sign", fix, &[plain, &test]), test.trim());
+        }
+    }
+
+    #[test]
+    fn a_feature_shows_each_kind_of_case_that_no_title_states() {
+        let table = |first: &str| {
+            format!(
+                "@mark.parametrize('text, days', [\n    {first}\n    ('2w',\n     14),\n    ('', 0),\n])\n\
+                 def test_days(text, days):\n    assert read(text) == days"
+            )
+        };
+        let stated = "\ndef test_raises_for_an_unknown_unit():\n    assert fails('1y')\n";
+        assert_eq!(
+            shown("Add days and weeks", "x = 7", &[&table("('1d', 1),"), stated]),
+            table("...")
+        );
+
+        let many = String::from_iter(
+            (0..50).map(|n| format!("def test_{n}():\n    assert f_{}()\n", "x".repeat(n))),
+        );
+        assert_eq!(
+            prompt("Add days and weeks", "x = 1", &many).excess().unwrap(),
+            "100 lines of examples"
+        );
+    }
+
+    #[test]
+    fn an_edit_alone_is_no_request() {
+        let test = format!("{OLD_TEST}def test_a():\n    assert read('-5m') == -5\n");
+        let fix = prompt("fix: compare the first character", "x = 1", &test);
+        assert!(!fix.is_thin() && !fix.text().text.contains("compare") && fix.headline() == "bug");
+        let change = prompt("Compare the first character", "x = 1", &test);
+        assert!(change.is_thin() && !change.is_chore());
+
+        assert!(prompt("Rename the reader of times", "x = 1", &test).is_chore());
+        let follows = OLD_TEST.replace("is_set()", "is_set");
+        assert!(prompt("Make is_set a property of times", "x = 1", &follows).is_chore());
     }
 }

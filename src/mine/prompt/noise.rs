@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::orders::reports_fault;
 use crate::model::pattern;
 
 /// The prefix of a conventional commit, after any emoji or `[TAG]`. The groups are type and scope.
@@ -33,6 +34,20 @@ static CHORE: LazyLock<Regex> = LazyLock::new(|| {
         | (?:all\ )?(?:the\ )?(?:existing\ |new\ )?tests\ (?:still\ )?pass\b
         | document\ (?:the|how|that|`) | .{0,30}\b(?:typos?|fmt|rustfmt|gofmt|clippy|lint(?:s|er|ing)?|eslint|prettier|ruff|flake8|mypy|pyright|pre-commit|nits?|ci)\b.{0,30}$
         | .{0,30}\b(?:(?:code|pr|address\w*|impl\w+|after|per|from)\ review|review\ (?:comments?|fix\w*|feedback|changes)|feedback|pr\ comments|apply\ suggestions?)\b
+        )",
+    )
+});
+
+/// Work on the code, its tools or its platforms, which changes nothing that a user asked for.
+static UPKEEP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?xi) ^\W*(?:chore|refactor|perf|style|build|ci|deps|docs?|tests?)(?:\([^)]*\))?!?:
+        | ^\W*(?:\S+:\ )?(?:code\ )?(?:
+            (?:clean\ ?up|tidy|upgrad|bump|optimi[sz]|speed\ up|reorgani[sz]|moderni[sz]|refactor|simplify|renam|unify|migrat|adopt|prepar)(?:e?[ds]?|ing)(?:\b|_)
+          | (?:release\ v?\d|merge\ (?:from|branch)\b|security\ patch|sync\ with\b|switch\w*\ (?:to|from)\b|replace\ \S+\ with\ \S+$)
+          | (?:add|build|drop|remov|requir|support|updat|replac|set|use)\w*\ (?:\S+\ ){0,3}
+            (?:(?:python|py|ruby|node(?:\.?js)?|go|rust|java|django)\ ?v?\d
+              |(?:\w*dependenc(?:y|ies)|edition|msrv|wheels|end-of-life|type\ (?:annotations|hints))\b)
         )",
     )
 });
@@ -79,6 +94,10 @@ pub fn unsquashed(message: &str) -> (String, Vec<String>) {
 
 pub fn is_chore(sentence: &str) -> bool {
     CHORE.is_match(sentence)
+}
+
+pub fn is_upkeep(sentence: &str) -> bool {
+    UPKEEP.is_match(sentence) && !reports_fault(sentence)
 }
 
 pub fn is_credit(sentence: &str) -> bool {
@@ -137,6 +156,15 @@ mod tests {
             "Fix parsing of doc comments",
         ];
         assert_eq!(changes.iter().find(|text| is_chore(text)), None);
+    }
+
+    #[test]
+    fn upkeep_is_told_from_a_fault_in_the_same_words() {
+        let upkeep =
+            ["Unify_naming", "Set the edition to 2021", "perf(io): fewer calls", "Drop Python 3.8"];
+        assert_eq!(upkeep.iter().find(|text| !is_upkeep(text)), None);
+        let changes = ["Renaming a tag fails", "Migrations skip a table", "Merge nested tables"];
+        assert_eq!(changes.iter().find(|text| is_upkeep(text)), None);
     }
 
     #[test]

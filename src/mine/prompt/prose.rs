@@ -102,3 +102,14 @@ fn sentences(paragraph: &str) -> Vec<String> {
     let sentence = |end| text[std::mem::replace(&mut start, end)..end].trim().to_owned();
     ends.chain([text.len()]).map(sentence).filter(|sentence| !sentence.is_empty()).collect()
 }
+
+/// Starts a sentence with a capital, unless its first word may be code.
+pub fn capital(clause: &str) -> String {
+    let first = clause.split(' ').next().unwrap_or_default();
+    match clause.split_at_checked(1) {
+        Some((initial, rest)) if first.bytes().all(|it| it.is_ascii_lowercase()) => {
+            initial.to_uppercase() + rest
+        }
+        _ => clause.to_owned(),
+    }
+}

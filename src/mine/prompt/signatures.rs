@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::message::clean;
+use super::references::clean;
 use crate::mine::change::File;
 use crate::mine::source::definitions::{Definition, definitions_in};
 use crate::mine::source::tokens::{Names, identifiers, masked, words};

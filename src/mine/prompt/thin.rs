@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::noise::is_upkeep;
 use super::prose::statements;
 use crate::mine::source::tokens::{masked, strings};
 use crate::model::pattern;
@@ -41,16 +42,9 @@ static VAGUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)\b(?:improv\w+|enhanc\w+|better|various|misc\w*|(?:handling|processing) of)\b")
 });
 
-/// Work that changes no behaviour which the sentence states.
-static UPKEEP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)^\W*(?:\S+: )?(?:code )?(?:clean ?up|tidy|upgrade|optimi[sz]|speed up|reorgani[sz]|moderni[sz]|release\b|prepare\b|security patch|sync with|merge\b)",
-    )
-});
-
 /// Whether some sentence gives an outcome, or the circumstances of a fault, or enough detail.
 pub fn says_behaviour(text: &str) -> bool {
-    statements(text).iter().filter(|sentence| !UPKEEP.is_match(sentence)).any(|sentence| {
+    statements(text).iter().filter(|sentence| !is_upkeep(sentence)).any(|sentence| {
         let words =
             sentence.split_whitespace().map(|word| word.trim_matches(['.', ',', ':', '(', ')']));
         let words: Vec<&str> =
@@ -67,6 +61,12 @@ pub fn says_behaviour(text: &str) -> bool {
             _ => true,
         }
     })
+}
+
+/// Whether a test's title says what must happen, and not only what the test is about.
+pub fn states_outcome(title: &str) -> bool {
+    let is_outcome = |word: &str| OUTCOME.is_match(word) || ["then", "not"].contains(&word);
+    title.split_whitespace().any(is_outcome)
 }
 
 /// Whether `text` gives every value that the new `tests` use. A reader then has nothing to guess,

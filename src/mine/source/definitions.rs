@@ -25,6 +25,9 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"^\s*(?:{modifier}\s+)*{definition}"))
 });
 
+static ASSIGNED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:(?:const|let|var|static)\s+)?(\w+)\s*(?::[^=]*)?=[^=]"));
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Definition {
     /// Empty for a Rust `impl`.
@@ -61,6 +64,11 @@ fn shares_its_visibility(signature: &str) -> bool {
 /// The name that a line starts to define.
 pub fn defined_name(line: &str) -> Option<&str> {
     groups(&OPENING.captures(line)?).next()
+}
+
+/// The name that a line starts to define, or assigns to.
+pub fn bound_name(line: &str) -> Option<&str> {
+    defined_name(line).or_else(|| Some(ASSIGNED.captures(line)?.get(1)?.as_str()))
 }
 
 pub fn definitions_in(path: &Path, source: &str) -> Vec<Definition> {
@@ -130,7 +138,9 @@ fn signature(lines: &[&str], syntax: &Syntax) -> (String, usize) {
                 _ => {}
             }
             let is_end = syntax.signature_ends.contains(&character)
-                || character == ' ' && text.ends_with(") =");
+                || character == ' ' && text.ends_with(") =")
+                // Go's `type Version byte` has no body.
+                || character == '\n' && text.starts_with("type ") && !text.contains('=');
             if depth == 0 && (is_end || text.ends_with("=>")) {
                 let text = text.replace("( ", "(").replace(", )", ")").replace(" )", ")");
                 return (text.trim_end_matches([' ', ',', '=']).to_owned(), at + 1);

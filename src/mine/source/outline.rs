@@ -1,8 +1,16 @@
 //! Divides source code into items by its indentation.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::tokens::masked;
+use crate::model::pattern;
+
+static GROUP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:\w+[ .])*(?:class|mod|module|namespace|describe|context|suite)\b")
+});
 
 pub struct Outline<'a> {
     /// With their line ends.
@@ -39,6 +47,11 @@ impl<'a> Outline<'a> {
         self.code[line].trim()
     }
 
+    /// Whether `item` may hold tests, each of which stands alone.
+    pub fn is_group(&self, item: &Item) -> bool {
+        GROUP.is_match(self.code(item.head))
+    }
+
     /// `None` for a line that holds no code.
     fn indent(&self, line: usize) -> Option<usize> {
         self.code[line].find(|c: char| !c.is_whitespace())
@@ -48,7 +61,7 @@ impl<'a> Outline<'a> {
     fn continues(&self, line: usize) -> bool {
         let code = self.code(line);
         code.starts_with([')', '}', ']', '{', '.', ',', ';', '"'])
-            || ["end", "where"].contains(&code)
+            || ["end", "where", "ensure", "rescue"].contains(&code)
     }
 
     /// The line after the last one of the item that starts at `head`.

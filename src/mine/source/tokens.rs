@@ -15,7 +15,7 @@ struct Token<'a> {
 fn tokens(code: &str) -> impl Iterator<Item = Token<'_>> {
     let mut from = 0;
     std::iter::from_fn(move || {
-        let marks = code[from..].match_indices(['#', '/', '"', '\'', '`']);
+        let marks = code[from..].match_indices(['#', '/', '"', '\'', '`', '<']);
         let token = marks.into_iter().find_map(|(at, _)| token_at(code, from + at))?;
         from = token.span.end;
         Some(token)
@@ -44,7 +44,10 @@ fn token_at(code: &str, at: usize) -> Option<Token<'_>> {
         }
         [b'#', b'"', ..] if prefix == "r" => enclosed(2, "\"#", true),
         [b'`', ..] => enclosed(1, "`", true),
-        [b'#', ..] => None,
+        [b'<', b'<', b'-' | b'~', ..] => {
+            heredoc(rest).and_then(|(end, text)| token(end, Some(text)))
+        }
+        [b'#' | b'<', ..] => None,
         // An apostrophe, a Rust lifetime or a division.
         [b'\'', ..] if !is_prefix || before.ends_with(['&', '<']) => None,
         [b'/', ..] if !prefix.is_empty() || !lead().ends_with(['(', ',']) => None,
@@ -64,6 +67,16 @@ fn closing_quote(text: &str) -> Option<usize> {
             _ => {}
         }
     }
+}
+
+/// The length and the text of the Ruby heredoc that `code` starts with.
+fn heredoc(code: &str) -> Option<(usize, &str)> {
+    let name = code["<<~".len()..].trim_start_matches(['"', '\'']).split(|c| !is_word(c)).next()?;
+    let start = code.find('\n').filter(|_| name.starts_with(char::is_uppercase))? + 1;
+    let lines = code[start..].split_inclusive('\n');
+    let length: usize = lines.take_while(|it| it.trim() != name).map(str::len).sum();
+    let end = start + length;
+    Some((end + code[end..].find(name)? + name.len(), &code[start..end]))
 }
 
 fn is_word(character: char) -> bool {
@@ -118,6 +131,29 @@ pub fn masked(code: &str) -> String {
     masked + &code[end..]
 }
 
+/// What [`folded`] puts in the place of a line break within a string.
+pub const FOLD: &str = "\u{1}";
+
+/// `code` without its docstrings and its comments, which start with `marker`, and with each string
+/// on one line.
+pub fn folded(code: &str, marker: &str) -> String {
+    let (mut folded, mut end) = (String::new(), 0);
+    for Token { span, text } in tokens(code) {
+        folded += &code[end..span.start];
+        end = span.end;
+        let token = &code[span];
+        let indented = folded.trim_end_matches([' ', '\t']);
+        let is_docstring = token.starts_with(['"', '\'']) && indented.ends_with(":\n");
+        let is_comment = token.starts_with(marker) || marker == "//" && token.starts_with("/*");
+        if text.is_none() && (is_docstring || is_comment) {
+            folded.truncate(indented.strip_suffix('\n').unwrap_or(indented).len());
+        } else {
+            folded += &token.replace('\n', FOLD);
+        }
+    }
+    folded + &code[end..]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -129,6 +165,13 @@ mod tests {
         assert_eq!(Vec::from_iter(strings(code)), ["two\nlines", "the {x}", "key", "é\\/"]);
         assert_eq!(Vec::from_iter(names(code)), ["def", "get", "key", "out", "run"]);
         assert_eq!(masked(code).lines().count(), code.lines().count());
+    }
+
+    #[test]
+    fn folding_removes_only_the_languages_own_comments() {
+        let code = "def f():\n    \"\"\"Why.\"\"\"\n    # how\n    n = a // 2\n    g(\"\"\"x\n# y\"\"\")  # so\n";
+        assert_eq!(folded(code, "#"), "def f():\n    n = a // 2\n    g(\"\"\"x\u{1}# y\"\"\")\n");
+        assert_eq!(Vec::from_iter(strings("f(<<-CSV)\na\n  CSV\nb << 'c'")), ["a\n", "c"]);
     }
 
     #[test]

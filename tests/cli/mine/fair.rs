@@ -73,6 +73,13 @@ fn another_right_fix_passes_and_the_prompt_states_only_the_problem() {
             "The tests expect these errors: `ValueError`.",
             "The tests look for this wording:",
             "- `no number`",
+            "These examples from the tests show what is wanted. Other inputs must work too.",
+            "In `tests/test_calc.py`:",
+            "```",
+            "def test_none():",
+            "with pytest.raises(ValueError, match='no number'):",
+            "double(None)",
+            "```",
         ]
     );
     assert_eq!(

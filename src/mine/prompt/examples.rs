@@ -1,0 +1,180 @@
+//! Shows the parts of the hidden tests that decide what the prompt's words leave open.
+//!
+//! A case that is like one that is shown stays hidden, so that a fix must be general.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::behaviours::{points, titles};
+use super::cases::{Case, Cases, EXPECTATION, Kind, values};
+use super::giveaway::{Giveaways, Reader};
+use super::likeness::{Likeness, abridged};
+use super::thin::states_outcome;
+use crate::mine::change::{Change, File};
+use crate::mine::source::tokens::{FOLD, Names, identifiers, words};
+use crate::model::{RelPath, pattern};
+use crate::sys::line_diff::unified;
+use crate::task::languages::file_name;
+
+/// Tests that need more lines of examples than this hold a whole design.
+const MAX_LINES: usize = 80;
+/// The limit for what only helps the reader: a reproducer, a helper or a file of input.
+const MAX_OPTIONAL_LINES: usize = 30;
+/// A longer line counts as several.
+const LINE_LENGTH: usize = 120;
+
+/// Values that a fix and a test share without either having chosen them.
+const COMMON: [&str; 11] =
+    ["true", "false", "nil", "null", "not", "True", "False", "None", "NULL", "String", "Error"];
+
+/// A line break between two texts or as their separator, or a comparison with a stored rendering.
+static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"[^"'`\x01](?:\\n|\x01)+[^"'`\x01]|["']\\n["']\.join|join\(["']\\n|(?i:snapshot)"#)
+});
+static RENDERING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)snap|golden|expected|\.(?:out|stdout|stderr)$"));
+
+/// The end of a line whose statement goes on.
+static CONTINUED: LazyLock<Regex> = LazyLock::new(|| pattern(r"([(\[,=+\\])\n"));
+
+/// The prompt so far.
+pub struct Request<'a> {
+    pub text: &'a str,
+    /// The titles of tests that it lists.
+    pub points: &'a [String],
+    /// A repair restores what the project already defines. New behaviour is defined by its tests.
+    pub is_new_behaviour: bool,
+    pub is_brief: bool,
+}
+
+impl Request<'_> {
+    fn states(&self, case: &Case) -> bool {
+        points(&case.added).iter().any(|it| states_outcome(it) && self.points.contains(it))
+    }
+}
+
+/// Each item is an excerpt of a file.
+#[derive(Clone, Debug, Default)]
+pub struct Examples(Vec<(RelPath, String)>);
+
+impl Examples {
+    pub fn choose(cases: &Cases, request: &Request, change: &Change, secrets: &Giveaways) -> Self {
+        let choices = values(&change.added_code());
+        let likeness = Likeness::Close(&choices);
+        let mut open = choices.clone();
+        open.retain(|it| it.len() > 1 && !COMMON.contains(&&**it) && !request.text.contains(it));
+
+        let (mut shown, mut shapes) = (Vec::new(), Names::new());
+        for case in cases.tests.iter().filter(|case| case.kind != Kind::Reworded) {
+            let statements = CONTINUED.replace_all(&case.added, "$1");
+            let checks = Vec::from_iter(statements.lines().filter(|it| EXPECTATION.is_match(it)));
+            let chosen = &values(&checks.join("\n")) & &open;
+            let is_needed = !chosen.is_empty()
+                || case.kind == Kind::Revised
+                || checks.iter().any(|check| LAYOUT.is_match(check))
+                || request.is_new_behaviour && !request.states(case);
+            let body = case.added.split_once('\n').filter(|_| case.kind == Kind::New);
+            if is_needed && shapes.insert(likeness.shape(body.map_or(&case.added, |it| it.1))) {
+                open = &open - &chosen;
+                shown.push((case.path, abridged(case, likeness)));
+            }
+        }
+        if shown.is_empty() && request.is_brief {
+            shown.extend(reproducer(cases, request));
+        }
+
+        let mut examples = Self::default();
+        for (path, text) in &shown {
+            let used = identifiers(text);
+            let helpers = cases.helpers.iter().filter(|(name, _)| used.contains(*name));
+            for helper in helpers.map(|(_, code)| code).filter(|code| is_short(code)) {
+                examples.add(path, dedented(helper));
+            }
+            examples.add(path, dedented(&without_telling_titles(text, secrets)));
+        }
+        for File { path, text, is_new, .. } in &cases.data {
+            let lines =
+                if *is_new { text.after.clone() } else { unified(&text.before, &text.after) };
+            let is_input = shown.iter().any(|(_, code)| code.contains(file_name(path)));
+            if RENDERING.is_match(&path.to_string()) || is_input && is_short(&lines) {
+                examples.add(path, lines.replace('\x1b', "\\x1b"));
+            }
+        }
+        examples
+    }
+
+    /// For a prompt that has no words of its own.
+    pub fn of_every_case(cases: &Cases, change: &Change, secrets: &Giveaways) -> Self {
+        let request = Request { text: "", points: &[], is_new_behaviour: true, is_brief: true };
+        Self::choose(cases, &request, change, secrets)
+    }
+
+    fn add(&mut self, path: &RelPath, text: String) {
+        let text = text.trim_end();
+        match self.0.iter_mut().find(|(file, _)| file == path) {
+            Some((_, all)) if all.contains(text) => {}
+            Some((_, all)) => *all += &format!("\n\n{text}"),
+            None => self.0.push((path.clone(), text.to_owned())),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// How many lines there are, if a prompt cannot hold that many.
+    pub fn excess_lines(&self) -> Option<usize> {
+        Some(self.0.iter().map(|(_, text)| length(text)).sum()).filter(|sum| *sum > MAX_LINES)
+    }
+}
+
+impl fmt::Display for Examples {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.0.is_empty() {
+            write!(
+                f,
+                "\n\nThese examples from the tests show what is wanted. Other inputs must work too."
+            )?;
+        }
+        self.0.iter().try_for_each(|(path, text)| {
+            let fence = if text.contains("```") { "``````" } else { "```" };
+            write!(f, "\n\nIn `{path}`:\n\n{fence}\n{text}\n{fence}")
+        })
+    }
+}
+
+/// The short case that has the most words of the prompt.
+fn reproducer<'a>(cases: &Cases<'a>, request: &Request) -> Option<(&'a RelPath, String)> {
+    let said = request.text.split("\n\nThe tests ").next().unwrap_or_default().to_lowercase();
+    let said: Names = words(&said).map(str::to_owned).collect();
+    let fitting = |case: &&Case| case.kind != Kind::Reworded || cases.only_follow_the_code();
+    let all =
+        cases.tests.iter().filter(fitting).map(|case| (case, abridged(case, Likeness::Rough)));
+    let (case, text) = all.filter(|(_, text)| is_short(text)).rev().max_by_key(|(case, _)| {
+        let added = case.added.to_lowercase();
+        said.iter().filter(|word| added.contains(*word)).count()
+    })?;
+    Some((case.path, text))
+}
+
+fn without_telling_titles(code: &str, secrets: &Giveaways) -> String {
+    let tells = |it: &&str| secrets.tells_means(it) || secrets.strip(it, Reader::User) != it.trim();
+    titles(code).filter(tells).fold(code.to_owned(), |code, title| code.replace(title, "…"))
+}
+
+/// Also unfolds the strings, whose own lines must keep their indentation.
+fn dedented(code: &str) -> String {
+    let margin = &code[..code.len() - code.trim_start_matches([' ', '\t']).len()];
+    let lines = code.lines().map(|line| line.strip_prefix(margin).unwrap_or(line));
+    Vec::from_iter(lines).join("\n").replace(FOLD, "\n")
+}
+
+fn length(text: &str) -> usize {
+    text.replace(FOLD, "\n").lines().map(|line| line.trim().len().div_ceil(LINE_LENGTH)).sum()
+}
+
+fn is_short(text: &str) -> bool {
+    length(text) <= MAX_OPTIONAL_LINES
+}
