@@ -3,8 +3,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::model::plan::PlannedOverlay;
+use super::verdict::{CheckDifferences, Difference, Finding, Verdict};
+use crate::model::plan::{Plan, PlannedOverlay};
 use crate::model::rule::Policy;
+use crate::model::trial::{FileChange, FileDiff};
 use crate::model::{Error, Result, codes};
 use crate::results::sweep_dir::Sweep;
 
@@ -13,6 +15,9 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 const MAX_AGE_DAYS: i32 = 90;
 
 pub const RUN_AGAIN: &str = "run a new sweep with --candidate-overlay and the default policy";
+
+pub const ONLY_PASSED: &str = "the `no-regression` policy never shows that a change helps, so it \
+                               justifies only an overlay that removes lines and adds none";
 
 pub fn refusal(why: &str, hint: &str) -> Error {
     Error::new(&codes::EVIDENCE_REFUSED, why).hint(hint)
@@ -28,11 +33,8 @@ pub fn require_eligible(sweep: &Sweep, now: Timestamp) -> Result<PlannedOverlay>
         let why = "the built-in scripted model answered, so no real model took part";
         return Err(refusal(why, "run the sweep with a real model"));
     }
-    if rule.policy == Policy::NoRegression {
-        return Err(refusal(
-            "the `no-regression` policy never shows that a change helps",
-            RUN_AGAIN,
-        ));
+    if rule.policy == Policy::NoRegression && !only_removes(plan) {
+        return Err(refusal(ONLY_PASSED, RUN_AGAIN));
     }
     if rule.exploratory {
         let why = "its rule is exploratory: it only screened a proposal";
@@ -53,6 +55,37 @@ pub fn require_eligible(sweep: &Sweep, now: Timestamp) -> Result<PlannedOverlay>
         ));
     }
     require_current(overlay).map(|()| overlay.clone())
+}
+
+/// Whether the overlay only takes lines out of files, as an ablation's pruned file does. That such
+/// a file is shorter needs no test, so it is enough to rule out a large loss.
+fn only_removes(plan: &Plan) -> bool {
+    let adds = |line: &str| line.strip_prefix('+').is_some_and(|it| !it.trim().is_empty());
+    let is_a_removal = |file: &FileDiff| {
+        file.change == FileChange::Changed
+            && file.as_in_task.is_none()
+            && file.diff.starts_with("@@")
+            && !file.diff.lines().any(adds)
+    };
+    plan.file_diffs.as_ref().is_some_and(|all| !all.is_empty() && all.iter().all(is_a_removal))
+}
+
+/// A pass is about solves alone, and a line that was removed may have kept a rule in force.
+pub fn require_checks_hold(verdict: &Verdict) -> Result<()> {
+    let CheckDifferences { checks, fires_when_it_should, fires_when_it_should_not } =
+        &verdict.by_check;
+    let is_worse = |check: &&Difference| {
+        let interval = verdict.interval_of(check);
+        interval.is_some_and(|it| if check.higher_is_better { it.high < 0.0 } else { it.low > 0.0 })
+    };
+    let mut all = checks.iter().chain(fires_when_it_should).chain(fires_when_it_should_not);
+    match all.find(is_worse).filter(|_| verdict.finding == Finding::WithinMargin) {
+        Some(Difference { name, .. }) => Err(refusal(
+            &format!("the check on {name} is shown to do worse without the removed lines"),
+            "put back the lines that the check needs, and test the overlay again",
+        )),
+        None => Ok(()),
+    }
 }
 
 /// Refuses a proposal that would undo text which its proposer never saw.

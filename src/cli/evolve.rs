@@ -48,6 +48,9 @@ pub struct Args {
     /// Install the overlay that is promoted, as `apply` would
     #[arg(long)]
     apply: bool,
+    /// Install it even if it was confirmed with another version of the agent than the one installed
+    #[arg(long, requires = "apply")]
+    allow_other_version: bool,
     /// The proposer's model [default: the incumbent's]
     #[arg(long, value_name = "MODEL")]
     proposer_model: Option<String>,
@@ -73,7 +76,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
-    let is_dry = args.dry_run;
+    let (is_dry, allow_other_version) = (args.dry_run, args.allow_other_version);
     let request = request(args, reporter)?;
     if is_dry {
         return super::print(evolve::dry_run(&request, reporter)?).map(|()| Exit::Done);
@@ -87,7 +90,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     };
     let repo = evolve::own_repository(&request, &sweep)?;
     if request.installs {
-        let options = apply::Options { repo: repo.as_deref(), ..Default::default() };
+        let options = apply::Options { repo: repo.as_deref(), dry_run: false, allow_other_version };
         super::print(format!("\n{}", apply::apply(&sweep, options, reporter)?))?;
     } else {
         let repo = repo.map(|repo| format!(" --repo {}", shell_word(&repo))).unwrap_or_default();

@@ -30,6 +30,24 @@ impl Destination {
         };
         Self { path, old, new }
     }
+
+    /// Whether to write `new` would change the mode of the file at the real path `path`.
+    pub fn changes_mode(root: &Dir, path: &RelPath, new: &Entry) -> bool {
+        let Ok(old) = root.file(path, MAX_BYTES) else { return false };
+        old.mode() != Self::new(path.clone(), Some(old), new).new.mode()
+    }
+
+    /// Whether the new file is the old one without some of its lines. Blank lines do not count.
+    pub fn only_removes(&self) -> bool {
+        let Some(old) = self.old.as_ref().filter(|old| old.mode() == self.new.mode()) else {
+            return false;
+        };
+        let [mut old, mut new] = [old, &self.new].map(|file| {
+            let lines = file.bytes().split(|byte| *byte == b'\n');
+            lines.map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty())
+        });
+        new.all(|line| old.any(|other| other == line))
+    }
 }
 
 /// The content of the regular file at `path`, or `None` if nothing is there.
@@ -88,7 +106,8 @@ fn require_folders_above(root: &Dir, path: &RelPath) -> Result<()> {
     Ok(())
 }
 
-fn resolve(root: &Dir, path: &RelPath) -> Result<RelPath> {
+/// The real path in the working tree that `path` leads to.
+pub fn resolve(root: &Dir, path: &RelPath) -> Result<RelPath> {
     let real = real_path(&root.path().join(path));
     let inside = real.strip_prefix(root.path()).ok().filter(|inside| inside.to_str().is_some());
     let inside = inside.and_then(|inside| RelPath::new(inside).ok());

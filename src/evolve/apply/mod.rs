@@ -1,25 +1,31 @@
 //! Installs a promoted overlay in a repository, all or nothing.
 
 mod destination;
+mod message;
 mod promotion;
 mod transaction;
+mod twins;
+mod version;
 
 use std::path::Path;
 
 use crate::analysis::eligibility::require_current;
 use crate::model::plan::PlannedOverlay;
-use crate::model::{Entry, Error, FileSet, Reporter, Result, cancel, codes, text};
+use crate::model::{Entry, Error, FileSet, RelPath, Reporter, Result, cancel, codes, text};
 use crate::results::sweep_dir;
 use crate::sys::line_diff;
 use destination::Destination;
 use promotion::Promotion;
 use transaction::Checkout;
+use twins::WithTwins;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
     /// Default: the repository that the sweep recorded.
     pub repo: Option<&'a Path>,
     pub dry_run: bool,
+    /// Goes on although the evidence is of another version of the agent than the installed one.
+    pub allow_other_version: bool,
 }
 
 /// Installs the overlay of the sweep in `dir`, and says what it did.
@@ -29,11 +35,25 @@ pub fn apply(dir: &Path, options: Options, reporter: &Reporter) -> Result<String
     if !options.dry_run {
         checkout.recover()?.iter().for_each(|note| reporter.warn(note));
     }
-    let Promotion { files, overlay, summary } = Promotion::verify(dir)?;
+    let (promotion, evidence) = (Promotion::verify(dir)?, sweep_dir::evidence_digest(dir)?);
+    let WithTwins { files, overlay, twins, left_alone } =
+        WithTwins::find(checkout.root(), &promotion.files, &promotion.overlay)?;
     let destinations = destination::find(checkout.root(), &files, &overlay)?;
-    let repo = checkout.root().path().display();
+    promotion.require_removals_if_only_passed(&destinations)?;
+    // With nothing left to install, there is nothing to refuse.
+    let is_allowed = options.allow_other_version || destinations.is_empty();
+    let doubts = version::check(&promotion, dir, is_allowed, reporter)?;
+    for (copy, why) in left_alone.iter().filter(|(copy, _)| !is_a_mirror(copy, &overlay)) {
+        reporter
+            .warn(format!("{copy} is not kept in step with the skill's other copy, since {why}"));
+    }
+
+    let (summary, repo) = (promotion.summary(), checkout.root().path().display());
+    let message = message::commit_message(&promotion, evidence, &twins, &doubts);
+    let message = format!("\nCommit message:\n\n{message}");
     if destinations.is_empty() {
-        return Ok(format!("{summary}\nThe overlay is already installed in {repo}.\n"));
+        let message = if options.dry_run { "" } else { &message };
+        return Ok(format!("{summary}\nThe overlay is already installed in {repo}.\n{message}"));
     }
     if options.dry_run {
         reporter.status(format!("{summary}\nDry run: this would change in {repo}."));
@@ -43,13 +63,20 @@ pub fn apply(dir: &Path, options: Options, reporter: &Reporter) -> Result<String
     checkout.install(&destinations, reporter)?;
     let line = |one: &Destination| format!("  {}\n", text::printable(&one.path.to_string()));
     let paths: String = destinations.iter().map(line).collect();
-    Ok(format!("{summary}\nInstalled in {repo}, and not committed:\n{paths}"))
+    Ok(format!("{summary}\nInstalled in {repo}, and not committed:\n{paths}{message}"))
+}
+
+/// A mirror is written whether or not it is a twin.
+fn is_a_mirror(folder: &RelPath, overlay: &PlannedOverlay) -> bool {
+    folder.is_under(overlay.mirrors.values().flatten())
 }
 
 /// Fails if these files could not be installed today, however well they did in a sweep.
 pub fn require_installable(files: &FileSet, overlay: &PlannedOverlay) -> Result<()> {
     require_current(overlay)?;
-    destination::find(Checkout::lock(&overlay.repo)?.root(), files, overlay).map(drop)
+    let checkout = Checkout::lock(&overlay.repo)?;
+    let WithTwins { files, overlay, .. } = WithTwins::find(checkout.root(), files, overlay)?;
+    destination::find(checkout.root(), &files, &overlay).map(drop)
 }
 
 /// Finishes or undoes an interrupted `apply`, and says what it did.

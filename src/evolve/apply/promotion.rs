@@ -5,17 +5,23 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use crate::analysis::eligibility::{RUN_AGAIN, refusal, require_eligible};
-use crate::analysis::verdict::{self, Decision};
-use crate::model::plan::PlannedOverlay;
+use super::destination::Destination;
+use crate::analysis::eligibility::{
+    ONLY_PASSED, RUN_AGAIN, refusal, require_checks_hold, require_eligible,
+};
+use crate::analysis::verdict::{self, Decision, Finding, Verdict};
+use crate::model::plan::{Plan, PlannedArm, PlannedOverlay};
 use crate::model::{Error, FileSet, Result, codes};
 use crate::results::sweep_dir::{self, StoredInputs, Sweep};
+use crate::suite::Suite;
 
 pub struct Promotion {
     pub files: FileSet,
     pub overlay: PlannedOverlay,
-    /// The verdict, in words.
-    pub summary: String,
+    /// One for each arm that has the overlay.
+    pub verdicts: Vec<Verdict>,
+    pub plan: Plan,
+    pub suite: Suite,
 }
 
 impl Promotion {
@@ -31,7 +37,8 @@ impl Promotion {
         let overlay = require_eligible(&sweep, Timestamp::now())
             .map_err(|error| error.within(dir.display()))?;
 
-        let arms = StoredInputs::read(dir, &sweep.plan)?.arms()?;
+        let inputs = StoredInputs::read(dir, &sweep.plan)?;
+        let arms = inputs.arms()?;
         let overlay_of = |name: &str| {
             let arm = arms.iter().find(|arm| **arm.name() == *name)?;
             Some(&arm.overlay).filter(|overlay| !overlay.is_empty())
@@ -46,7 +53,10 @@ impl Promotion {
                 return Err(refusal(why, hint).within(dir.display()));
             }
             let code = match verdict.decision {
-                Decision::Promote => continue,
+                Decision::Promote => {
+                    require_checks_hold(verdict)?;
+                    continue;
+                }
                 Decision::KeepIncumbent => &codes::CANDIDATE_REJECTED,
                 Decision::InsufficientEvidence => &codes::CANDIDATE_UNPROVEN,
             };
@@ -58,7 +68,33 @@ impl Promotion {
         let stored =
             stored.ok_or_else(|| refusal("its rule does not judge the overlay", RUN_AGAIN))?;
         let files = stored.clone().into_iter().filter_map(|(path, entry)| Some((path, entry?)));
-        let summaries: Vec<&str> = verdicts.iter().map(|verdict| &*verdict.summary).collect();
-        Ok(Self { files: files.collect(), overlay, summary: summaries.join("\n") })
+        Ok(Self {
+            files: files.collect(),
+            overlay,
+            verdicts,
+            plan: sweep.plan,
+            suite: inputs.suite,
+        })
+    }
+
+    /// The verdicts, in words.
+    pub fn summary(&self) -> String {
+        Vec::from_iter(self.verdicts.iter().map(|verdict| &*verdict.summary)).join("\n")
+    }
+
+    /// The arms that have the overlay.
+    pub fn candidates(&self) -> impl Iterator<Item = &PlannedArm> {
+        let is_judged =
+            |arm: &&PlannedArm| self.verdicts.iter().any(|it| it.candidate.arm == *arm.name);
+        self.plan.arms.iter().filter(is_judged)
+    }
+
+    /// The plan's diffs have their secrets masked, so the files themselves are checked too.
+    pub fn require_removals_if_only_passed(&self, destinations: &[Destination]) -> Result<()> {
+        let only_passed = self.verdicts.iter().any(|it| it.finding == Finding::WithinMargin);
+        match destinations.iter().find(|it| only_passed && !it.only_removes()) {
+            Some(other) => Err(refusal(ONLY_PASSED, RUN_AGAIN).within(&other.path)),
+            None => Ok(()),
+        }
     }
 }

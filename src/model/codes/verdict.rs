@@ -18,8 +18,8 @@ codes! {
     }
     EVIDENCE_REFUSED = "evidence-refused", BadInput {
         meaning: "This sweep cannot justify installing an overlay, whatever its verdict.",
-        when: "The sweep tested no overlay, is over 90 days old, used the built-in scripted model, ran under `no-regression`, or only screened a proposal for `evolve`.",
-        fix: "Run a new sweep with `--candidate-overlay`, a real model and the default policy.",
+        when: "The sweep tested no overlay, is over 90 days old, used the built-in scripted model, or only screened a proposal for `evolve`. Or it tested another version of the agent than the one installed. Or it ran under `no-regression`, and the overlay adds a line or makes a check do worse.",
+        fix: "Run a new sweep with `--candidate-overlay`, a real model and the default policy. If the agent has another version, run `wfbench recheck` and apply its folder, or pass `--allow-other-version`.",
     }
     CANDIDATE_REJECTED = "candidate-rejected", KeepIncumbent {
         meaning: "The overlay was not installed, because the sweep favours the incumbent.",

@@ -29,6 +29,23 @@ pub fn audit(dir: &Path) -> Result<Vec<String>> {
     look(dir)
 }
 
+/// One digest for all that a verdict rests on. It means something only if the audit finds nothing.
+///
+/// The journal's seal at the last row covers the plan, the inputs, every row and every artifact. A
+/// `resume` that runs no cell leaves that seal as it is.
+pub fn evidence_digest(dir: &Path) -> Result<Digest> {
+    let (mut seal, mut status) = (None, SweepStatus::Unfinished);
+    journal::replay(dir, |record, end| {
+        match record {
+            Record::Finished { .. } => seal = end.seal,
+            Record::Closed(closed) => status = closed,
+            _ => seal = seal.or(end.seal),
+        }
+        Ok(())
+    })?;
+    Ok(Digest::of_json(&("evidence", seal, status)))
+}
+
 fn look(dir: &Path) -> Result<Vec<String>> {
     let mut audit = Audit { dir, findings: Vec::new(), expected: BTreeMap::new() };
     match audit.all() {

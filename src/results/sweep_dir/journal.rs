@@ -90,7 +90,7 @@ pub struct IndexBuild {
 pub(super) struct Position {
     pub lines: u64,
     pub bytes: u64,
-    seal: Option<Digest>,
+    pub seal: Option<Digest>,
 }
 
 #[derive(Serialize, Deserialize)]

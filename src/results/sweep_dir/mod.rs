@@ -19,7 +19,7 @@ use crate::model::{Digest, Error, RelPath, Result, codes, text};
 use crate::sys::content::Content;
 use crate::sys::disk::write_durably;
 use crate::sys::safe_fs::{Dir, FileLabel};
-pub use audit::audit;
+pub use audit::{audit, evidence_digest};
 pub use history::History;
 pub use inputs::StoredInputs;
 pub use journal::{IndexBuild, Record};

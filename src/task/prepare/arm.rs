@@ -6,10 +6,10 @@ use super::Preparer;
 use crate::agent::Agent;
 use crate::gateway::Upstream;
 use crate::model::fault::LocalErrors;
-use crate::model::{Digest, Error, Name, Result, codes};
+use crate::model::{Digest, Error, Name, Reporter, Result, codes};
 use crate::sandbox::Mount;
-use crate::sandbox::workspace::{SandboxEnv, Snapshot, Workspace};
-use crate::suite::Arm;
+use crate::sandbox::workspace::{Machine, SandboxEnv, Snapshot, Workspace};
+use crate::suite::{AgentSpec, Arm, Suite, Task};
 use crate::task::inputs::{ArmInputs, Inputs};
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(120);
@@ -89,6 +89,32 @@ impl Preparer<'_> {
         };
         let digest = inputs.digest(agent_version.as_deref());
         Ok(PreparedArm { inputs: inputs.clone(), agent, agent_version, upstream, digest })
+    }
+
+    /// The version of an agent on this machine, for a stored `suite` that may be of another machine.
+    /// If the suite's path to the agent is gone, the agent on PATH is asked.
+    pub fn installed_version(spec: &AgentSpec, suite: &Suite) -> Result<Option<String>> {
+        let agent = match spec {
+            AgentSpec::Builtin => return Ok(Some(env!("CARGO_PKG_VERSION").into())),
+            AgentSpec::Command(_) => return Ok(None),
+            AgentSpec::Cli { name, path } => {
+                let path = path.clone().filter(|path| path.exists());
+                Agent::locate(&AgentSpec::Cli { name: *name, path })?
+            }
+        };
+        // The tasks' repositories need not be here.
+        let tasks = suite.tasks.first().map(|task| Task { repo: None, ..task.clone() });
+        let mut suite = Suite {
+            settings: suite.settings.clone(),
+            arms: Vec::new(),
+            tasks: Vec::from_iter(tasks),
+        };
+        suite.settings.sandbox.mounts.retain(|mount| mount.exists());
+        let Some(task) = suite.tasks.first() else { return Ok(None) };
+        let (machine, reporter) = (Machine::open(None)?, Reporter::silent());
+        let preparer = Preparer::new(&machine, &suite, None, VERSION_TIMEOUT, &reporter)?;
+        agent.mounts().iter().try_for_each(|mount| preparer.envs.check_mount(mount))?;
+        preparer.agent_version(&agent, &preparer.envs.around(task).sandbox_env)
     }
 
     /// Asking for the version also proves that the agent starts in a sandbox.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::shell::{Shell, quoted};
 use super::{Step, install};
-use crate::analysis::eligibility::require_eligible;
+use crate::analysis::eligibility::{require_checks_hold, require_eligible};
 use crate::analysis::report::Edition;
 use crate::analysis::report::model::Report;
 use crate::analysis::verdict::Verdict;
@@ -20,6 +20,7 @@ pub fn step(report: &Report, sweep: &Sweep, winner: &Verdict, shell: Shell) -> R
     let name = &winner.candidate.arm;
     if let Some(overlay) = &sweep.plan.overlay {
         require_eligible(sweep, Timestamp::now())?;
+        require_checks_hold(winner)?;
         let repo = match report.edition {
             Edition::Public => overlay.repo.file_name().unwrap_or_default().display().to_string(),
             Edition::Full | Edition::Live => overlay.repo.display().to_string(),

@@ -34,10 +34,8 @@ impl Adviser<'_> {
             true => ("", "If it is promoted, that report says how to install it.".to_owned()),
             false => (
                 " --policy no-regression",
-                format!(
-                    "If it passes, and its checks hold, copy {PRUNED}/{} over your file.",
-                    plan.path
-                ),
+                "If it passes, and its checks hold, \"wfbench apply\" on that sweep installs it."
+                    .to_owned(),
             ),
         };
         let then = match Redactor::has_masked(plan.file.with(|_| true).as_bytes()) {
