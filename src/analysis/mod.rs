@@ -5,5 +5,6 @@ pub mod averages;
 pub mod eligibility;
 pub mod export;
 pub mod metering;
+pub mod recheck;
 pub mod report;
 pub mod verdict;

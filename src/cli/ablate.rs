@@ -65,7 +65,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     let selection =
         suite_file::for_sweep(&args.suite.path()?, &overrides, &Default::default(), reporter)?;
     selection.candidates(false)?;
-    run::announce_skipped(&selection, &overrides, reporter);
+    selection.announce_skipped(&overrides, reporter);
     let has_other_arms = selection.suite.arms.len() > 1;
     let out = args.out.unwrap_or_else(|| results_folder("ablate"));
     let mut request = Request {

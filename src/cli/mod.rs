@@ -21,6 +21,7 @@ mod init;
 mod mine;
 mod pin;
 mod preflight;
+mod recheck;
 mod regrade;
 mod report;
 mod resume;
@@ -66,6 +67,7 @@ enum Command {
     Run(Box<run::Args>),
     Ablate(Box<ablate::Args>),
     Resume(Box<resume::Args>),
+    Recheck(Box<recheck::Args>),
     Report(Box<report::Args>),
     Show(Box<show::Args>),
     Shell(Box<shell::Args>),
@@ -109,6 +111,7 @@ impl Command {
             Self::Run(args) => run::run(*args, reporter),
             Self::Ablate(args) => ablate::run(*args, reporter),
             Self::Resume(args) => resume::run(*args, reporter),
+            Self::Recheck(args) => recheck::run(*args, reporter),
             Self::Report(args) => report::run(*args, reporter),
             Self::Shell(args) => shell::run(*args, reporter),
             Self::Show(args) => show::run(*args, reporter),

@@ -83,7 +83,7 @@ fn request(args: Args, reporter: &Reporter) -> Result<Request> {
     let selection =
         suite_file::for_sweep(&args.suite.path()?, &overrides, &args.predecessor.into(), reporter)?;
     let candidates = selection.candidates(args.candidate_overlay.is_some())?;
-    announce_skipped(&selection, &overrides, reporter);
+    selection.announce_skipped(&overrides, reporter);
     let suite = &selection.suite;
     let arms = Vec::from_iter(suite.arms.iter().map(|arm| &*arm.name));
     // With an overlay, the question is about the overlay.
@@ -133,19 +133,4 @@ pub fn plain_request(
         backend: cells.backend(),
         ..Request::new(suite, out)
     })
-}
-
-pub fn announce_skipped(selection: &Selection, overrides: &Overrides, reporter: &Reporter) {
-    let Selection { suite, skipped, .. } = selection;
-    if !overrides.only.is_empty() && !skipped.is_empty() {
-        let (taken, all) = (suite.tasks.len(), suite.tasks.len() + skipped.len());
-        reporter.warn(format!(
-            "--only picked {taken} of the suite's {all} tasks, so the results say nothing of the others"
-        ));
-    } else if !skipped.is_empty() {
-        let count = skipped.len();
-        reporter.status(format!(
-            "Leaving out expensive tasks: {count}. --include-expensive runs them."
-        ));
-    }
 }

@@ -11,6 +11,7 @@ mod generations;
 mod history;
 mod install;
 mod layout;
+mod lessons;
 mod plan;
 mod portable;
 mod proposer;
@@ -31,6 +32,7 @@ use crate::sys::git::Repo;
 use crate::task::inputs::binding::Lock;
 use brief::PastRuns;
 use budget::Budget;
+pub use lessons::around;
 use plan::EvolutionPlan;
 pub use proposer::arm as proposer;
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::ablation::PlannedAblation;
 use super::cap::Cap;
 use super::provenance::{ConfigOrigin, ProviderAddress};
+use super::recheck::Earlier;
 use super::row::Row;
 use super::rule::Rule;
 use super::trial::{FileDiff, TypedCommand};
@@ -53,9 +54,12 @@ pub struct Plan {
     /// `None` unless `ablate` started the sweep.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ablation: Option<PlannedAblation>,
+    /// `None` unless `recheck` started the sweep.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<Box<Earlier>>,
     /// The digest of `inputs/inputs.json`, which lists all that was captured.
     pub inputs_digest: Digest,
-    /// `None` unless `run` or `ablate` started the sweep.
+    /// `None` unless `run`, `ablate` or `recheck` started the sweep.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<TypedCommand>,
     /// `None` in a sweep of version 1.

@@ -63,6 +63,21 @@ impl Selection {
         })
     }
 
+    pub fn announce_skipped(&self, overrides: &Overrides, reporter: &Reporter) {
+        let Self { suite, skipped, .. } = self;
+        if !overrides.only.is_empty() && !skipped.is_empty() {
+            let (taken, all) = (suite.tasks.len(), suite.tasks.len() + skipped.len());
+            reporter.warn(format!(
+            "--only picked {taken} of the suite's {all} tasks, so the results say nothing of the others"
+        ));
+        } else if !skipped.is_empty() {
+            let count = skipped.len();
+            reporter.status(format!(
+                "Leaving out expensive tasks: {count}. --include-expensive runs them."
+            ));
+        }
+    }
+
     /// The arms that an overlay adds. Naming a candidate without an overlay is an error.
     pub fn candidates(&self, has_overlay: bool) -> Result<Candidates> {
         let name = &self.default_candidate;

@@ -53,6 +53,7 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
         spared.map(|it| format!("  {it}: not run, since it reads none of the changed files")),
     );
 
+    lines.extend(request.recheck.iter().flat_map(|recheck| recheck.describe()));
     lines.extend(judge_lines(&inputs, &cache)?);
     let reused = outlook::reused(request, &inputs)?;
     let fresh = cells.saturating_sub(reused.unwrap_or(0));

@@ -24,7 +24,9 @@ pub(super) fn plan(
     inputs: &Inputs,
     cache: &Cache,
 ) -> Result<Option<PlannedOverlay>> {
-    let Some(overlay) = &request.overlay else { return Ok(None) };
+    let Some(overlay) = &request.overlay else {
+        return Ok(request.recheck.as_ref().and_then(|recheck| recheck.overlay.clone()));
+    };
     let with_folders: BTreeSet<RelPath> =
         overlay.files.keys().flat_map(RelPath::prefixes).collect();
     let paths = Vec::from_iter(&with_folders);

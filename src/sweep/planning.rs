@@ -45,6 +45,7 @@ pub(super) fn plan(
         rule_predates_reused_rows: false,
         overlay,
         ablation: request.ablation.as_ref().map(|it| ablation::settle(it, sweep)).transpose()?,
+        recheck: request.recheck.as_ref().map(|recheck| recheck.earlier.clone().into()),
         inputs_digest,
         command: request.command.clone(),
         file_diffs: Some(differences::file_diffs(&sweep.inputs, request.rule.as_ref())?),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::recheck::Recheck;
 use super::{ablation, differences};
 use crate::model::ablation::PlannedAblation;
 use crate::model::plan::{Backend, CellLimits, Settings};
@@ -26,6 +27,8 @@ pub struct Request {
     /// Files that every arm gets, below the candidate's overlay, and the folder that they are from.
     pub incumbent_overlay: Option<(PathBuf, FileSet)>,
     pub ablation: Option<PlannedAblation>,
+    /// Stored inputs, which take the place of all that would be captured.
+    pub recheck: Option<Box<Recheck>>,
     /// The revision of `--compare`. The two arms must then differ.
     pub compared_with: Option<String>,
     pub rule: Option<Rule>,
@@ -56,6 +59,7 @@ impl Request {
             overlay: None,
             incumbent_overlay: None,
             ablation: None,
+            recheck: None,
             compared_with: None,
             rule: None,
             command: None,
@@ -79,7 +83,10 @@ impl Request {
             overlay: self.overlay.as_ref(),
             hide: own_files.chain(self.incumbent_overlay.iter().map(|it| it.0.clone())).collect(),
         };
-        let mut inputs = Inputs::capture(cache, &self.suite, &options, reporter)?;
+        let mut inputs = match &self.recheck {
+            Some(recheck) => recheck.inputs.clone(),
+            None => Inputs::capture(cache, &self.suite, &options, reporter)?,
+        };
         if let Some((_, files)) = &self.incumbent_overlay {
             inputs.give_every_arm(files);
         }

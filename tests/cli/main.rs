@@ -37,6 +37,7 @@ mod pins;
 mod plain_oracle;
 mod predecessor;
 mod prepare;
+mod recheck;
 mod report;
 mod rich_arms;
 mod run;

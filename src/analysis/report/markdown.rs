@@ -49,7 +49,7 @@ fn draw(outline: &Outline) -> String {
     if let Some(title) = outline.notices.more_warnings_title() {
         blocks.extend(folded(&title, outline.notices.more_warnings.iter().map(quote).collect()));
     }
-    blocks.extend(outline.ranking.iter().map(table));
+    blocks.extend(outline.then_and_now.iter().chain(&outline.ranking).map(table));
     if let Some(sections) = &outline.ablation {
         let title = format!("### {}", escape(&sections.title()));
         blocks.extend([table(&sections.table()), title, fenced("text", &sections.with_margin())]);

@@ -17,6 +17,7 @@ mod numbers;
 mod outline;
 mod prose;
 mod provenance;
+mod recheck;
 mod sections;
 mod servers;
 mod table;

@@ -11,6 +11,7 @@ use super::answer::Answer;
 use super::changes::ArmChanges;
 use super::prose::{self, Notices};
 use super::provenance::Provenance;
+use super::recheck::ThenAndNow;
 use super::sections::Sections;
 use super::tally::{self, Tally};
 use crate::analysis::averages::sum;
@@ -40,6 +41,9 @@ pub struct Report<'a> {
     /// Absent unless the sweep is an ablation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ablation: Option<Sections>,
+    /// Absent unless the sweep is a recheck.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<ThenAndNow>,
     pub spend: SpendSummary,
     pub arms: Vec<ArmSummary<'a>>,
     /// Empty unless some task has a class.
@@ -160,6 +164,7 @@ impl<'a> Report<'a> {
             status: sweep.map(|sweep| &sweep.status),
             verdicts,
             ablation: sweep.and_then(Sections::of),
+            recheck: None,
             spend: SpendSummary::of(rows, sweep),
             arms: arm_names
                 .iter()
@@ -175,6 +180,7 @@ impl<'a> Report<'a> {
             edition,
         };
         report.provenance = Provenance::of(&report);
+        report.recheck = ThenAndNow::of(&report);
         report.summaries = prose::summaries(&report);
         report.notices = Notices::of(&report);
         report.changes = ArmChanges::all(&report);

@@ -23,7 +23,7 @@ pub fn render(report: &Report) -> String {
     let sentences = [&outline.answer.headline].into_iter().chain(outline.notices.all());
     let mut blocks: Vec<String> = sentences.map(|sentence| one_line(sentence) + "\n").collect();
     blocks.insert(1, answer(&outline.answer));
-    blocks.extend(outline.ranking.iter().map(table));
+    blocks.extend(outline.then_and_now.iter().chain(&outline.ranking).map(table));
     if let Some(sections) = &mut outline.ablation {
         sections.keep_lines(SECTION_LINES);
         let file = format!("{}\n{}", one_line(&sections.title()), sections.with_margin());

@@ -209,7 +209,7 @@ impl Difference {
     }
 }
 
-fn signed(number: f64) -> String {
+pub fn signed(number: f64) -> String {
     if number.abs() < 0.05 { "0.0".into() } else { format!("{number:+.1}") }
 }
 

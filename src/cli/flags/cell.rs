@@ -22,10 +22,15 @@ pub struct CellFlags {
 
 impl CellFlags {
     pub fn limits(&self, default_timeout_s: u64) -> CellLimits {
+        self.over(CellLimits { timeout_s: default_timeout_s, ..CellLimits::default() })
+    }
+
+    /// Overrides the parts of `limits` that these flags set.
+    pub fn over(&self, limits: CellLimits) -> CellLimits {
         CellLimits {
-            timeout_s: self.timeout.unwrap_or(default_timeout_s),
-            max_budget_usd: self.max_budget_usd,
-            max_turns: self.max_turns,
+            timeout_s: self.timeout.unwrap_or(limits.timeout_s),
+            max_budget_usd: self.max_budget_usd.or(limits.max_budget_usd),
+            max_turns: self.max_turns.or(limits.max_turns),
         }
     }
 

@@ -3,6 +3,8 @@
 //!
 //! `inputs.json` lists the tasks and arms, and `blobs` holds each file's content by its digest.
 
+mod again;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -187,20 +189,28 @@ impl StoredInputs {
     ///
     /// `read_suite` reads the suite file, and is called only if a secret was withheld.
     pub fn restore(
+        self,
+        cache: &Cache,
+        read_suite: &dyn Fn(&Path) -> Result<Suite>,
+    ) -> Result<Inputs> {
+        let inputs = self.load(cache, read_suite)?;
+        inputs.arms.iter().try_for_each(|arm| arm.check_drift(&inputs.settings.sandbox.mounts))?;
+        inputs.tasks.iter().try_for_each(check_assets).map(|()| inputs)
+    }
+
+    fn load(
         mut self,
         cache: &Cache,
         read_suite: &dyn Fn(&Path) -> Result<Suite>,
     ) -> Result<Inputs> {
         self.suite = withheld::restore_secrets(&self.suite, read_suite)?;
         let (settings, arms) = (self.suite.settings.clone(), self.arms()?);
-        arms.iter().try_for_each(|arm| arm.check_drift(&settings.sandbox.mounts))?;
         let mut assets = AssetCache::default();
         let tasks = self.suite.tasks.into_iter().zip(self.tasks).map(|(task, listing)| {
             let kept = listing.assets.as_ref().and_then(|kept| Assets::recall(cache, &task, kept));
             let hidden = listing.hidden(&self.hidden_lists)?;
             let assets = kept.map_or_else(|| assets.snapshot(cache, &task, &hidden), Ok);
-            let task = listing.load(task, hidden, assets, &settings, &self.content)?;
-            check_assets(&task).map(|()| task)
+            listing.load(task, hidden, assets, &settings, &self.content)
         });
         let tasks = tasks.collect::<Result<_>>()?;
         Ok(Inputs { settings, arms, tasks })

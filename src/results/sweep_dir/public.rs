@@ -34,8 +34,11 @@ fn with_discreet_names<T: Copy>(checks: &BTreeMap<String, T>) -> BTreeMap<String
 impl Sweep {
     pub fn withhold_oracles(&mut self) {
         self.rows.iter_mut().for_each(withhold_oracle);
-        if let Some(Metric::Check(name)) = self.plan.gate.as_mut().map(|rule| &mut rule.metric) {
-            *name = discreet_name(name).parse().unwrap_or_else(|_| name.clone());
+        let earlier = self.plan.recheck.iter_mut().flat_map(|earlier| earlier.metrics_mut());
+        for metric in self.plan.gate.iter_mut().map(|rule| &mut rule.metric).chain(earlier) {
+            if let Metric::Check(name) = metric {
+                *name = discreet_name(name).parse().unwrap_or_else(|_| name.clone());
+            }
         }
         let whys =
             self.plan.left_out.iter_mut().map(|it| std::mem::replace(&mut it.why, UNFAIR.into()));

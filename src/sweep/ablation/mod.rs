@@ -56,17 +56,11 @@ impl Request {
         let earlier = self.reuse.as_deref().filter(|_| self.seed.is_none()).map(read_plan);
         let seed = self.seed.or(earlier.transpose()?.map(|plan| plan.seed));
         let seed = seed.unwrap_or_else(|| rand::random::<u32>().into());
-        let rows = design::draw(seed, self.suite.tasks.len(), split.sections().count());
-        let tasks = self.suite.tasks.iter().zip(rows).map(|(task, row)| {
-            let mut dealt = AblatedTask::default();
-            dealt.deal(split.sections().map(|section| &*section.name).zip(row));
-            (task.id.clone(), dealt)
-        });
         let all = Vec::from_iter(split.sections());
         let checks = self.suite.tasks.iter().chain(&self.others).flat_map(Task::all_checks);
         let checked = checks.filter_map(|it| sections::find(it.section.as_deref()?, &all).ok());
         let mut plan = PlannedAblation {
-            tasks: tasks.collect(),
+            tasks: BTreeMap::new(),
             checked: checked.map(|at| all[at].name.clone()).collect(),
             run: (options.run)(&arm.name),
             file: split,
@@ -74,7 +68,7 @@ impl Request {
             loaded_as,
             is_the_arms_own: false,
         };
-        tie_checks(&mut plan, &self.suite.tasks)?;
+        deal(&mut plan, &self.suite.tasks, seed)?;
         let arms =
             ARMS.map(|name| Arm { name: name.parse().expect("a valid name"), ..arm.clone() });
         (self.suite.arms, self.seed, self.ablation) = (arms.into(), Some(seed), Some(plan));
@@ -122,6 +116,18 @@ fn split(
         count => Err(refusal(&format!("has {count} sections, and the limit is {MAX_SECTIONS}"))
             .hint("give a lower --level, or put its headings into groups")),
     }
+}
+
+/// Decides which sections each arm has on each of `tasks`.
+pub(super) fn deal(plan: &mut PlannedAblation, tasks: &[Task], seed: u64) -> Result<()> {
+    let rows = design::draw(seed, tasks.len(), plan.file.sections().count());
+    let dealt = tasks.iter().zip(rows).map(|(task, row)| {
+        let mut dealt = AblatedTask::default();
+        dealt.deal(plan.file.sections().map(|section| &*section.name).zip(row));
+        (task.id.clone(), dealt)
+    });
+    plan.tasks = dealt.collect();
+    tie_checks(plan, tasks)
 }
 
 /// Keeps only these tasks, and records the section that each of their checks names.

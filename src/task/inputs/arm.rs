@@ -126,6 +126,12 @@ impl ArmInputs {
         }
     }
 
+    /// Accepts what the arm takes from the machine as it is today.
+    pub fn measure_again(&mut self, mounts: &[PathBuf]) {
+        self.programs = programs(&self.definition, mounts);
+        self.request_settings = request_settings(&self.definition);
+    }
+
     /// Puts the files' content into `blobs`.
     pub fn store(&self, blobs: &mut Blobs) -> ArmListing {
         let Self {

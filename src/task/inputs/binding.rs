@@ -175,6 +175,10 @@ impl Lock {
         Ok(Self { path: path.to_owned(), ..lock })
     }
 
+    pub fn into_bindings(self) -> impl Iterator<Item = (Name, Binding)> {
+        self.tasks.into_iter()
+    }
+
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("a lock is JSON") + "\n"
     }

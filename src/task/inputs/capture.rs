@@ -8,8 +8,8 @@ use super::given::GivenFiles;
 use super::hidden::{self, SecretPaths};
 use super::{AnswerKey, ArmInputs, AssetCache, Assets, Inputs, Overlay, TaskInputs, read_solution};
 use crate::model::fault::LocalErrors;
-use crate::model::{Changes, Error, FileSet, Reporter, Result, codes};
-use crate::suite::{HideRules, Suite, Task};
+use crate::model::{Changes, Error, FileSet, Name, Reporter, Result, codes};
+use crate::suite::{Arm, HideRules, Suite, Task};
 use crate::sys::cache::Cache;
 use crate::sys::git::Repo;
 use crate::task::grade::judge;
@@ -106,10 +106,42 @@ impl Inputs {
     }
 }
 
+impl TaskInputs {
+    /// The suite's tasks, with no arm's configuration yet. The arms' files are only hidden.
+    pub fn capture_all(
+        cache: &Cache,
+        suite: &Suite,
+        options: &CaptureOptions,
+        reporter: &Reporter,
+    ) -> Result<Vec<Self>> {
+        let mut reader =
+            TaskReader { arms: &[], ..TaskReader::new(cache, suite, options, reporter) };
+        let (mut tasks, mut errors) = (Vec::new(), Vec::new());
+        for task in &suite.tasks {
+            match reader.read(task).keep_local_error()? {
+                Ok(task) => tasks.push(task),
+                Err(error) => errors.push(error.within(format!("task {}", task.id))),
+            }
+        }
+        Error::all(errors)?;
+        Error::all(hidden::idle_patterns(&suite.tasks, options.others)).map(|()| tasks)
+    }
+
+    /// Gives an arm its configuration, but for what the task hides or brings itself.
+    pub fn configure(&mut self, arm: &Name, mut changes: Changes) {
+        let rules = HideRules::new(&self.definition.hide);
+        changes.retain(|path, _| !self.hidden.covers(path) && rules.topmost(path).is_none());
+        // Otherwise an arm would keep the task's file only if its own equals the commit's.
+        changes.retain(|path, _| !path.is_under(self.definition.files.keys()));
+        self.configurations.insert(arm.clone(), changes);
+    }
+}
+
 /// Reads a suite's tasks one by one. What several tasks share is read once.
 struct TaskReader<'a> {
     cache: &'a Cache,
     suite: &'a Suite,
+    arms: &'a [Arm],
     lock: Option<&'a Lock>,
     secret_paths: SecretPaths,
     trees: LastTree,
@@ -131,6 +163,7 @@ impl<'a> TaskReader<'a> {
         Self {
             cache,
             suite,
+            arms: &suite.arms,
             lock: options.lock,
             secret_paths: SecretPaths::of(suite, options.others, &hide),
             trees: LastTree::default(),
@@ -142,7 +175,7 @@ impl<'a> TaskReader<'a> {
     }
 
     fn read(&mut self, task: &Task) -> Result<TaskInputs> {
-        let Suite { settings, arms, .. } = self.suite;
+        let (settings, arms) = (&self.suite.settings, self.arms);
         let (commit, tree, hidden) = match task.repo.as_deref().map(Repo::open).transpose()? {
             Some(repo) => {
                 let commit = match self.lock {
@@ -159,21 +192,15 @@ impl<'a> TaskReader<'a> {
         let solution = read_solution(settings, task)?;
         let answer_key = AnswerKey::read(settings, task)?;
 
-        let mut changes = self.configurations.changes(arms, (task, task.home(settings)), &tree)?;
+        let changes = self.configurations.changes(arms, (task, task.home(settings)), &tree)?;
         hidden::refuse_hidden_change(task, arms.iter().zip(&changes))?;
-        let rules = HideRules::new(&task.hide);
-        for changes in &mut changes {
-            changes.retain(|path, _| !hidden.covers(path) && rules.topmost(path).is_none());
-            // Otherwise an arm would keep the task's file only if its own equals the commit's.
-            changes.retain(|path, _| !path.is_under(task.files.keys()));
-        }
 
         let assets = match self.assets.snapshot(self.cache, task, &hidden).keep_local_error()? {
             // The suite is at fault, so trying again later could not help.
             Err(error) if error.is(&codes::ASSET_REFUSED) => return Err(error),
             assets => assets,
         };
-        Ok(TaskInputs {
+        let mut read = TaskInputs {
             definition: task.clone(),
             commit,
             files,
@@ -183,8 +210,10 @@ impl<'a> TaskReader<'a> {
             judge: judge::bound_by(settings, task),
             asset_digests: assets.as_ref().ok().map(Assets::digests),
             assets,
-            configurations: arms.iter().map(|arm| arm.name.clone()).zip(changes).collect(),
+            configurations: Default::default(),
             overlays: Default::default(),
-        })
+        };
+        arms.iter().zip(changes).for_each(|(arm, changes)| read.configure(&arm.name, changes));
+        Ok(read)
     }
 }

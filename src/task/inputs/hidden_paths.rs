@@ -25,6 +25,14 @@ impl HiddenPaths {
         self.0.iter().any(|list| path.is_under_any(list))
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &RelPath> {
+        self.0.iter().flat_map(|list| list.iter())
+    }
+
+    pub fn and(&self, more: &PathList) -> Self {
+        self.0.iter().chain([more]).cloned().collect()
+    }
+
     pub fn below(&self, folder: &RelPath) -> BTreeSet<RelPath> {
         let lists = self.0.iter();
         let below = lists.flat_map(|it| it.range(folder..).take_while(|it| it.starts_with(folder)));

@@ -6,6 +6,7 @@ mod next;
 mod pairs;
 mod prune;
 mod ranking;
+mod recheck;
 mod remedy;
 mod shell;
 
@@ -53,7 +54,7 @@ impl Answer {
     /// With `cwd`, the commands are to be pasted in that folder. Without it, they work anywhere.
     pub fn of(report: &Report, cwd: Option<&Path>) -> Self {
         let ranking = Ranking::of(report);
-        let (headline, mut facts) = match &ranking {
+        let (mut headline, mut facts) = match &ranking {
             Some(ranking) => {
                 let facts = vec![arm_to_use(ranking), how_sure(report, ranking.deciding)];
                 let of_pairs = OverallVerdict::of(ranking.verdicts).summary;
@@ -64,6 +65,13 @@ impl Answer {
         match &report.ablation {
             Some(sections) => facts.extend(sections.facts()),
             None => facts.extend(price(report, ranking.as_ref())),
+        }
+        if let Some(both) = &report.recheck {
+            headline =
+                both.headline(&report.verdicts).or_else(|| both.lone_arm()).unwrap_or(headline);
+            // "Use baseline, for now" would undo an installed change on no evidence.
+            facts.retain(|fact| fact.label != "Use");
+            facts.splice(..0, both.facts());
         }
         let places = ranking.iter().flat_map(|ranking| &ranking.places);
         Self {

@@ -51,7 +51,8 @@ pub fn steps(report: &Report, ranking: Option<&Ranking>, shell: Shell) -> Vec<St
     // An open question waits for the results that are lacking.
     let is_answered = |it: &&Verdict| it.settled && it.decision != Decision::InsufficientEvidence;
     let sequel = verdict.filter(|it| remedies.is_empty() || is_answered(it));
-    sequel.map(|verdict| adviser.after(verdict)).into_iter().chain(remedies).collect()
+    let after = |verdict| adviser.after_recheck(verdict).unwrap_or_else(|| adviser.after(verdict));
+    sequel.map(after).into_iter().chain(remedies).collect()
 }
 
 pub(super) struct Adviser<'a> {
@@ -91,7 +92,7 @@ impl Adviser<'_> {
         }
     }
 
-    fn after_no_verdict(&self, verdict: &Verdict) -> Step {
+    pub(super) fn after_no_verdict(&self, verdict: &Verdict) -> Step {
         let Self { report, shell, .. } = *self;
         let suite = self.suite();
         if verdict.incumbent.solved + verdict.candidate.solved == 0 {

@@ -4,7 +4,7 @@ use crate::analysis::report::model::{ArmSummary, Report};
 use crate::analysis::report::numbers::{confidence, or_unknown, percent, usd};
 use crate::analysis::report::table::{Table, excerpt};
 use crate::analysis::verdict::{
-    COST_PER_SOLVE, Decision, Difference, Finding, Verdict, all_must_pass, in_order,
+    COST_PER_SOLVE, Decision, Difference, Verdict, all_must_pass, in_order,
 };
 
 pub struct Ranking<'a> {
@@ -87,16 +87,7 @@ impl<'a> Ranking<'a> {
 }
 
 pub fn finding_in_words(verdict: &Verdict) -> &'static str {
-    match verdict.finding {
-        Finding::Better => "better",
-        Finding::Cheaper => "cheaper, and about as good",
-        Finding::WithinMargin => "no large loss",
-        Finding::Worse => "worse",
-        Finding::Dearer => "dearer, with no large gain",
-        Finding::TooDear => "a gain, but too dear",
-        Finding::NoGain => "no large gain or saving",
-        Finding::Unknown => "not known yet",
-    }
+    verdict.finding.in_words()
 }
 
 /// The verdict's own figure if it has one, so that the figure agrees with the verdict's sentences.

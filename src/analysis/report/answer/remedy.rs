@@ -23,6 +23,9 @@ impl Adviser<'_> {
     pub(super) fn remedies(&self) -> Vec<Step> {
         let Self { report, sweep, .. } = *self;
         let stopped_by = |code: &Code| sweep.stopped_by.as_deref() == Some(code.name);
+        if stopped_by(&codes::MODEL_NOT_FOUND) && sweep.plan.recheck.is_some() {
+            return vec![Step::say("Start a new recheck, with a --model that your provider has.")];
+        }
         if stopped_by(&codes::CHANGE_NOT_DELIVERED) || stopped_by(&codes::MODEL_NOT_FOUND) {
             let suite = self.suite();
             return vec![
@@ -135,7 +138,7 @@ impl Adviser<'_> {
             self.suite(),
         );
         let Some(command) = &sweep.plan.command else { return self.anew(why) };
-        let reuses = report.count(|tally| tally.graded) > 0;
+        let reuses = report.count(|tally| tally.graded) > 0 && sweep.plan.recheck.is_none();
         if reuses {
             why += " That sweep reuses the results of each task that you leave as it is. If you edit a \
                     `setup` that other tasks share, you pay for their cells again. Add --dry-run to \

@@ -31,6 +31,34 @@ pub struct IntervalBar {
     pub overflows: bool,
 }
 
+/// An axis of changes, with 0 in its middle.
+#[derive(Clone, Copy)]
+pub struct Axis {
+    end: f64,
+}
+
+impl Axis {
+    /// The axis stops at 100. Nothing can fall by more, and one huge upper bound must not squash the
+    /// other intervals.
+    pub fn holding(changes: impl Iterator<Item = f64>) -> Self {
+        let widest = changes.map(f64::abs).fold(0.0, f64::max);
+        let end = [10.0, 20.0, 40.0, 60.0, 80.0].into_iter().find(|&end| widest <= end);
+        Self { end: end.unwrap_or(100.0) }
+    }
+
+    pub fn at(self, change: f64) -> String {
+        position(0.5 + change / self.end / 2.0)
+    }
+
+    pub fn ticks(self) -> Vec<Tick> {
+        let tick = |share: f64| {
+            let label = if share == 0.0 { "0".into() } else { format!("{:+}", share * self.end) };
+            Tick { at: self.at(share * self.end), label }
+        };
+        [-1.0, -0.5, 0.0, 0.5, 1.0].map(tick).into()
+    }
+}
+
 impl<'a> ForestPlot<'a> {
     /// A plot for each verdict. All plots use the same scale.
     pub fn all(report: &'a Report) -> Vec<Self> {
@@ -40,21 +68,16 @@ impl<'a> ForestPlot<'a> {
                 ends.into_iter().flatten().chain([difference.change])
             })
         });
-        let widest = ends.map(f64::abs).fold(0.0, f64::max);
-        // The axis stops at 100. Nothing can fall by more, and one huge upper bound must not squash
-        // the other intervals.
-        let axis_end =
-            [10.0, 20.0, 40.0, 60.0, 80.0].into_iter().find(|&axis_end| widest <= axis_end);
-        let plot = |verdict| Self::of(verdict, axis_end.unwrap_or(100.0));
-        in_order(&report.verdicts).into_iter().map(plot).collect()
+        let axis = Axis::holding(ends);
+        in_order(&report.verdicts).into_iter().map(|verdict| Self::of(verdict, axis)).collect()
     }
 
-    fn of(verdict: &'a Verdict, axis_end: f64) -> Self {
-        let at = |change: f64| position(0.5 + change / axis_end / 2.0);
+    fn of(verdict: &'a Verdict, axis: Axis) -> Self {
+        let at = |change| axis.at(change);
         let bar = |Interval { low, high }| IntervalBar {
             from: at(low),
             to: at(high),
-            overflows: high > axis_end,
+            overflows: high > axis.end,
         };
         let line = |difference: &'a Difference| ForestRow {
             difference,
@@ -63,16 +86,11 @@ impl<'a> ForestPlot<'a> {
             interval: verdict.interval_of(difference),
             direction: direction(difference, verdict.interval_of(difference)),
         };
-        let tick = |share: f64| {
-            let label =
-                if share == 0.0 { "0".to_owned() } else { format!("{:+}", share * axis_end) };
-            Tick { at: at(share * axis_end), label }
-        };
         Self {
             title: format!("{}: {}", outline::pair(verdict), finding_in_words(verdict)),
             interval_title: outline::interval_title(verdict),
             reasons: verdict.reasons.join(" "),
-            ticks: [-1.0, -0.5, 0.0, 0.5, 1.0].map(tick).into(),
+            ticks: axis.ticks(),
             lines: verdict.differences.iter().map(line).collect(),
         }
     }

@@ -9,6 +9,7 @@ mod clip;
 mod cost_plot;
 mod forest;
 mod grid;
+mod recheck;
 mod scatter;
 mod transcript;
 mod viewer;
@@ -19,8 +20,9 @@ use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
 use super::changes::styled_lines;
+use super::numbers::percent;
 use super::table::Table;
-use super::{Edition, Report, outline, prose};
+use super::{Edition, Report, outline, prose, recheck as then_and_now};
 use crate::analysis::verdict::in_order;
 use crate::analysis::verdict::{Decision, Verdict};
 use crate::model::rule::Policy;
@@ -29,6 +31,7 @@ use crate::sys::disk::real_path;
 use cost_plot::CostPlot;
 use forest::ForestPlot;
 use grid::Grid;
+use recheck::Timeline;
 use scatter::ScatterPlot;
 use viewer::Packed;
 
@@ -44,8 +47,9 @@ const MAX_UNFOLDED_ROWS: usize = 12;
 struct Page<'a> {
     report: &'a Report<'a>,
     size: String,
-    /// The verdict that answers for the sweep.
-    verdict: Option<&'a Verdict>,
+    /// The class and the text of the badge that answers for the sweep.
+    badge: Option<(&'static str, &'static str)>,
+    timelines: Vec<Timeline<'a>>,
     ranking: Option<Table>,
     forests: Vec<ForestPlot<'a>>,
     scatter: Option<ScatterPlot>,
@@ -65,10 +69,13 @@ pub fn render(report: &Report) -> String {
     let tables = tables.map(|table| table(report));
     let grid = Grid::of(report);
     let sweep = report.sweep.filter(|_| report.edition != Edition::Public);
+    let both = report.recheck.as_ref();
     let page = Page {
         report,
         size: prose::size(report),
-        verdict: in_order(&report.verdicts).first().copied(),
+        badge: (both.and_then(|both| recheck::badge(both.standing?)))
+            .or_else(|| in_order(&report.verdicts).first().map(|it| (badge_class(it), badge(it)))),
+        timelines: both.iter().flat_map(|both| &both.comparison.pairs).map(Timeline::of).collect(),
         ranking: outline::ranking(report),
         forests: ForestPlot::all(report),
         scatter: ScatterPlot::of(report).filter(|_| report.ablation.is_none()),

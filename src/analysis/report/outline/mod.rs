@@ -11,6 +11,7 @@ use super::changes::ArmChanges;
 use super::costs::{self, CostSplit};
 use super::model::Report;
 use super::prose::{self, Notices};
+use super::recheck::ThenAndNow;
 use super::sections::Sections;
 use super::table::Table;
 use crate::analysis::verdict::in_order;
@@ -21,6 +22,8 @@ pub use results::{arms, failures, flagged, missing};
 pub struct Outline {
     pub answer: Answer,
     pub notices: Notices,
+    /// Empty unless the sweep is a recheck.
+    pub then_and_now: Vec<Table>,
     pub ranking: Option<Table>,
     pub ablation: Option<Sections>,
     pub changes: Vec<ArmChanges>,
@@ -39,6 +42,7 @@ impl Outline {
             .chain(details(report));
         Self {
             answer: report.answer.clone(),
+            then_and_now: report.recheck.iter().flat_map(ThenAndNow::tables).collect(),
             ranking: ranking(report),
             ablation: report.ablation.clone(),
             changes: report.changes.clone(),

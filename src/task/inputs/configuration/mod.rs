@@ -3,6 +3,7 @@
 
 mod ambiguous;
 mod collect;
+mod frozen;
 mod linked;
 mod names;
 mod references;
@@ -21,6 +22,7 @@ use crate::model::{Changes, Entry, Error, FileSet, Name, RelPath, Reporter, Resu
 use crate::suite::{Arm, ConfigFrom, ConfigSource, Task};
 use crate::sys::git::Repo;
 use collect::{Configuration, Origin, collect};
+pub use frozen::Frozen;
 pub use names::{agent_folder, is_configuration};
 pub use references::imports;
 pub use tree::{CommitTree, LastTree};
