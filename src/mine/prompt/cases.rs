@@ -158,15 +158,8 @@ impl<'a> Case<'a> {
             Kind::Reworded
         };
 
-        let mut text = excerpts.join(GAP);
-        if new.text.lines().count() <= SHORT_TEST {
-            text = new.text.clone();
-        } else if !text.contains(&new.head) {
-            text = format!("{}{GAP}{text}", new.head);
-        }
-        if !new.text.ends_with(excerpts.last().map_or("", |last| last)) && text != new.text {
-            text += GAP;
-        }
+        let is_short = new.text.lines().count() <= SHORT_TEST;
+        let text = if is_short { new.text.clone() } else { new.in_part(&excerpts) };
         Self { path, kind, text, added }
     }
 }
@@ -184,6 +177,22 @@ struct Leaf {
     place: String,
     head: String,
     text: String,
+}
+
+impl Leaf {
+    /// The `excerpts` of this test, and the head by which the agent can find the rest.
+    fn in_part(&self, excerpts: &[String]) -> String {
+        let mut parts = Vec::from_iter(excerpts.iter().map(String::as_str));
+        if !parts.iter().any(|part| part.contains(&self.head)) {
+            // A table of cases may stand above the head.
+            let head = self.text.find(&self.head);
+            parts.insert(parts.partition_point(|part| self.text.find(part) < head), &self.head);
+        }
+        let gap = |is_whole: bool| if is_whole { "" } else { GAP };
+        let opening = gap(parts.first().is_some_and(|part| self.text.starts_with(part)));
+        let closing = gap(parts.last().is_some_and(|part| self.text.ends_with(part)));
+        format!("{opening}{}{closing}", parts.join(GAP))
+    }
 }
 
 fn leaves(outline: &Outline, lines: Range<usize>, around: &str) -> Vec<Leaf> {

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::behaviours::{points, titles};
-use super::cases::{Case, Cases, EXPECTATION, Kind, values};
+use super::cases::{Case, Cases, EXPECTATION, GAP, Kind, values};
 use super::giveaway::{Giveaways, Reader};
 use super::likeness::{Likeness, abridged};
 use super::thin::states_outcome;
@@ -166,8 +166,12 @@ fn without_telling_titles(code: &str, secrets: &Giveaways) -> String {
 
 /// Also unfolds the strings, whose own lines must keep their indentation.
 fn dedented(code: &str) -> String {
-    let margin = &code[..code.len() - code.trim_start_matches([' ', '\t']).len()];
-    let lines = code.lines().map(|line| line.strip_prefix(margin).unwrap_or(line));
+    let indents = code.lines().filter(|line| *line != GAP.trim_end());
+    let width = indents.filter_map(|line| line.find(|c| c != ' ' && c != '\t')).min().unwrap_or(0);
+    let lines = code.lines().map(|line| match line.split_at_checked(width) {
+        Some((margin, rest)) if margin.trim().is_empty() => rest,
+        _ => line,
+    });
     Vec::from_iter(lines).join("\n").replace(FOLD, "\n")
 }
 

@@ -35,24 +35,43 @@ static OUTCOME: LazyLock<Regex> = LazyLock::new(|| {
 static PURPOSE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r",? (?:so that|so|to (fix|avoid|prevent|allow|support|ensure)) "));
 
+/// What the author wrote, without the edit.
+pub struct Statement {
+    pub text: String,
+    /// Whether the edit was the only account of what is wanted.
+    pub needs_edit: bool,
+}
+
 /// `title` is the commit's, and `tests` are its new tests.
-pub fn without_edits(passages: &Passages, title: &str, tests: &str) -> Passages {
+pub fn without_edits(written: &Passages, title: &str, tests: &str) -> Statement {
     let (tests, is_fix) = (tests.to_lowercase(), FIX.is_match(title));
     let edited = |texts: &[String], spare_title| {
         let opening = || Opening { tests: &tests, is_fix, spare_title, is_over: Cell::new(false) };
         Vec::from_iter(texts.iter().map(|text| prose::edit(text, &opening())))
     };
-    let notes = edited(&passages.notes, None);
+    let mut kept =
+        Passages { messages: edited(&written.messages, None), notes: edited(&written.notes, None) };
+    let has_lost_edit = kept.messages != written.messages || kept.notes != written.notes;
+    let is_noted = kept.notes.iter().any(|it| written.notes.contains(it) && says_behaviour(it));
+
     // No list of verbs is complete. So any title that only says what was done goes too, if the
     // problem is stated without it.
-    let untitled = edited(&passages.messages, Some(title));
-    let states_fault = |sentence: &String| reports_fault(sentence) && says_behaviour(sentence);
-    let is_stated = notes.iter().any(|note| says_behaviour(note))
-        || untitled.iter().flat_map(|text| statements(text)).any(|it| states_fault(&it));
-    Passages {
-        messages: if is_stated { untitled } else { edited(&passages.messages, None) },
-        notes,
+    let untitled = edited(&written.messages, Some(title));
+    if is_noted || some_sentence(&untitled.join("\n\n"), reports_fault) {
+        kept.messages = untitled;
     }
+    let text = kept.joined();
+    Statement { needs_edit: has_lost_edit && !is_noted && !some_sentence(&text, states_need), text }
+}
+
+/// Whether a sentence of `text` both fits and says enough.
+fn some_sentence(text: &str, fits: fn(&str) -> bool) -> bool {
+    statements(text).iter().any(|sentence| fits(sentence) && says_behaviour(sentence))
+}
+
+/// Whether a sentence says what is wrong or what is wanted, and not just what was done.
+fn states_need(sentence: &str) -> bool {
+    reports_fault(sentence) || [&FIX, &FEATURE, &OUTCOME].iter().any(|it| it.is_match(sentence))
 }
 
 /// Edits a text up to the first sentence that stays.
@@ -77,9 +96,7 @@ impl Opening<'_> {
 
     fn is_spare(&self, order: &str) -> bool {
         let is_title = |title: &str| title.contains(order.trim_end_matches('.'));
-        self.spare_title.is_some_and(is_title)
-            && !reports_fault(order)
-            && ![&FIX, &FEATURE, &OUTCOME].iter().any(|sign| sign.is_match(order))
+        self.spare_title.is_some_and(is_title) && !states_need(order)
     }
 }
 
@@ -104,10 +121,21 @@ impl Editor for Opening<'_> {
 mod tests {
     use super::*;
 
-    fn stated(message: &str, note: &str) -> String {
+    fn statement(message: &str, note: &str) -> Statement {
         let passages =
             Passages { messages: vec![message.replace("fix: ", "")], notes: vec![note.into()] };
-        without_edits(&passages, message.lines().next().unwrap(), "def test_buffer():").joined()
+        without_edits(&passages, message.lines().next().unwrap(), "def test_buffer():")
+    }
+
+    fn stated(message: &str, note: &str) -> String {
+        statement(message, note).text
+    }
+
+    #[test]
+    fn a_reason_for_an_edit_does_not_say_what_is_wanted() {
+        let edit = "Use SHA-3 for tags.";
+        assert!(statement(edit, &format!("{edit} Some systems lack the older hash.")).needs_edit);
+        assert!(!statement(edit, "Fix a crash when the system lacks MD5.").needs_edit);
     }
 
     #[test]

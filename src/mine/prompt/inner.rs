@@ -18,7 +18,7 @@ static CONSTANT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b([A-Z]{4,})(?:: [^=\n]+|\[\])? :?= "));
 
 /// Parts of any code, for which prose has a word.
-const PARTS: [&str; 5] = ["regex", "regexp", "lookahead", "lookbehind", "helper"];
+const PARTS: [&str; 6] = ["regex", "regexes", "regexp", "lookahead", "lookbehind", "helper"];
 
 /// The names of the code that neither the tests nor the documents use.
 #[derive(Clone, Debug)]
@@ -46,7 +46,9 @@ impl InnerNames {
     }
 
     pub fn contains(&self, name: &str) -> bool {
-        (self.in_changed_files.contains(name) || VARIABLE.is_match(name) || PARTS.contains(&name))
+        (self.in_changed_files.contains(name)
+            || VARIABLE.is_match(name)
+            || PARTS.contains(&&*name.to_lowercase()))
             && !self.outer.contains(name)
     }
 }

@@ -126,6 +126,8 @@ fn repeats(text: &str, said: &str) -> bool {
 /// What a Sphinx docstring tells users about this version.
 fn version_notes(code: &Edit) -> Vec<String> {
     let notes = code.additions.iter().flat_map(|run| VERSION_NOTE.captures_iter(run));
+    // A docstring that moves brings its older notes along.
+    let notes = notes.filter(|note| !code.before.contains(note[1].trim()));
     notes.map(|note| note[1].split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 

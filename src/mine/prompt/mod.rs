@@ -84,8 +84,9 @@ impl Prompt {
         let points = points.map(|point| giveaways.strip(&point, Reader::User));
         let (title, new_tests) = (message::title(commit, change), change.added_tests());
         let written = message::passages(commit, change, &giveaways);
+        let stated = headline::without_edits(&written, &title, &new_tests);
         let mut prompt = Self {
-            description: headline::without_edits(&written, &title, &new_tests).joined(),
+            description: stated.text,
             title,
             interface: Interface::of(change, new_words, internals),
             behaviours: points.filter(|point| !point.is_empty()).collect(),
@@ -109,10 +110,9 @@ impl Prompt {
         prompt.examples = prompt.examples_of(&cases, change, is_fix);
 
         let is_refactoring = !is_fix && prompt.class() == "change" && cases.only_follow_the_code();
-        let written = written.joined();
         if is_refactoring || noise::is_upkeep(&prompt.title) && !is_noted_fix {
             prompt.source = Source::Chore;
-        } else if prompt.is_thin() && !prompt.description.starts_with(&written) {
+        } else if stated.needs_edit {
             // The author told only the edit, so the symptom is all that there is to give.
             let symptom = Examples::of_every_case(&cases, change, &prompt.giveaways);
             if is_fix && !symptom.is_empty() {
@@ -123,7 +123,7 @@ impl Prompt {
         }
         // If the user keeps such a task, the edit is all that there is to ask for.
         if matches!(prompt.source, Source::Chore | Source::Remedy) {
-            prompt.description = written;
+            prompt.description = written.joined();
         }
         prompt
     }
@@ -233,87 +233,4 @@ impl Prompt {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const OLD_TEST: &str = "def test_old():\n    assert read('5m').is_set() == 1\n";
-
-    fn prompt(message: &str, fix: &str, tests: &str) -> Prompt {
-        let commit =
-            Commit { id: String::new(), parent: None, message: message.into(), branch: Vec::new() };
-        let code = "def read(text):\n    pass\n";
-        let change = Change::of(&[
-            ("a.py", code, &format!("{code}    {fix}\n")),
-            ("test_a.py", OLD_TEST, tests),
-        ]);
-        Prompt::new(&commit, &change, &Names::new(), &Internals::default())
-    }
-
-    /// The code that the prompt shows of these new tests.
-    fn shown(message: &str, fix: &str, tests: &[&str]) -> String {
-        let text = prompt(message, fix, &[&[OLD_TEST], tests].concat().concat()).text().text;
-        text.split("```").nth(1).unwrap_or_default().trim().to_owned()
-    }
-
-    #[test]
-    fn a_fix_shows_one_case_without_its_comments_and_hides_the_like_ones() {
-        let tests = [
-            "def test_blank():\n    assert read('') == 0\n",
-            "def test_sign():\n    # Look at text[0].\n    assert read('-5m') == -5\n    assert read('-1h') == -60\n",
-        ];
-        let expected = "def test_sign():\n    assert read('-5m') == -5\n...";
-        assert_eq!(shown("Fix times that have a sign", "x = 1", &tests), expected);
-        let account = format!("Fix times\n\n{}", "A time that has a sign was misread. ".repeat(8));
-        assert_eq!(shown(&account, "x = 1", &tests), "");
-    }
-
-    #[test]
-    fn a_case_that_holds_a_choice_of_the_fix_is_shown() {
-        let plain = "def test_sign():\n    assert read('-5m')\n";
-        let choices = [
-            ("return kinds.Literal", "assert read('$').kind is T.Literal"),
-            ("limit = 4096", "assert len(read('a')) == 4096"),
-            ("x = 1", r"assert str(read('1, 2')) == '1\n, 2'"),
-        ];
-        for (fix, check) in choices {
-            let test = format!("def test_it():\n    {check}\n");
-            assert_eq!(shown("Fix times that have a sign", fix, &[plain, &test]), test.trim());
-        }
-    }
-
-    #[test]
-    fn a_feature_shows_each_kind_of_case_that_no_title_states() {
-        let table = |first: &str| {
-            format!(
-                "@mark.parametrize('text, days', [\n    {first}\n    ('2w',\n     14),\n    ('', 0),\n])\n\
-                 def test_days(text, days):\n    assert read(text) == days"
-            )
-        };
-        let stated = "\ndef test_raises_for_an_unknown_unit():\n    assert fails('1y')\n";
-        assert_eq!(
-            shown("Add days and weeks", "x = 7", &[&table("('1d', 1),"), stated]),
-            table("...")
-        );
-
-        let many = String::from_iter(
-            (0..50).map(|n| format!("def test_{n}():\n    assert f_{}()\n", "x".repeat(n))),
-        );
-        assert_eq!(
-            prompt("Add days and weeks", "x = 1", &many).excess().unwrap(),
-            "100 lines of examples"
-        );
-    }
-
-    #[test]
-    fn an_edit_alone_is_no_request() {
-        let test = format!("{OLD_TEST}def test_a():\n    assert read('-5m') == -5\n");
-        let fix = prompt("fix: compare the first character", "x = 1", &test);
-        assert!(!fix.is_thin() && !fix.text().text.contains("compare") && fix.headline() == "bug");
-        let change = prompt("Compare the first character", "x = 1", &test);
-        assert!(change.is_thin() && !change.is_chore());
-
-        assert!(prompt("Rename the reader of times", "x = 1", &test).is_chore());
-        let follows = OLD_TEST.replace("is_set()", "is_set");
-        assert!(prompt("Make is_set a property of times", "x = 1", &follows).is_chore());
-    }
-}
+mod tests;

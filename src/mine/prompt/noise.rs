@@ -23,7 +23,7 @@ static CHORE: LazyLock<Regex> = LazyLock::new(|| {
           (?:docs?|tests?|chore|style|build|ci|lint|pre-commit\.ci)(?:\([^)]*\))?[:\]] | (?:wip|fixups?|revert\w*|(?:dev\ )?chores|merge\ (?:from|main|master)|rebase\w*|bump\w*)\b
         | (?:hello|hi|thanks|thank\ you|sorry|please\ review|regressed\ in|regression\ introduced|test\ that|tested|preparation\ for)\b
         | (?:related|inspired|according\ to|as\ discussed|for\ more\ info\w*|see\ .{0,40}\ details|this\ commit\ adds\ a\ test.*)\W*$
-        | (?:fix(?:es|ed)?|updates?|clean\ ?up|refactor|format(?:ting)?|tidy|oops|minor\ \w+|more|done)\W*$ | update\ \S+\.\w+$
+        | (?:fix(?:es|ed)?|updates?|clean\ ?up|refactor|format(?:ting)?|tidy|oops|minor\ \w+|more|done|this)\W*$ | update\ \S+\.\w+$
         | (?:(?:also|and|i|we)\ )*(?:add|updat|fix|remov|improv|includ|writ|extend|adjust|mov|more|cover|new)\w*\ (?:\S+\ ){0,3}
           (?:tests?|test\ ?cases?|specs|coverage|docs?|documentation|docstrings?|readme|change\ ?log|changes|changeset|history|news|benchmarks?)
           (?:\.\w+)?(?:\ (?:entry|entries|file|fragment))?(?:\W*$|\ (?:for|to|that|about|and|covering|of|with)\b)

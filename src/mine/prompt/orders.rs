@@ -23,6 +23,7 @@ const STEPS: &str = "close|consider|convert|decode|encode|escape|flush|free|move
 static LEAD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?xi) ^(?:(?:so|and|also|then|now|just|simply|instead|therefore|only|always|first|explicitly|let's|try\ to
+        | (?:when|if)\ [^,]+,
         | (we\ (?:now|instead)|now,?\ we|(?:this|the)\ (?:commit|patch|change|pr|fix))),?\ )*",
     )
 });

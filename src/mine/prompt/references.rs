@@ -21,7 +21,7 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
 /// Patterns and their replacements, in order.
 static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     // A link, an issue number, an advisory's id, or Sphinx's markup for an issue number.
-    let reference = r"(?:<?(?:https?://|www\.)[^\s<>]*[^\s<>.,;:)]>?|(?:\b[\w.-]+/[\w.-]+)?\B#\d{1,7}\b|\b[\w.-]+/[\w.-]+#\d+|\b(?i:gh)-\d+|\b(?i:issue|bug|pr)[_-]?\d{2,}\b|\b(?:CVE|CWE|GHSA|PYSEC|RUSTSEC)(?:-[0-9a-z]+)+|[:{](?:issue|pr|commit|user|ghuser|gh)[:}]`[^`]*`)";
+    let reference = r"(?:<?(?:https?://|www\.)[^\s<>]*[^\s<>.,;:)]>?|(?:\b[\w.-]+/[\w.-]+)?\B#\d{1,7}\b|\b[\w.-]+/[\w.-]+#\d+|\b(?i:gh)-\d+|\b(?i:issue|bug|pr)[_-]?\d{2,}\b|\b(?:CVE|CWE|GHSA|PYSEC|RUSTSEC)(?:-[0-9a-z]+)+|[:{](?:issue|pr|commit|user|ghuser|ghsa|cve|gh)[:}]`[^`]*`)";
     let lead = r"(?i:\b(?:fix(?:es|ed)?|clos(?:e[sd]?|ing)|resolve[sd]?|addresses|refs?|see|related to|reported in|follow-?up to|issues?|PR|discussion|in|by|from):?\s+)";
     [
         (
@@ -55,6 +55,7 @@ static REWRITES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         ),
         (r"[:{](?:py:)?[a-z]+[:}]`[~!]?([^`]+)`".to_owned(), "`$1`"),
         (r"\s?\((?:see )?(?:issue|fixes) \d+\)".to_owned(), ""),
+        (r"(?im)^issue \d+: ".to_owned(), ""),
         (r"``([^`\n]+)``".to_owned(), "`$1`"),
         // NUL marks where a reference stood, so that only the punctuation around it is tidied.
         (r"[ \t]*\n?[ \t]*[(\[]\x00[^)\]\n]{0,12}[)\]]".to_owned(), ""),
@@ -106,6 +107,7 @@ mod tests {
             ("Escape it (CWE-94, GHSA-3496-9g83-7v6x, reported by Al).", "Escape it."),
             ("The fix for CVE-2024-51999 broke it", "The fix broke it"),
             ("Keep it ([#12])", "Keep it"),
+            ("Issue 12: Keep it. :ghsa:`29vq-49wr-vm6x`", "Keep it."),
             ("Keep it by [@al] in [#12]\n\n[@al]: https://x.test\n![CI](a.svg)", "Keep it"),
             ("Use [the spec](https://x.test/a) now", "Use the spec now"),
             ("{func}`~a.b` and ``c`` work. {issue}`1` :pr:`2`", "`a.b` and `c` work."),

@@ -152,6 +152,7 @@ mod tests {
             "\n\nAlso match a dash:\n\n    -?\n\nBoth passes stay linear.",
             "\n\n- Add a lookahead\n- Changed the order",
             " We now look at the sign.",
+            " If there is a dash, negate the total.",
             " This patch negates the total.",
             " Keep the sign apart and use it last.",
             " `to_seconds()` now compares the first character.",

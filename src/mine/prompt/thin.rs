@@ -65,8 +65,9 @@ pub fn says_behaviour(text: &str) -> bool {
 
 /// Whether a test's title says what must happen, and not only what the test is about.
 pub fn states_outcome(title: &str) -> bool {
-    let is_outcome = |word: &str| OUTCOME.is_match(word) || ["then", "not"].contains(&word);
-    title.split_whitespace().any(is_outcome)
+    // In a name such as `test_strip_comments`, a verb without its `s` is only the topic.
+    let is_verb = |word: &str| word.ends_with('s') && OUTCOME.is_match(word);
+    title.split_whitespace().any(|word| is_verb(word) || ["should", "must", "then"].contains(&word))
 }
 
 /// Whether `text` gives every value that the new `tests` use. A reader then has nothing to guess,
