@@ -7,6 +7,7 @@ mod conformance;
 mod delivery;
 mod others;
 mod preflight;
+mod quarter;
 pub mod servers;
 mod triggers;
 

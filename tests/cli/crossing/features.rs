@@ -44,6 +44,8 @@ pub struct Features {
     workers: u32,
     backend: &'static str,
     pub is_judged: bool,
+    /// Another user resumes the sweep, with another clone and another address.
+    pub is_handed_over: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +93,7 @@ impl Features {
             backend: ["layers", "copy"].choose(rng).unwrap(),
             expects: rng.random(),
             is_judged: rng.random_bool(0.3),
+            is_handed_over: rng.random_bool(0.3),
         }
     }
 

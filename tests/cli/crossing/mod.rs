@@ -84,7 +84,13 @@ fn cross(seed: u64) {
     assert!(matches!(ran.code, Some(0 | 1) | None), "{}: {ran:#?}", trial.name);
     trial.check(&ran);
 
-    let resumed = trial.wfbench("resume sweeps/out --max-total-usd 50");
+    let mut resume = trial.command("resume sweeps/out --max-total-usd 50");
+    if features.is_handed_over {
+        trial.world.sh("git clone -q repo clone; rm -rf repo; mkdir colleague");
+        resume.env("HOME", trial.world.path("colleague"));
+        resume.args(["--repo", "clone", "--base-url", &format!("{}/theirs", trial.mock.url())]);
+    }
+    let resumed = Outcome::of(&mut resume);
     assert_eq!(resumed.code, Some(0), "{}: {ran:#?}{resumed:#?}", trial.name);
     let report = trial.check(&resumed);
     for row in trial.rows().iter().filter(|_| features.is_judged) {

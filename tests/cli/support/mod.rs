@@ -3,6 +3,7 @@
 pub mod judge;
 pub mod mock;
 pub mod tools;
+pub mod user;
 
 use std::ffi::OsStr;
 use std::fs;

@@ -11,6 +11,10 @@ use super::World;
 /// `nobody`, which every distribution has.
 const ORDINARY_USER: u32 = 65534;
 
+pub fn is_root() -> bool {
+    fs::metadata("/proc/self").unwrap().uid() == 0
+}
+
 /// The real path of something in `.tools`.
 pub fn path(relative: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(".tools").join(relative);
@@ -57,7 +61,7 @@ impl World {
     pub fn command_as_user(&self, line: &str) -> Command {
         let mut command = self.program(self.install(env!("CARGO_BIN_EXE_wfbench").as_ref()));
         command.args(shlex::split(line).unwrap());
-        if fs::metadata("/proc/self").unwrap().uid() == 0 {
+        if is_root() {
             self.sh(&format!("chown -hR {ORDINARY_USER}:{ORDINARY_USER} ."));
             command.uid(ORDINARY_USER).gid(ORDINARY_USER);
         }
