@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use super::flags::RuleFlags;
+use crate::analysis::report::{SCRIPTED, local_server};
 use crate::analysis::verdict::{self, OverallVerdict, SweepInfo, Verdict};
 use crate::model::row::Row;
 use crate::model::rule::{Metric, Policy, Rule, RuleChoices};
@@ -20,7 +21,7 @@ use crate::results::sweep_dir::Sweep;
 /// the verdict is labelled exploratory.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A sweep folder, or a results.jsonl from any harness
+    /// A sweep folder, an evolution's folder, or a results.jsonl from any harness
     results: PathBuf,
     /// The arm in use today [default: the sweep's incumbent]
     #[arg(long, value_name = "ARM")]
@@ -46,6 +47,8 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     if rows.is_empty() {
         return Err(Error::new(&codes::ROWS_UNFIT, format!("{} holds no rows", path.display())));
     }
+    let scripted = results.sweep().filter(|it| it.plan.scripted_model).map(|_| SCRIPTED.to_owned());
+    scripted.or_else(|| local_server(rows)).iter().for_each(|notice| reporter.status(notice));
     let verdicts = args.judge(results.sweep(), rows);
     let all = verdicts.map_err(|error| error.within(path.display()))?;
     let mut verdicts = all.clone();

@@ -1,4 +1,4 @@
-//! What a sweep would run and cost, worked out without starting a sandbox.
+//! What a sweep would run and cost, worked out without preparing a task.
 
 use super::differences::{self, Differences};
 use super::judge::{self, Memory, Quote, Trial};
@@ -56,7 +56,7 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
     lines.extend(request.recheck.iter().flat_map(|recheck| recheck.describe()));
     lines.extend(judge_lines(&inputs, &cache)?);
     let reused = outlook::reused(request, &inputs)?;
-    let fresh = cells.saturating_sub(reused.unwrap_or(0));
+    let fresh = cells.saturating_sub(reused.as_ref().map_or(0, |it| it.reused));
     // The judge has a cell's cap again for each cell.
     let allowances = if judge::in_use(&inputs).is_some() { 2 * fresh } else { fresh };
     lines.push(format!("\nAt most: {}", most(request, allowances)));
@@ -65,7 +65,7 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
             "  The sweep stops at ${usd}, and can then be resumed. --max-total-usd sets another cap."
         ));
     }
-    lines.extend(outlook::lines(request, &inputs, &cache, reused));
+    lines.extend(outlook::lines(request, &inputs, &cache, reused.as_ref()));
     Ok(printable(&(lines.join("\n") + "\n")).into_owned())
 }
 

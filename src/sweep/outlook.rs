@@ -8,12 +8,8 @@ use crate::model::text::counted;
 use crate::sys::cache::Cache;
 use crate::task::inputs::Inputs;
 
-/// The number of cells that the sweep would take over. `None` without `--reuse-results`.
-pub(super) fn reused(request: &Request, inputs: &Inputs) -> Result<Option<usize>> {
-    Ok(account(request, inputs)?.map(|account| account.reused))
-}
-
-fn account(request: &Request, inputs: &Inputs) -> Result<Option<Account>> {
+/// The cells that the sweep would take over. `None` without `--reuse-results`.
+pub(super) fn reused(request: &Request, inputs: &Inputs) -> Result<Option<Account>> {
     let earlier = request.reuse.as_deref().map(reuse::open).transpose()?;
     earlier.map(|earlier| Account::foresee(request, inputs, &earlier)).transpose()
 }
@@ -22,16 +18,16 @@ pub(super) fn lines(
     request: &Request,
     inputs: &Inputs,
     cache: &Cache,
-    reused: Option<usize>,
+    reused: Option<&Account>,
 ) -> Vec<String> {
     let mut lines = Vec::new();
-    if let Ok(Some(account)) = account(request, inputs) {
+    if let Some(account) = reused {
         let is_certain = account.is_certain || account.reused == 0;
         let proviso = if is_certain { "" } else { ", if the agents and toolchains are unchanged" };
         lines.push(format!("Reused: {}{proviso}", counted(account.reused, "cell")));
         lines.extend(account.why_not());
     }
-    let (cell_usd, estimate) = estimate::describe(cache, inputs, reused.unwrap_or(0));
+    let (cell_usd, estimate) = estimate::describe(cache, inputs, reused.map_or(0, |it| it.reused));
     lines.push(estimate);
     lines.extend(
         request.ablation.iter().flat_map(|it| ablation::describe(it, inputs.settings.runs)),

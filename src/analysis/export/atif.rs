@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::RowFilter;
 use super::atif_steps::{Step, Steps};
 use crate::analysis::metering;
-use crate::analysis::report::{SCRIPTED, artifacts};
+use crate::analysis::report::{SCRIPTED, artifacts, local_server};
 use crate::model::row::{ArtifactKind, Row};
 use crate::model::{Error, IoContext, Name, Reporter, Result, cancel, codes};
 use crate::results::sweep_dir::{Sweep, open_artifact};
@@ -71,7 +71,7 @@ fn write_trajectory(
             "version": row.agent_version.as_deref().unwrap_or("unknown"),
             "model_name": row.model,
         },
-        "notes": sweep.plan.scripted_model.then_some(SCRIPTED),
+        "notes": sweep.plan.scripted_model.then(|| SCRIPTED.to_owned()).or_else(|| local_server([row])),
     });
     add_fields(&mut fields, &head)?;
     fields.serialize_entry("steps", steps)?;

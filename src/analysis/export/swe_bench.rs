@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::RowFilter;
-use crate::analysis::report::SCRIPTED;
+use crate::analysis::report::{SCRIPTED, local_server};
 use crate::model::row::{ArtifactKind, Row};
 use crate::model::{Error, IoContext, RelPath, Reporter, Result, codes};
 use crate::results::sweep_dir::{StoredInputs, Sweep};
@@ -28,6 +28,7 @@ pub fn render(sweep: &Sweep, filter: RowFilter, reporter: &Reporter) -> Result<S
     if sweep.plan.scripted_model {
         reporter.warn(SCRIPTED);
     }
+    local_server(rows.iter().copied()).iter().for_each(|notice| reporter.warn(notice));
     let needs_no_patch = |row: &&Row| {
         let mut tasks = sweep.plan.tasks.iter();
         tasks.any(|task| *task.id == row.task && task.binding.fields.contains_key("expect"))

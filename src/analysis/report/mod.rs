@@ -36,6 +36,7 @@ use crate::sys::disk::write_atomically;
 pub use answer::Step;
 use model::Report;
 pub use prose::SCRIPTED;
+pub use provenance::local_server;
 
 pub const PAGE: &str = "report.html";
 

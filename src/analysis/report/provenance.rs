@@ -65,10 +65,6 @@ impl<'a> Provenance<'a> {
         }
     }
 
-    fn uses(&self) -> impl Iterator<Item = &ProviderUse<'a>> {
-        self.arms.iter().flat_map(|arm| &arm.providers)
-    }
-
     pub fn table(&self) -> Table {
         let lines = self.arms.iter().map(|arm| {
             [arm.arm, &arm.agent(), &arm.configuration(), &arm.provider()].map(excerpt).into()
@@ -114,18 +110,11 @@ impl<'a> Provenance<'a> {
     /// Whether a server on the sweep's own machine answered this arm.
     pub fn is_local(&self, arm: &str) -> bool {
         let mut uses = self.arms.iter().filter(|it| it.arm == arm).flat_map(|it| &it.providers);
-        uses.any(|used| used.local_address().is_some())
+        uses.any(|used| used.was_asked && used.provider.is_some_and(is_local))
     }
 
     pub fn notices(&self, report: &Report) -> Vec<String> {
-        let addresses = BTreeSet::from_iter(self.uses().filter_map(ProviderUse::local_address));
-        let local = (!addresses.is_empty()).then(|| {
-            format!(
-                "A local server answered ({}), and not a vendor's API. That server may be a proxy, \
-                 another model or a mock. The costs assume the named model's prices.",
-                excerpt(&Vec::from_iter(addresses).join(" and "))
-            )
-        });
+        let local = local_server(report.tasks.iter().flat_map(|group| &group.rows).copied());
         let has_moved = |arm: &ArmProvenance| {
             arm.providers.iter().filter(|it| it.provider.is_some() && it.was_asked).count() > 1
         };
@@ -136,6 +125,24 @@ impl<'a> Provenance<'a> {
         });
         [local, moved, mixed_toolchains(report)].into_iter().flatten().collect()
     }
+}
+
+fn is_local(provider: &ProviderAddress) -> bool {
+    provider.kind == ProviderKind::Local
+}
+
+/// The notice for results that must not read as a hosted model's, if `rows` are such results.
+pub fn local_server<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<String> {
+    let asked = rows.into_iter().filter(|row| used_a_model(row));
+    let local = asked.filter_map(|row| row.provider.as_ref()).filter(|it| is_local(it));
+    let addresses = BTreeSet::from_iter(local.map(|it| &*it.address));
+    (!addresses.is_empty()).then(|| {
+        format!(
+            "A local server answered ({}), and not a vendor's API. That server may be a proxy, \
+             another model or a mock. The costs assume the named model's prices.",
+            excerpt(&Vec::from_iter(addresses).join(" and "))
+        )
+    })
 }
 
 /// Cuts no sentence short, but keeps a row's own text from stretching it.
@@ -212,12 +219,5 @@ impl<'a> ArmProvenance<'a> {
                 Vec::from_iter(several.iter().map(share)).join("; ")
             }
         }
-    }
-}
-
-impl<'a> ProviderUse<'a> {
-    fn local_address(&self) -> Option<&'a str> {
-        let local = self.provider.filter(|it| it.kind == ProviderKind::Local && self.was_asked);
-        local.map(|it| &*it.address)
     }
 }

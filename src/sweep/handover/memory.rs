@@ -27,10 +27,11 @@ impl Handover {
     pub fn or_as_before(&self, plan: &Plan) -> Result<Self> {
         let Some(path) = file(plan).filter(|path| path.exists()) else { return Ok(self.clone()) };
         let json = text::read(&path, 1 << 20)?;
-        let before: Self = serde_json::from_str(&json).cannot("read", &path)?;
+        let mut before: Self = serde_json::from_str(&json).cannot("read", &path)?;
         let Self { places, providers } = self;
-        // The two flags for a key replace each other.
+        // The two flags for a key replace each other, and an earlier `--auth none`.
         let has_key = !providers.api_key_env.is_empty() || !providers.key_command.is_empty();
+        before.providers.auth.retain(|how| !has_key || !how.to_lowercase().ends_with("none"));
         let keys = if has_key { providers } else { &before.providers };
         Ok(Self {
             providers: Providers {

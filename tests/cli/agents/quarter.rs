@@ -86,7 +86,7 @@ fn a_team_gates_evolves_hands_over_and_learns_that_its_skill_is_no_longer_needed
     alice.sh("cp -r results/gate $SHARED");
     alice.wfbench("resume results/gate --max-total-usd 1").exits(0);
     let verdict = alice.wfbench("gate results/gate").exits(0);
-    verdict.says("claude.worktree").says("codex.worktree");
+    verdict.says("A local server answered").says("claude.worktree").says("codex.worktree");
     assert_served_both(&hers, &alice);
     alice.sh("git commit -qam 'Ask for small changes'");
 
