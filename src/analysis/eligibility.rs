@@ -59,7 +59,7 @@ pub fn require_eligible(sweep: &Sweep, now: Timestamp) -> Result<PlannedOverlay>
 
 /// Whether the overlay only takes lines out of files, as an ablation's pruned file does. That such
 /// a file is shorter needs no test, so it is enough to rule out a large loss.
-fn only_removes(plan: &Plan) -> bool {
+pub fn only_removes(plan: &Plan) -> bool {
     let adds = |line: &str| line.strip_prefix('+').is_some_and(|it| !it.trim().is_empty());
     let is_a_removal = |file: &FileDiff| {
         file.change == FileChange::Changed
@@ -67,7 +67,8 @@ fn only_removes(plan: &Plan) -> bool {
             && file.diff.starts_with("@@")
             && !file.diff.lines().any(adds)
     };
-    plan.file_diffs.as_ref().is_some_and(|all| !all.is_empty() && all.iter().all(is_a_removal))
+    let diffs = plan.file_diffs.as_ref().filter(|_| plan.overlay.is_some());
+    diffs.is_some_and(|all| !all.is_empty() && all.iter().all(is_a_removal))
 }
 
 /// A pass is about solves alone, and a line that was removed may have kept a rule in force.

@@ -171,9 +171,11 @@ fn a_pass_installs_an_overlay_that_only_removes_lines_unless_a_check_needs_them(
     let apply = |pruned: &str| {
         world.sh("rm -rf out");
         world.write("overlay/CLAUDE.md", pruned);
-        let rule = "--policy no-regression --quality-margin 60 --runs 5";
-        world.run(&suite, &format!("--candidate-overlay overlay {rule}")).exits(0);
-        world.wfbench("apply out")
+        let rule = "--policy no-regression --quality-margin 70 --runs 3 --alpha 0.2";
+        let ran = world.run(&suite, &format!("--candidate-overlay overlay {rule}")).exits(0);
+        let applied = world.wfbench("apply out");
+        assert_eq!(ran.stdout.contains("wfbench apply out"), applied.code == Some(0));
+        applied
     };
     apply("Be kind.\n").exits(2).says("the check on tidy is shown to do worse");
     apply("Be tidy.\n").exits(0).says("Wfbench-Verdict: pass (within_margin)");

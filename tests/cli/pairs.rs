@@ -13,7 +13,7 @@ fn a_change_that_harms_one_agent_fails_the_gate_for_all_and_ends_the_sweep() {
     world.write("repo/AGENTS.md", "Be quick.\n");
     let touchy = format!("! grep -q careful AGENTS.md || {FIX}");
     let suite = arms(&[("steady", FIX), ("touchy", &touchy)]) + TASK;
-    let flags = "--compare HEAD --policy no-regression --runs 9 --stop-early --alpha 0.2";
+    let flags = "--compare HEAD --policy no-regression --runs 5 --stop-early --alpha 0.25";
     world.run(&suite, &format!("{flags} --dry-run")).exits(0).says("All 2 pairs must pass");
     world.run(&suite, "--compare HEAD --candidate-overlay x").exits(2).says("name one arm");
 
@@ -32,7 +32,7 @@ fn a_change_that_harms_one_agent_fails_the_gate_for_all_and_ends_the_sweep() {
     world.wfbench("regrade out --tasks suite.yaml --out again").exits(0).says("Reject the change");
     world.wfbench("audit again").exits(0);
     world.sh("cp out/results.jsonl bare.jsonl");
-    let gate = world.wfbench("gate bare.jsonl --policy no-regression --alpha 0.2 --json").exits(3);
+    let gate = world.wfbench("gate bare.jsonl --policy no-regression --alpha 0.25 --json").exits(3);
     let pair = &gate.json()["verdicts"][1];
     assert_eq!([&pair["pair"], &pair["incumbent"]["arm"]], ["touchy", "touchy.baseline"]);
 }

@@ -12,6 +12,7 @@ use crate::model::plan::PlannedOverlay;
 use crate::model::{Digest, Entry, FileSet, RelPath, Result};
 use crate::sys::disk::real_path;
 use crate::sys::safe_fs::{Dir, Kind, Walk};
+use crate::task::inputs::configuration::is_personal;
 
 /// An overlay, and what it must change besides in the twins of its skills.
 pub struct WithTwins {
@@ -118,6 +119,9 @@ impl SkillCopy {
     ) -> Result<BTreeMap<RelPath, Digest>> {
         let mut now = BTreeMap::new();
         root.folder(&self.folder)?.walk(|found| {
+            if is_personal(found.path) {
+                return Ok(Walk::Skip);
+            }
             let digest = match found.meta.kind {
                 Kind::File => found.digest()?,
                 Kind::Symlink => behind_link(root, &self.folder.concat(found.path)),
@@ -221,7 +225,7 @@ mod tests {
         for (script, expected) in [
             ("", "+$a/S.md"),
             ("printf new > $c/S.md", "+$a/S.md"),
-            ("chmod +x $a/S.md", "+$a/S.md"),
+            ("touch $a/.DS_Store; chmod +x $a/S.md", "+$a/S.md"),
             ("echo mine > $a/S.md", "!$a"),
             ("touch $a/notes.md", "!$a"),
             ("touch $c/notes.md", "!$a"),

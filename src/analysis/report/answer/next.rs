@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::adopt;
 use super::ranking::Ranking;
 use super::shell::Shell;
+use crate::analysis::eligibility::only_removes;
 use crate::analysis::report::model::Report;
 use crate::analysis::verdict::{Decision, Verdict, why_it_may_change};
 use crate::model::rule::Policy;
@@ -76,7 +77,7 @@ impl Adviser<'_> {
             Decision::Promote if verdict.exploratory => self.anew(format!(
                 "Confirm {candidate} in a new sweep before you adopt it. That sweep must reuse no results."
             )),
-            Decision::Promote if verdict.policy == Policy::NoRegression => {
+            Decision::Promote if verdict.policy == Policy::NoRegression && !only_removes(plan) => {
                 Step::say("Nothing holds the change back. A pass does not show that it helps.")
             }
             Decision::Promote => adopt::step(self.report, self.sweep, verdict, self.shell)

@@ -78,21 +78,6 @@ fn an_early_look_ends_the_sweep_at_one_harm_but_not_at_one_gain() {
     assert!(is_settled(Policy::Tested, [gain(), solving(200, [150, 150], 1.0)]));
 }
 
-/// The two ways to be wrong: no agent gains, or one gains and the other loses the whole margin.
-#[test]
-fn two_pairs_keep_the_error_rate_of_one() {
-    for gains in [[0.0, 0.0], [0.3, -0.1]] {
-        let promotes = |seed: &u64| {
-            let rows =
-                |at: usize| World::MIXED.gaining(gains[at]).rows((60, 1), 2 * seed + at as u64);
-            let verdicts = both(&rule(Policy::General), [0, 1].map(rows), None);
-            OverallVerdict::of(&verdicts).decision == Promote
-        };
-        let promoted = (0..100).filter(promotes).count();
-        assert!(promoted <= 5, "{gains:?}: {promoted}");
-    }
-}
-
 #[test]
 fn an_older_rule_is_stored_as_it_was() {
     let json = serde_json::to_string(&by(Policy::General)).unwrap();

@@ -23,7 +23,7 @@ use crate::suite::{Arm, ConfigFrom, ConfigSource, Task};
 use crate::sys::git::Repo;
 use collect::{Configuration, Origin, collect};
 pub use frozen::Frozen;
-pub use names::{agent_folder, is_configuration};
+pub use names::{agent_folder, is_configuration, is_personal};
 pub use references::imports;
 pub use tree::{CommitTree, LastTree};
 pub use tree::{Place, RepoTree};
