@@ -83,7 +83,7 @@ static FAULT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn reports_fault(sentence: &str) -> bool {
-    FAULT.is_match(sentence)
+    FAULT.is_match(&sentence.replace("line break", "newline"))
 }
 
 pub fn reports_means(sentence: &str) -> bool {
