@@ -81,6 +81,8 @@ pub struct PastVerdict {
     pub tasks: usize,
     pub finding: Finding,
     pub exploratory: bool,
+    /// How often each interval covers the truth, such as 0.95.
+    pub confidence: f64,
     /// On the rule's quality, then on its metric, where those are known.
     pub effects: Vec<Effect>,
 }

@@ -68,7 +68,7 @@ fn an_applied_overlay_is_rechecked_on_new_tasks_until_the_agent_no_longer_needs_
     world.sh("rm -r second");
     for format in ["text", "md", "html"] {
         let report = world.wfbench(&format!("report third --format {format}")).exits(0);
-        report.says(headline).says("The change is no longer needed").says("Arms, then and now");
+        report.says(headline).says("no longer needs the change").says("Arms, then and now");
     }
     let both = then_and_now(&world, "third");
     let baseline = &both["figures"][0]["arms"][0];

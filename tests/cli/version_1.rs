@@ -118,6 +118,14 @@ fn the_sweep_folder_opens_for_every_command() {
 }
 
 #[test]
+fn a_sweep_of_version_1_can_be_rechecked() {
+    let world = world();
+    let recheck = world.wfbench("recheck configured --repo repo --out out").exits(0);
+    recheck.says("The grading rules have changed").says("Arms, then and now");
+    assert_eq!(essence(&world, "out"), essence(&world, "configured"));
+}
+
+#[test]
 fn no_cell_that_the_old_rules_graded_is_taken_over() {
     let world = world();
     let line = "run --tasks suite.yaml --pins tasks.lock --candidate-overlay overlay --out out \

@@ -121,6 +121,7 @@ fn summed_up(verdict: &Verdict, plan: &Plan) -> PastVerdict {
         tasks: verdict.tasks,
         finding: verdict.finding,
         exploratory: verdict.exploratory,
+        confidence: verdict.confidence,
         effects: effects.collect(),
     }
 }

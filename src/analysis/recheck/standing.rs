@@ -25,13 +25,13 @@ pub enum Standing {
     /// The gain is still shown on the earlier tasks, and is ruled out on all the tasks together.
     OldTasksOnly,
     CannotTell,
+    /// The candidate was not promoted before, and is not now.
+    NeverShown,
     Holds,
     /// A large loss is ruled out, which is all that was asked.
     Passes,
     /// A gain is shown, and none was before.
     New,
-    /// The candidate was not promoted before, and is not now.
-    NeverShown,
 }
 
 #[derive(Clone, Serialize)]
@@ -42,7 +42,8 @@ pub struct PairStanding {
     /// The earlier verdicts on this pair, oldest first.
     pub then: Vec<PastVerdict>,
     pub now: PastVerdict,
-    /// An exploratory verdict on the tasks that ran both times. `None` unless others ran too.
+    /// An exploratory verdict on the tasks that ran both times. `None` unless others ran too, and
+    /// the sweep has its verdict.
     pub now_on_same_tasks: Option<PastVerdict>,
     /// The intervals of the gain, then and now, do not overlap, and the gain fell.
     pub is_smaller: bool,
@@ -80,7 +81,7 @@ impl PairStanding {
         let is_of_pair = |it: &&PastVerdict| it.incumbent == incumbent && it.candidate == candidate;
         let shared = figures::shared(&earlier.tasks, tasks, &arms);
         let ids = BTreeSet::from_iter(shared.iter().map(|id| &***id));
-        let has_others = !ids.is_empty() && ids.len() < verdict.tasks;
+        let has_others = verdict.settled && !ids.is_empty() && ids.len() < verdict.tasks;
         let mut pair = Self {
             incumbent: incumbent.to_owned(),
             candidate: candidate.to_owned(),

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::model::Result;
 use crate::model::plan::Plan;
 use crate::model::rule::Rule;
-use crate::model::{Error, Result};
+
 use crate::results::sweep_dir::StoredInputs;
 use crate::suite::{Arm, bad_flag, pinned_model, suggest};
 
@@ -100,21 +101,18 @@ fn require_same_contrasts(before: &[Arm], after: &[Arm]) -> Result<()> {
         let steps = arm.steps.iter();
         Vec::from_iter(steps.map(|step| step.model.clone().or_else(|| arm.model.clone())))
     };
-    let mut errors = Vec::new();
-    for (at, one) in after.iter().enumerate() {
-        let merged = after.iter().enumerate().skip(at + 1).filter(|(other_at, other)| {
-            one.agent == other.agent
-                && models(one) == models(other)
-                && models(&before[at]) != models(&before[*other_at])
-        });
-        errors.extend(merged.map(|(_, other)| {
-            let (a, b) = (&one.name, &other.name);
-            let message =
-                format!("--model: arms {a} and {b} differ in their model, and now would not");
-            bad_flag(message, "give each its own model, or pick one with --arms")
-        }));
+    let arms = Vec::from_iter(before.iter().zip(after));
+    for (at, (was, one)) in arms.iter().enumerate() {
+        for (other_was, other) in arms[at + 1..].iter().filter(|it| it.1.agent == one.agent) {
+            if models(one) == models(other) && models(was) != models(other_was) {
+                let (a, b) = (&one.name, &other.name);
+                let message =
+                    format!("--model: arms {a} and {b} differ in their model, and now would not");
+                return Err(bad_flag(message, "give each its own model, or pick one with --arms"));
+            }
+        }
     }
-    Error::all(errors)
+    Ok(())
 }
 
 pub(super) fn set_effort(arms: &mut [Arm], effort: Option<&str>) -> Result<()> {
@@ -128,4 +126,49 @@ pub(super) fn set_effort(arms: &mut [Arm], effort: Option<&str>) -> Result<()> {
     }
     arms.iter_mut().for_each(|arm| arm.effort = Some(effort.to_owned()));
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::results::sweep_dir::read_plan;
+
+    /// The arms' models after `flags`, where each arm starts with one of `models`.
+    fn models_after(models: [&str; 2], flags: &[&str]) -> Result<String, String> {
+        let dir = Path::new("tests/fixtures/v1/sweep");
+        let mut arms = StoredInputs::read_suite(dir, &read_plan(dir).unwrap()).unwrap().arms;
+        arms.iter_mut().zip(models).for_each(|(arm, model)| arm.model = Some(model.into()));
+        arms[1].steps[0].model = Some(models[1].into());
+        let flags = Vec::from_iter(flags.iter().map(ToString::to_string));
+        set_models(&mut arms, &flags).map_err(|error| error.message)?;
+        let all = arms.iter_mut().flat_map(models_of).filter_map(|model| model.clone());
+        Ok(Vec::from_iter(all).join(" "))
+    }
+
+    #[test]
+    fn a_new_model_never_changes_what_the_arms_compare() {
+        assert_eq!(models_after(["a", "a"], &["c"]).unwrap(), "c c c");
+        assert_eq!(models_after(["a", "b"], &["b=c"]).unwrap(), "a c c");
+        assert_eq!(models_after(["a", "b"], &["a=b", "b=c"]).unwrap(), "b c c");
+        for (flags, why) in [
+            (&["c"][..], "the sweep has several"),
+            (&["a=b"], "now would not"),
+            (&["x=c"], "no arm of the sweep has"),
+            (&["a=c", "a=d"], "twice"),
+            (&["a=opus"], "moving alias"),
+        ] {
+            assert!(models_after(["a", "b"], flags).unwrap_err().contains(why), "{flags:?}");
+        }
+    }
+
+    #[test]
+    fn an_arm_is_picked_with_the_arms_that_it_was_compared_with() {
+        let rule = Rule::new("old", ["x", "y"], false);
+        let picked = |arms: &[&str]| picked_pairs(&rule, &arms.iter().copied().collect());
+        assert_eq!(picked(&["y"]), [("old", "y")]);
+        assert_eq!(picked(&["old", "y"]), [("old", "y")]);
+        assert_eq!(picked(&["old"]), [("old", "x"), ("old", "y")]);
+    }
 }

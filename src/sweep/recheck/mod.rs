@@ -13,11 +13,12 @@ use std::path::{Path, PathBuf};
 
 use super::consent::{Consent, Inherited};
 use super::{Handover, Request, ablation};
+use crate::analysis::averages::checked_mean;
 use crate::analysis::recheck;
 use crate::model::plan::{PlannedOverlay, PlannedTask, Settings};
 use crate::model::recheck::Earlier;
 use crate::model::rule::Rule;
-use crate::model::text::counted;
+use crate::model::text::{counted, usd};
 use crate::model::{Name, Reporter, Result, codes};
 use crate::results::sweep_dir::{StoredInputs, Sweep};
 use crate::suite::{Overrides, Selection, Suite, Task};
@@ -80,7 +81,7 @@ impl Request {
         let source = refreshed.as_ref().unwrap_or(&stored.suite);
         let (tasks, others) = select(source, &stored.suite.tasks, &overrides, reporter)?;
         let refresh = match &refreshed {
-            Some(suite) => Some(Refresh::new(&mut stored, suite, tasks)?),
+            Some(suite) => Some(Refresh::new(&mut stored, &old.plan, suite, tasks)?),
             None => {
                 stored.keep_tasks(&tasks.iter().map(|task| &task.id).collect());
                 None
@@ -211,6 +212,15 @@ impl Recheck {
         lines.push(format!("  the same as then: {same} of today's {all}"));
         lines.extend(self.earlier.drifted_arms.iter().map(|arm| {
             format!("  a mounted file or a variable of {arm} has changed, and today's is used")
+        }));
+        let cells = tasks.values().flat_map(|task| &task.by_arm);
+        let cells = cells.filter(|(arm, _)| self.inputs.arm(arm).is_some()).map(|(_, cells)| cells);
+        let costs: Option<Vec<f64>> =
+            cells.map(|it| Some(it.cost_usd? / it.graded as f64)).collect();
+        lines.extend(costs.and_then(|costs| checked_mean(&costs)).map(|mean| {
+            let Inputs { settings, arms, tasks } = &self.inputs;
+            let all = mean * (tasks.len() * arms.len()) as f64 * f64::from(settings.runs);
+            format!("  a cell cost {}; at that price, today's cells cost {}", usd(mean), usd(all))
         }));
         if !seen_by_proposer.is_empty() {
             let ids = Vec::from_iter(seen_by_proposer.iter().map(|id| &**id)).join(", ");

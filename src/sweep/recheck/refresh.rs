@@ -7,9 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::history::History;
+use crate::model::plan::Plan;
 use crate::model::{Changes, Error, Name, RelPath, Reporter, Result, codes};
 use crate::results::sweep_dir::StoredInputs;
 use crate::suite::{AgentSpec, Arm, ConfigFrom, HideRules, Suite, SuiteSettings, Task};
+use crate::sweep::consent::keep_judge_address;
 use crate::sys::cache::Cache;
 use crate::sys::git::Repo;
 use crate::task::inputs::configuration::{Frozen, LastTree, RepoTree, is_configuration};
@@ -32,13 +34,22 @@ struct Template<'a> {
     by_arm: BTreeMap<&'a Name, Frozen>,
     /// The earlier sweep's own files, such as its overlay and its lock. They may be committed now.
     hidden: PathList,
+    /// No arm under `config_from: task` has had another configuration yet, as it may in a recheck.
+    are_as_committed: bool,
 }
 
 impl Refresh {
     /// Leaves `stored` with its arms, and with the settings of `suite` and these of its `tasks`.
-    pub fn new(stored: &mut StoredInputs, suite: &Suite, tasks: Vec<Task>) -> Result<Self> {
+    pub fn new(
+        stored: &mut StoredInputs,
+        plan: &Plan,
+        suite: &Suite,
+        tasks: Vec<Task>,
+    ) -> Result<Self> {
+        let mut now = suite.settings.clone();
+        now.judge.iter_mut().for_each(|judge| keep_judge_address(plan, &stored.suite, judge));
         let (old, old_arms) = (stored.take_tasks()?, stored.arms()?);
-        let then = std::mem::replace(&mut stored.suite.settings, suite.settings.clone());
+        let then = std::mem::replace(&mut stored.suite.settings, now);
         let mirrors = then.overlay.mirrors.clone();
         keep_what_arms_need(then, &mut stored.suite.settings);
         follow_installs(&mut stored.suite.arms, &suite.arms);
@@ -151,12 +162,17 @@ impl Refresh {
             let tree = (tree.unwrap_or_default(), &task.hidden);
             Ok((&arm.name, Frozen::new(&arm.config, tree, &changes, &contested)?))
         };
+        let is_as_committed = |task: &TaskInputs| {
+            let mut arms = arms.iter().filter(|arm| arm.config.from == ConfigFrom::Task);
+            arms.all(|arm| task.configurations.get(&arm.name).is_none_or(Changes::is_empty))
+        };
         // What a task's own `hide` covers may belong to the project in another task.
         let rules = HideRules::new(&task.definition.hide);
         let hidden = task.hidden.iter().filter(|path| rules.topmost(path).is_none());
         Ok(Template {
             by_arm: arms.iter().map(freeze).collect::<Result<_>>()?,
             hidden: PathList::new(hidden.cloned().collect()),
+            are_as_committed: self.old.iter().all(is_as_committed),
             task,
             history,
         })
@@ -182,7 +198,7 @@ impl Template<'_> {
         // An older commit cannot hold the change, and a newer configuration could describe its fix.
         let keeps_its_own = arm.config.from == ConfigFrom::Task
             && self.history.before.contains(&task.commit)
-            && self.task.configurations.get(&arm.name).is_none_or(Changes::is_empty);
+            && self.are_as_committed;
         match keeps_its_own {
             true => Ok(Changes::new()),
             false => self.by_arm[&arm.name].changes(&arm.config, &task.definition, tree),

@@ -16,6 +16,7 @@ use serde::Serialize;
 
 use super::model::Report;
 use super::numbers::confidence;
+use crate::analysis::recheck::Standing;
 use crate::analysis::verdict::{
     self, COST_PER_SOLVE, Decision, Difference, Finding, OverallVerdict, Verdict,
 };
@@ -62,16 +63,18 @@ impl Answer {
             }
             None => (report.summaries.join(" "), Vec::new()),
         };
-        match &report.ablation {
-            Some(sections) => facts.extend(sections.facts()),
-            None => facts.extend(price(report, ranking.as_ref())),
-        }
         if let Some(both) = &report.recheck {
             headline =
                 both.headline(&report.verdicts).or_else(|| both.lone_arm()).unwrap_or(headline);
             // "Use baseline, for now" would undo an installed change on no evidence.
-            facts.retain(|fact| fact.label != "Use");
-            facts.splice(..0, both.facts());
+            let arm_to_use = usize::from(both.standing.is_some_and(Standing::is_about_an_old_gain));
+            facts.splice(..arm_to_use, both.facts());
+        }
+        match &report.ablation {
+            Some(sections) => facts.extend(sections.facts()),
+            // A recheck's own table has these costs, so they give way on a full screen.
+            None if facts.len() > 2 => {}
+            None => facts.extend(price(report, ranking.as_ref())),
         }
         let places = ranking.iter().flat_map(|ranking| &ranking.places);
         Self {

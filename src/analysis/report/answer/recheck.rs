@@ -16,9 +16,13 @@ impl Adviser<'_> {
         if self.sweep.plan.scripted_model {
             return Some(Step::say("To learn about a real model, recheck a sweep that had one."));
         }
-        let undo = match pairs.iter().all(|other| other.standing == pair.standing) {
-            true => "If you installed the change, you can go back to",
-            false => "Where the other arms do not need the change, you can go back to",
+        let helps = |standing| matches!(standing, Standing::Holds | Standing::New);
+        let undo = match pairs.iter().find(|other| helps(other.standing)) {
+            Some(other) => format!(
+                "Go back to {incumbent} only where {} can keep the change.",
+                other.candidate
+            ),
+            None => format!("If you installed the change, you can go back to {incumbent}."),
         };
         Some(match pair.standing {
             Standing::Gone | Standing::NoLongerPasses | Standing::TooDear
@@ -26,9 +30,9 @@ impl Adviser<'_> {
             {
                 self.anew("Confirm this in a new recheck before you undo the change.".into())
             }
-            Standing::Gone | Standing::NoLongerPasses | Standing::TooDear => Step::say(format!(
-                "{undo} {incumbent}. This report shows the files in which the arms differ."
-            )),
+            Standing::Gone | Standing::NoLongerPasses | Standing::TooDear => {
+                Step::say(format!("{undo} This report shows the files in which the arms differ."))
+            }
             Standing::OldTasksOnly => Step::say(
                 "Keep the change only if your work is still like the old tasks. \"Tasks that \
                  flipped\" shows where it helps.",
@@ -51,7 +55,7 @@ impl Adviser<'_> {
                     None => Step::say(keep),
                 }
             }
-            Standing::Passes | Standing::New | Standing::NeverShown => return None,
+            Standing::NeverShown | Standing::Passes | Standing::New => return None,
         })
     }
 }

@@ -129,7 +129,7 @@ fn rule(rule: &Rule) -> String {
 pub(super) fn remarks(earlier: &Earlier, now: &Conditions, tasks: &TaskChanges) -> Vec<String> {
     let (name, seen) = (excerpt(&earlier.name), tasks.seen_by_proposer.len());
     let remarks = [
-        Some(format!("\"Then\" is the sweep {name}. None of its cells counts in today's results.")),
+        Some(format!("\"Then\" is the sweep in the folder {name}.")),
         (!earlier.has_run_its_course)
             .then(|| "That sweep did not reach its end, so its figures are partial.".to_owned()),
         (seen > 0).then(|| {

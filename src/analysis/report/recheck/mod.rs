@@ -4,16 +4,15 @@ mod conditions;
 mod tables;
 mod words;
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::model::Report;
 use crate::analysis::recheck::{self, Comparison, PairStanding, Standing};
+use crate::analysis::verdict::all_must_pass;
 pub use conditions::Condition;
 pub use tables::{Moment, group_title, show_cost};
-pub use words::{change, interval};
+pub use words::change;
 
 #[derive(Clone, Serialize)]
 pub struct ThenAndNow {
@@ -30,6 +29,9 @@ pub struct ThenAndNow {
     pub sections: Vec<SectionFindings>,
     /// What a reader must know to compare the two sweeps.
     pub remarks: Vec<String>,
+    /// One promotion is enough, so the other candidates hold nothing back.
+    #[serde(skip)]
+    are_rivals: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -64,6 +66,7 @@ impl ThenAndNow {
             remarks: conditions::remarks(earlier, &now, &comparison.tasks),
             comparison,
             sections,
+            are_rivals: !all_must_pass(&report.verdicts),
         };
         both.standing = both.at_stake().iter().map(|pair| pair.standing).min();
         Some(both)
@@ -73,10 +76,16 @@ impl ThenAndNow {
     /// that did.
     pub fn at_stake(&self) -> Vec<&PairStanding> {
         let pairs = self.comparison.pairs.iter();
-        let has_rivals = BTreeSet::from_iter(pairs.clone().map(|it| &it.incumbent)).len() == 1;
         let has_won = |pair: &&PairStanding| pair.standing != Standing::NeverShown;
         let winners = Vec::from_iter(pairs.clone().filter(has_won));
-        if has_rivals && !winners.is_empty() { winners } else { pairs.collect() }
+        if self.are_rivals && !winners.is_empty() { winners } else { pairs.collect() }
+    }
+}
+
+impl Standing {
+    /// Whether it is about a change that won before, and that may be installed by now.
+    pub fn is_about_an_old_gain(self) -> bool {
+        !matches!(self, Self::NeverShown | Self::Passes | Self::New)
     }
 }
 

@@ -26,6 +26,13 @@ impl<'a> Moment<'a> {
         moments.map(|(when, verdict)| Self { when, verdict, effect: effect(verdict) }).collect()
     }
 
+    /// With its level, which differs from one verdict to the next.
+    pub fn interval(&self) -> String {
+        let level = (1000.0 * self.verdict.confidence).round() / 10.0;
+        let interval = self.effect.and_then(interval).map(|it| format!("{it} ({level}%)"));
+        interval.unwrap_or_else(|| "too few to tell".into())
+    }
+
     pub fn finding(&self) -> String {
         let note = if self.verdict.exploratory { " (exploratory)" } else { "" };
         format!("{}{note}", self.verdict.finding.in_words())
@@ -109,7 +116,7 @@ fn verdicts(pair: &PairStanding) -> Table {
             excerpt(moment.verdict.model.as_deref().unwrap_or_default()),
             moment.verdict.tasks.to_string(),
             or_unknown(moment.effect, change),
-            or_unknown(moment.effect, interval),
+            moment.interval(),
             moment.finding(),
         ]
     };

@@ -13,7 +13,7 @@ use crate::model::text::counted;
 
 impl Standing {
     /// The start of a sentence.
-    pub fn in_words(self) -> &'static str {
+    fn in_words(self) -> &'static str {
         match self {
             Self::Gone => "The gain is gone",
             Self::NoLongerPasses => "The change no longer passes",
@@ -40,13 +40,20 @@ impl ThenAndNow {
         }
         let mut groups = BTreeMap::<_, Vec<&str>>::new();
         for pair in pairs {
-            groups.entry((pair.standing, opening(pair))).or_default().push(&pair.candidate);
+            let name = verdict(pair)?.pair.as_deref().unwrap_or(&pair.candidate);
+            groups.entry((pair.standing, opening(pair))).or_default().push(name);
         }
-        let clauses = groups.into_iter().enumerate().map(|(at, ((_, opening), arms))| {
-            let opening = if at == 0 { opening.to_owned() } else { opening.to_lowercase() };
-            format!("{opening} for {}", arms.join(" and "))
+        let groups = Vec::from_iter(groups.into_iter().map(|(key, it)| (key.1, it.join(" and "))));
+        if let [(opening, names)] = &groups[..] {
+            return Some(format!("{opening}, for {names}{notes}."));
+        }
+        let clauses = groups.iter().map(|(opening, names)| {
+            format!(
+                "for {names}, {}",
+                opening.replacen("Cannot", "wfbench cannot", 1).to_lowercase()
+            )
         });
-        Some(format!("{}{notes}.", Vec::from_iter(clauses).join("; ")))
+        Some(format!("The results differ{notes}: {}.", Vec::from_iter(clauses).join("; ")))
     }
 
     /// For a sweep of one arm, which has no verdict.
@@ -73,7 +80,7 @@ impl ThenAndNow {
             [first @ .., last] => format!("The {} and {last} changed", first.join(", ")),
         };
         let mut detail = format!(
-            "Each arm has the files that it had on {}, and all of its cells ran again.",
+            "Each arm has the files that it had on {}, and no old cell is reused.",
             date(self.earlier_created_at)
         );
         let leading = changed.iter().filter(|it| ["agent", "model"].contains(&it.what));
@@ -94,6 +101,9 @@ fn opening(pair: &PairStanding) -> &'static str {
         }
         (Standing::CannotTell, _) => "Cannot tell whether the gain still holds",
         (Standing::Passes, Some(_)) => "The change still passes",
+        (Standing::NeverShown, _) if pair.now.finding.is_harm() => {
+            "The change did not win then, and now loses"
+        }
         (standing, _) => standing.in_words(),
     }
 }
@@ -147,7 +157,7 @@ fn found(pair: &PairStanding, verdict: &Verdict) -> String {
                 }
             });
             let (measure, then) = (label(&now.measure), then.unwrap_or_default());
-            format!("{new} changes the {measure} of {old} by {} now{then}", change(now))
+            format!("against {old}, {new} changes the {measure} by {} now{then}", change(now))
         }
         _ if pair.standing == Standing::Passes => {
             format!("{new} loses less than {margin} points against {old}")
@@ -191,24 +201,22 @@ fn doubt(pair: &PairStanding, verdict: &Verdict) -> String {
 
 fn without_the_change(pair: &PairStanding, catch_up: CatchUp) -> Fact {
     let PairStanding { incumbent, candidate, .. } = pair;
-    let (brief, needs) = match pair.standing {
-        Standing::Gone => ("The change is no longer needed", "no longer needs"),
-        _ => ("The change may no longer be needed", "may no longer need"),
+    let who = pair.now.model.as_deref().unwrap_or("Today's agent");
+    let brief = match pair.standing {
+        Standing::Gone => format!("{who} no longer needs the change"),
+        _ => format!("{who} may no longer need the change"),
     };
-    let solves_all = catch_up.solves_all.then(|| format!("{incumbent} now solves every task. "));
+    let solves_all = catch_up.solves_all.then(|| format!("{incumbent} now solves every task."));
     let rates = catch_up.on_same_tasks.map(|it| {
         let [then, with_it, now] =
             [it.incumbent_then, it.candidate_then, it.incumbent_now].map(percent);
         format!(
             "On the same tasks, {incumbent} solved {then} then and solves {now} now. {candidate} \
-             solved {with_it} then. "
+             solved {with_it} then."
         )
     });
-    let who =
-        pair.now.model.as_ref().map_or("today's agent".into(), |it| format!("the model {it}"));
-    let meaning = Some(format!("So {who} {needs} the change."));
-    let detail = [solves_all, rates, meaning].into_iter().flatten().collect();
-    Fact { label: "Without it", brief: brief.into(), detail }
+    let detail = Vec::from_iter(solves_all.into_iter().chain(rates)).join(" ");
+    Fact { label: "Without it", brief, detail }
 }
 
 pub fn label(measure: &Measure) -> String {
@@ -224,10 +232,9 @@ pub fn change(effect: &Effect) -> String {
     format!("{}{}", signed(effect.change), unit(effect))
 }
 
-pub fn interval(effect: &Effect) -> String {
-    let show =
-        |[low, high]: [f64; 2]| format!("{} to {}{}", signed(low), signed(high), unit(effect));
-    effect.interval.map_or_else(|| "too few to tell".into(), show)
+pub fn interval(effect: &Effect) -> Option<String> {
+    let [low, high] = effect.interval?.map(signed);
+    Some(format!("{low} to {high}{}", unit(effect)))
 }
 
 fn unit(effect: &Effect) -> &'static str {
