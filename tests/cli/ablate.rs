@@ -127,6 +127,14 @@ fn a_file_is_ablated_across_a_cap_and_its_pruning_is_confirmed_by_the_printed_co
     world.write("rows.jsonl", world.read("out/results.jsonl"));
     world.wfbench("gate rows.jsonl --incumbent half").exits(2).says("random halves");
 
+    // Two tasks can show nothing, so each finding stands beside `unknown`.
+    let mut recheck = world.command("recheck out --only t0 t1 --model claude-opus-4-6 --out newer");
+    Outcome::of(mock.serve(&mut recheck)).exits(0).says("Sections, then and now");
+    let both = world.wfbench("report newer --format json").json()["recheck"].take();
+    let mut sections = both["sections"].as_array().unwrap().iter();
+    assert!(sections.any(|it| it["then"] == "needed" && it["now"] == "unknown"), "{both:#}");
+    assert!(world.rows("newer").iter().all(|row| row["model"] == "claude-opus-4-6"));
+
     // A check that is added afterwards costs no new cell.
     let suite = world.read("suite.yaml");
     let added = "checks:\n  - {name: migrates, command: exit 77, section: Migrations}\n";
