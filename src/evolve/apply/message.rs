@@ -19,7 +19,9 @@ pub fn commit_message(
     doubts: &[String],
 ) -> String {
     let Promotion { plan, verdicts, .. } = promotion;
-    let agents = BTreeSet::from_iter(promotion.candidates().map(setup));
+    let agents = BTreeSet::from_iter(
+        promotion.candidates().map(|arm| setup(arm, promotion.providers.get(&*arm.name))),
+    );
     let tested = format!(
         "Tested on {} with {}. The sweep planned {} of {}.",
         plan.created_at.strftime("%Y-%m-%d"),
@@ -66,10 +68,10 @@ fn part(path: &RelPath) -> String {
 }
 
 /// A commit may be public, so an address that is not the vendor's is described and not given.
-fn setup(arm: &PlannedArm) -> String {
+fn setup(arm: &PlannedArm, provider: Option<&ProviderKind>) -> String {
     let version = arm.agent_version.as_deref().unwrap_or("(version unknown)");
     let model = arm.model.as_ref().map(|model| format!(" and {model}")).unwrap_or_default();
-    let provider = match arm.provider.as_ref().map(|provider| provider.kind) {
+    let provider = match provider {
         Some(ProviderKind::Local) => ", served locally",
         Some(ProviderKind::Other) => ", not from its vendor's own API",
         Some(ProviderKind::Vendor | ProviderKind::Scripted) | None => "",

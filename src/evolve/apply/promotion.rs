@@ -1,6 +1,7 @@
 //! Decides whether a sweep justifies installing its overlay. The digests and the verdict are
 //! recomputed, and not read from the reports.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -11,6 +12,7 @@ use crate::analysis::eligibility::{
 };
 use crate::analysis::verdict::{self, Decision, Finding, Verdict};
 use crate::model::plan::{Plan, PlannedArm, PlannedOverlay};
+use crate::model::provenance::ProviderKind;
 use crate::model::{Error, FileSet, Result, codes};
 use crate::results::sweep_dir::{self, StoredInputs, Sweep};
 use crate::suite::Suite;
@@ -22,6 +24,8 @@ pub struct Promotion {
     pub verdicts: Vec<Verdict>,
     pub plan: Plan,
     pub suite: Suite,
+    /// For each arm, the provider that says the least about its model. `resume` may have changed it.
+    pub providers: BTreeMap<String, ProviderKind>,
 }
 
 impl Promotion {
@@ -68,7 +72,14 @@ impl Promotion {
         let stored =
             stored.ok_or_else(|| refusal("its rule does not judge the overlay", RUN_AGAIN))?;
         let files = stored.clone().into_iter().filter_map(|(path, entry)| Some((path, entry?)));
+        let mut providers = BTreeMap::new();
+        for row in &sweep.rows {
+            let Some(kind) = row.provider.as_ref().map(|provider| provider.kind) else { continue };
+            let known = providers.entry(row.arm.clone()).or_insert(kind);
+            *known = kind.max(*known);
+        }
         Ok(Self {
+            providers,
             files: files.collect(),
             overlay,
             verdicts,

@@ -7,6 +7,8 @@ mod memory;
 mod own_suite;
 mod places;
 mod providers;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 

@@ -170,3 +170,13 @@ fn an_evolution_goes_on_in_another_clone_and_installs_there() {
     world.sh("rm -r out/gen-1/confirm");
     world.wfbench("gate out").exits(2).says("has judged no proposal");
 }
+
+#[test]
+fn what_an_older_sweep_did_not_record_is_not_guessed() {
+    let sweep = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/configured");
+    let report =
+        |format| Outcome::of(World::new().command("report --format").args([format, sweep]));
+    report("text").exits(0).says("not recorded   not recorded");
+    let arm = &report("json").json()["provenance"]["arms"][0];
+    assert!(arm["config"].is_null() && arm["providers"][0]["provider"].is_null(), "{arm}");
+}
