@@ -208,8 +208,13 @@ impl<'a> ArmProvenance<'a> {
     fn provider(&self) -> String {
         let name = |it: &ProviderUse| it.provider.map_or(NOT_RECORDED.into(), ToString::to_string);
         match &self.providers[..] {
-            [only] if only.provider.is_some() && !only.cells.is_empty() && !only.was_asked => {
-                "none answered".into()
+            [ProviderUse { provider: Some(provider), cells, was_asked: false }]
+                if !cells.is_empty() =>
+            {
+                match provider.address.starts_with("http") {
+                    true => format!("{provider}, which served no request"),
+                    false => "none served a request".into(),
+                }
             }
             [only] => name(only),
             several => {
