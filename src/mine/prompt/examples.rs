@@ -10,6 +10,7 @@ use regex::Regex;
 use super::behaviours::{points, titles};
 use super::cases::{Case, Cases, EXPECTATION, GAP, Kind, values};
 use super::giveaway::{Giveaways, Reader};
+use super::inputs::{self, BLANK};
 use super::likeness::{Likeness, abridged};
 use super::thin::states_outcome;
 use crate::mine::change::{Change, File};
@@ -55,42 +56,64 @@ impl Request<'_> {
     }
 }
 
-/// Each item is an excerpt of a file.
 #[derive(Clone, Debug, Default)]
-pub struct Examples(Vec<(RelPath, String)>);
+pub struct Examples {
+    /// Each is an excerpt of a file.
+    excerpts: Vec<(RelPath, String)>,
+    has_blanks: bool,
+}
+
+/// A test that the prompt needs.
+struct Needed<'a> {
+    case: &'a Case<'a>,
+    /// The values that the test is shown for.
+    decided: Names,
+}
 
 impl Examples {
     pub fn choose(cases: &Cases, request: &Request, change: &Change, secrets: &Giveaways) -> Self {
         let choices = values(&change.added_code());
-        let likeness = Likeness::Close(&choices);
-        let mut open = choices.clone();
-        open.retain(|it| it.len() > 1 && !COMMON.contains(&&**it) && !request.text.contains(it));
-
-        let (mut shown, mut shapes) = (Vec::new(), Names::new());
-        for case in cases.tests.iter().filter(|case| case.kind != Kind::Reworded) {
-            let statements = CONTINUED.replace_all(&case.added, "$1");
-            let checks = Vec::from_iter(statements.lines().filter(|it| EXPECTATION.is_match(it)));
-            let chosen = &values(&checks.join("\n")) & &open;
-            let is_needed = !chosen.is_empty()
-                || case.kind == Kind::Revised
-                || checks.iter().any(|check| LAYOUT.is_match(check))
-                || request.is_new_behaviour && !request.states(case);
-            let body = case.added.split_once('\n').filter(|_| case.kind == Kind::New);
-            if is_needed && shapes.insert(likeness.shape(body.map_or(&case.added, |it| it.1))) {
-                open = &open - &chosen;
-                shown.push((case.path, abridged(case, likeness)));
+        let needed = needed(cases, request, &choices);
+        let abridged_by = |likeness| {
+            Vec::from_iter(needed.iter().map(|it| (it.case.path, abridged(it.case, likeness))))
+        };
+        let (mut close, rough) =
+            (abridged_by(Likeness::Close(&choices)), abridged_by(Likeness::Rough));
+        if needed.is_empty() && request.is_brief {
+            close.extend(reproducer(cases, request));
+        }
+        // The fullest form that still keeps an input from the agent.
+        for shown in [&close, &rough] {
+            let code = String::from_iter(shown.iter().map(|(_, text)| text.as_str()));
+            if inputs::some_stay_hidden(cases, request.text, &code) {
+                return Self::of(shown, cases, secrets);
             }
         }
-        if shown.is_empty() && request.is_brief {
-            shown.extend(reproducer(cases, request));
-        }
+        let blanked = needed.iter().zip(&close).map(|(Needed { case, decided }, (path, text))| {
+            let is_given = |value: &str| {
+                decided.contains(value) || value.len() > 2 && request.text.contains(value)
+            };
+            match case.kind {
+                // The agent's tree holds the inputs of an old test.
+                Kind::Revised => (*path, text.clone()),
+                _ => (*path, inputs::left_out(text, is_given)),
+            }
+        });
+        let blanked = Vec::from_iter(blanked);
+        Self { has_blanks: blanked != close, ..Self::of(&blanked, cases, secrets) }
+    }
 
+    /// The `shown` tests, with the helpers and the files that they need.
+    fn of(shown: &[(&RelPath, String)], cases: &Cases, secrets: &Giveaways) -> Self {
         let mut examples = Self::default();
-        for (path, text) in &shown {
+        for (path, text) in shown {
             let used = identifiers(text);
             let helpers = cases.helpers.iter().filter(|(name, _)| used.contains(*name));
             for helper in helpers.map(|(_, code)| code).filter(|code| is_short(code)) {
-                examples.add(path, dedented(helper));
+                match text.contains(BLANK) {
+                    true => examples.add(path, dedented(&inputs::left_out(helper, |_| false))),
+                    false => examples.add(path, dedented(helper)),
+                }
             }
             examples.add(path, dedented(&without_telling_titles(text, secrets)));
         }
@@ -113,36 +136,65 @@ impl Examples {
 
     fn add(&mut self, path: &RelPath, text: String) {
         let text = text.trim_end();
-        match self.0.iter_mut().find(|(file, _)| file == path) {
+        match self.excerpts.iter_mut().find(|(file, _)| file == path) {
             Some((_, all)) if all.contains(text) => {}
             Some((_, all)) => *all += &format!("\n\n{text}"),
-            None => self.0.push((path.clone(), text.to_owned())),
+            None => self.excerpts.push((path.clone(), text.to_owned())),
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub fn has_inputs(&self) -> bool {
+        !self.excerpts.is_empty() && !self.has_blanks
     }
 
     /// How many lines there are, if a prompt cannot hold that many.
     pub fn excess_lines(&self) -> Option<usize> {
-        Some(self.0.iter().map(|(_, text)| length(text)).sum()).filter(|sum| *sum > MAX_LINES)
+        Some(self.excerpts.iter().map(|(_, text)| length(text)).sum())
+            .filter(|sum| *sum > MAX_LINES)
     }
 }
 
 impl fmt::Display for Examples {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.is_empty() {
-            write!(
-                f,
-                "\n\nThese examples from the tests show what is wanted. Other inputs must work too."
-            )?;
+        if !self.excerpts.is_empty() {
+            f.write_str("\n\nThese examples from the tests show what is wanted. ")?;
+            match self.has_blanks {
+                true => write!(f, "`{BLANK}` stands for a value that is left out.")?,
+                false => f.write_str("Other inputs must work too.")?,
+            }
         }
-        self.0.iter().try_for_each(|(path, text)| {
+        self.excerpts.iter().try_for_each(|(path, text)| {
             let fence = if text.contains("```") { "``````" } else { "```" };
             write!(f, "\n\nIn `{path}`:\n\n{fence}\n{text}\n{fence}")
         })
     }
+}
+
+/// One test of each shape, of those that decide something.
+fn needed<'a>(cases: &'a Cases, request: &Request, choices: &Names) -> Vec<Needed<'a>> {
+    let likeness = Likeness::Close(choices);
+    let mut open = choices.clone();
+    open.retain(|it| it.len() > 1 && !COMMON.contains(&&**it) && !request.text.contains(it));
+
+    let (mut needed, mut shapes) = (Vec::new(), Names::new());
+    for case in cases.tests.iter().filter(|case| case.kind != Kind::Reworded) {
+        let statements = CONTINUED.replace_all(&case.added, "$1");
+        let checks = Vec::from_iter(statements.lines().filter(|it| EXPECTATION.is_match(it)));
+        let layouts = Vec::from_iter(checks.iter().filter(|check| LAYOUT.is_match(check)));
+        let chosen = &values(&checks.join("\n")) & &open;
+        let is_needed = !chosen.is_empty()
+            || case.kind == Kind::Revised
+            || !layouts.is_empty()
+            || request.is_new_behaviour && !request.states(case);
+        let body = case.added.split_once('\n').filter(|_| case.kind == Kind::New);
+        if is_needed && shapes.insert(likeness.shape(body.map_or(&case.added, |it| it.1))) {
+            open = &open - &chosen;
+            let expected = layouts.iter().map(|check| check.rsplit("==").next().unwrap_or(check));
+            let decided = expected.flat_map(values).chain(&values(&case.text) & choices).collect();
+            needed.push(Needed { case, decided });
+        }
+    }
+    needed
 }
 
 /// The short case that has the most words of the prompt.

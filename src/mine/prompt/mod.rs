@@ -6,6 +6,7 @@ mod examples;
 mod giveaway;
 mod headline;
 mod inner;
+mod inputs;
 mod interface;
 mod likeness;
 mod message;
@@ -115,7 +116,7 @@ impl Prompt {
         } else if stated.needs_edit {
             // The author told only the edit, so the symptom is all that there is to give.
             let symptom = Examples::of_every_case(&cases, change, &prompt.giveaways);
-            if is_fix && !symptom.is_empty() {
+            if is_fix && symptom.has_inputs() {
                 (prompt.source, prompt.examples) = (Source::Examples, symptom);
             } else {
                 prompt.source = Source::Remedy;

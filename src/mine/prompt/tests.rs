@@ -48,6 +48,21 @@ fn a_case_that_holds_a_choice_of_the_fix_is_shown() {
 }
 
 #[test]
+fn no_prompt_gives_every_input_of_the_hidden_tests() {
+    let only = |check: &str| format!("def test_it():\n    assert {check}\n");
+    let shown = |fix, check| shown("Fix times that have a sign", fix, &[&only(check)]);
+    assert_eq!(shown("x = 1", "read('-5m') == -5"), "");
+    assert_eq!(shown("n = 4096", "read('a', 3) == 4096"), only(r#"read("…", …) == 4096"#).trim());
+    assert_eq!(
+        shown("x = 7", r"read('a, b') == 'a\n, b'"),
+        only(r#"read("…") == 'a\n, b'"#).trim()
+    );
+
+    let edit = prompt("fix: compare the first character", "x = 1", &only("read('-5m') == -5"));
+    assert!(edit.is_thin());
+}
+
+#[test]
 fn a_feature_shows_each_kind_of_case_that_no_title_states() {
     let table = |first: &str| {
         format!(
@@ -82,7 +97,8 @@ fn of_a_long_old_test_only_the_surroundings_of_the_edit_are_shown() {
 
 #[test]
 fn an_edit_alone_is_no_request() {
-    let test = format!("{OLD_TEST}def test_a():\n    assert read('-5m') == -5\n");
+    let checks = "    assert read('-5m') == -5\n    assert read('-1h') == -60\n";
+    let test = format!("{OLD_TEST}def test_a():\n{checks}");
     let fix = prompt("fix: compare the first character", "x = 1", &test);
     assert!(!fix.is_thin() && !fix.text().text.contains("compare") && fix.headline() == "bug");
     let change = prompt("Compare the first character", "x = 1", &test);

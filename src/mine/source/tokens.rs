@@ -131,6 +131,25 @@ pub fn masked(code: &str) -> String {
     masked + &code[end..]
 }
 
+/// `code` with `blank` for the text of each string that is not `kept`. `outside` rewrites the rest.
+pub fn blanked(
+    code: &str,
+    blank: &str,
+    kept: impl Fn(&str) -> bool,
+    outside: impl Fn(&str) -> String,
+) -> String {
+    let (mut blanked, mut end) = (String::new(), 0);
+    for Token { span, text } in tokens(code) {
+        blanked += &outside(&code[end..span.start]);
+        end = span.end;
+        match text.filter(|text| !text.is_empty() && !kept(text)) {
+            Some(_) => blanked += &format!("\"{blank}\""),
+            None => blanked += &code[span],
+        }
+    }
+    blanked + &outside(&code[end..])
+}
+
 /// What [`folded`] puts in the place of a line break within a string.
 pub const FOLD: &str = "\u{1}";
 
