@@ -186,16 +186,24 @@ fn describe(
     output: &SuiteFolder,
     reporter: &Reporter,
 ) -> Result<()> {
+    let mut left_alone = 0;
     let outcome = decisions.tasks().try_for_each(|task| {
-        let old = task.prompt.text();
-        if output.has_prompt(&task.id, &old) {
-            reporter.status(format!("describing {}", task.id));
-            let statement = describer.describe(task)?;
-            let new = task.prompt.restated(&describer.model, &statement, &task.change);
-            output.replace_prompt(&task.id, &old, &new.text())?;
+        let (id, old) = (output.id_of(&task.commit, &task.id), task.prompt.text());
+        if !output.has_prompt(id, &old) {
+            left_alone += 1;
+            return Ok(());
         }
-        Ok(())
+        reporter.status(format!("describing {id}"));
+        let statement = describer.describe(task)?;
+        let new = task.prompt.restated(&describer.model, &statement, &task.change);
+        output.replace_prompt(id, &old, &new.text())
     });
+    if left_alone > 0 {
+        reporter.status(format!(
+            "left {} alone: edited, described already, or mined by another version of wfbench",
+            counted(left_alone, "prompt")
+        ));
+    }
     let cost =
         describer.bill.cost_usd.map_or("an unknown price".into(), |usd| format!("${usd:.2}"));
     reporter.status(format!(

@@ -122,6 +122,11 @@ impl SuiteFolder {
         self.journal.record(Record::Added(draft.id.clone()))
     }
 
+    /// The id of the task from `commit`. That is `new`, unless the suite has the task under another.
+    pub fn id_of<'a>(&'a self, commit: &Commit, new: &'a str) -> &'a str {
+        self.present.iter().find(|id| is_from(id, commit)).map_or(new, |id| id)
+    }
+
     /// Whether the task's prompt is still the one that mining wrote.
     pub fn has_prompt(&self, id: &str, prompt: &PromptText) -> bool {
         self.file().has_prompt(id, prompt)

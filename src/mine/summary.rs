@@ -82,11 +82,12 @@ pub fn summary(
         summary +=
             &format!("\nDropped, as listed in {}:\n{}", listing.display(), decisions.table());
     }
-    let is_thin = |task: &&Candidate| {
-        task.prompt.is_thin() && output.has_prompt(&task.id, &task.prompt.text())
+    let if_thin = |task: &Candidate| {
+        let id = output.id_of(&task.commit, &task.id);
+        let is_thin = task.prompt.is_thin() && output.has_prompt(id, &task.prompt.text());
+        is_thin.then(|| format!("  {id}\n"))
     };
-    let thin: String =
-        decisions.tasks().filter(is_thin).map(|task| format!("  {}\n", task.id)).collect();
+    let thin: String = decisions.tasks().filter_map(if_thin).collect();
     if !thin.is_empty() {
         summary += "\nThese prompts are thin: they may say too little. Add to them, or run again with --describe-with MODEL:\n";
         summary += &thin;

@@ -34,8 +34,13 @@ const COMMON: [&str; 11] =
 static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"[^"'`\x01](?:\\n|\x01)+[^"'`\x01]|["']\\n["']\.join|join\(["']\\n|(?i:snapshot)"#)
 });
-static RENDERING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)snap|golden|expected|\.(?:out|stdout|stderr)$"));
+/// The path of a stored result. Any other file may be an input, or a test itself.
+static RENDERING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?xi) \.(?:snap|snapshot|ambr|golden|expected|out|stdout|stderr)$
+        | [/._-](?:golden|expected)(?:/|\.\w+$) | __snapshots__/",
+    )
+});
 
 /// The end of a line whose statement goes on.
 static CONTINUED: LazyLock<Regex> = LazyLock::new(|| pattern(r"([(\[,=+\\])\n"));
@@ -60,7 +65,15 @@ impl Request<'_> {
 pub struct Examples {
     /// Each is an excerpt of a file.
     excerpts: Vec<(RelPath, String)>,
-    has_blanks: bool,
+    inputs: Inputs,
+}
+
+/// What the examples give of their tests' inputs.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Inputs {
+    Shown,
+    #[default]
+    LeftOut,
 }
 
 /// A test that the prompt needs.
@@ -68,6 +81,8 @@ struct Needed<'a> {
     case: &'a Case<'a>,
     /// The values that the test is shown for.
     decided: Names,
+    /// Those of them that the prompt's words lack.
+    unstated: Names,
 }
 
 impl Examples {
@@ -83,37 +98,46 @@ impl Examples {
             close.extend(reproducer(cases, request));
         }
         // The fullest form that still keeps an input from the agent.
-        for shown in [&close, &rough] {
+        let mut forms = needed.iter().zip(&rough);
+        let is_enough = forms.all(|(it, (_, text))| it.unstated.is_subset(&values(text)));
+        for shown in [&close].into_iter().chain(is_enough.then_some(&rough)) {
             let code = String::from_iter(shown.iter().map(|(_, text)| text.as_str()));
             if inputs::some_stay_hidden(cases, request.text, &code) {
-                return Self::of(shown, cases, secrets);
+                return Self::of(shown, Inputs::Shown, cases, secrets);
             }
         }
-        let blanked = needed.iter().zip(&close).map(|(Needed { case, decided }, (path, text))| {
-            let is_given = |value: &str| {
-                decided.contains(value) || value.len() > 2 && request.text.contains(value)
-            };
-            match case.kind {
-                // The agent's tree holds the inputs of an old test.
-                Kind::Revised => (*path, text.clone()),
-                _ => (*path, inputs::left_out(text, is_given)),
-            }
-        });
-        let blanked = Vec::from_iter(blanked);
-        Self { has_blanks: blanked != close, ..Self::of(&blanked, cases, secrets) }
+        let blanked =
+            needed.iter().zip(&close).map(|(Needed { case, decided, .. }, (path, text))| {
+                let is_given = |value: &str| {
+                    decided.contains(value) || value.len() > 2 && request.text.contains(value)
+                };
+                match case.kind {
+                    // The agent's tree holds the inputs of an old test.
+                    Kind::Revised => (*path, text.clone()),
+                    _ => (*path, inputs::left_out(text, is_given)),
+                }
+            });
+        Self::of(&Vec::from_iter(blanked), Inputs::LeftOut, cases, secrets)
     }
 
     /// The `shown` tests, with the helpers and the files that they need.
-    fn of(shown: &[(&RelPath, String)], cases: &Cases, secrets: &Giveaways) -> Self {
-        let mut examples = Self::default();
+    fn of(
+        shown: &[(&RelPath, String)],
+        inputs: Inputs,
+        cases: &Cases,
+        secrets: &Giveaways,
+    ) -> Self {
+        let inputs = if shown.is_empty() { Inputs::LeftOut } else { inputs };
+        let mut examples = Self { excerpts: Vec::new(), inputs };
         for (path, text) in shown {
             let used = identifiers(text);
             let helpers = cases.helpers.iter().filter(|(name, _)| used.contains(*name));
             for helper in helpers.map(|(_, code)| code).filter(|code| is_short(code)) {
-                match text.contains(BLANK) {
-                    true => examples.add(path, dedented(&inputs::left_out(helper, |_| false))),
-                    false => examples.add(path, dedented(helper)),
-                }
+                let helper = match inputs {
+                    Inputs::Shown => helper.clone(),
+                    Inputs::LeftOut => inputs::left_out(helper, |_| false),
+                };
+                examples.add(path, dedented(&helper));
             }
             examples.add(path, dedented(&without_telling_titles(text, secrets)));
         }
@@ -121,7 +145,9 @@ impl Examples {
             let lines =
                 if *is_new { text.after.clone() } else { unified(&text.before, &text.after) };
             let is_input = shown.iter().any(|(_, code)| code.contains(file_name(path)));
-            if RENDERING.is_match(&path.to_string()) || is_input && is_short(&lines) {
+            if RENDERING.is_match(&path.to_string())
+                || is_input && inputs == Inputs::Shown && is_short(&lines)
+            {
                 examples.add(path, lines.replace('\x1b', "\\x1b"));
             }
         }
@@ -144,7 +170,7 @@ impl Examples {
     }
 
     pub fn has_inputs(&self) -> bool {
-        !self.excerpts.is_empty() && !self.has_blanks
+        self.inputs == Inputs::Shown
     }
 
     /// How many lines there are, if a prompt cannot hold that many.
@@ -158,7 +184,7 @@ impl fmt::Display for Examples {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.excerpts.is_empty() {
             f.write_str("\n\nThese examples from the tests show what is wanted. ")?;
-            match self.has_blanks {
+            match !self.has_inputs() && self.excerpts.iter().any(|(_, text)| text.contains(BLANK)) {
                 true => write!(f, "`{BLANK}` stands for a value that is left out.")?,
                 false => f.write_str("Other inputs must work too.")?,
             }
@@ -191,7 +217,7 @@ fn needed<'a>(cases: &'a Cases, request: &Request, choices: &Names) -> Vec<Neede
             open = &open - &chosen;
             let expected = layouts.iter().map(|check| check.rsplit("==").next().unwrap_or(check));
             let decided = expected.flat_map(values).chain(&values(&case.text) & choices).collect();
-            needed.push(Needed { case, decided });
+            needed.push(Needed { case, decided, unstated: chosen });
         }
     }
     needed
@@ -233,4 +259,17 @@ fn length(text: &str) -> usize {
 
 fn is_short(text: &str) -> bool {
     length(text) <= MAX_OPTIONAL_LINES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_stored_result_is_a_rendering() {
+        let results = ["t/a.snap", "t/expected/a.txt", "t/a_expected.json", "t/a.stderr"];
+        assert!(results.iter().all(|it| RENDERING.is_match(it)));
+        let others = ["t/unexpected_eof.json", "t/test_snapshot.sh", "snappy/t/a.bin"];
+        assert_eq!(others.iter().find(|it| RENDERING.is_match(it)), None);
+    }
 }

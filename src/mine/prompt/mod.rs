@@ -43,6 +43,8 @@ const MANUAL_LEAD: &str = "The manual will say:";
 
 static FIX: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\b(fix(es|ed|ing)?|bug(fix)?|regression|crash\w*)\b"));
+/// A title that says by its type that users gain.
+static TYPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:fix|feat)[:(!]"));
 static MESSAGE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\b(messages?|wording|reword\w*|repr)\b"));
 static FEATURE: LazyLock<Regex> = LazyLock::new(|| {
@@ -111,7 +113,9 @@ impl Prompt {
         prompt.examples = prompt.examples_of(&cases, change, is_fix);
 
         let is_refactoring = !is_fix && prompt.class() == "change" && cases.only_follow_the_code();
-        if is_refactoring || noise::is_upkeep(&prompt.title) && !is_noted_fix {
+        if is_refactoring
+            || noise::is_upkeep(&prompt.title) && !is_noted_fix && !TYPED.is_match(&prompt.title)
+        {
             prompt.source = Source::Chore;
         } else if stated.needs_edit {
             // The author told only the edit, so the symptom is all that there is to give.
@@ -167,6 +171,10 @@ impl Prompt {
 
     /// The first line that the agent reads about the task.
     pub fn headline(&self) -> &str {
+        // Such a description is kept only to be rewritten, and the task's id would outlive it.
+        if matches!(self.source, Source::Chore | Source::Remedy) {
+            return self.class();
+        }
         let lines = self.description.lines().take_while(|line| *line != MANUAL_LEAD);
         let mut lines = lines.chain(self.behaviours.iter().map(String::as_str));
         lines.find(|line| !line.is_empty()).unwrap_or(self.class())

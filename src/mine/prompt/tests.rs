@@ -60,6 +60,20 @@ fn no_prompt_gives_every_input_of_the_hidden_tests() {
 
     let edit = prompt("fix: compare the first character", "x = 1", &only("read('-5m') == -5"));
     assert!(edit.is_thin());
+    assert!(prompt("fix: compare the first character", "x = 1", &only("read(None)")).is_thin());
+}
+
+#[test]
+fn a_table_in_a_constant_is_left_out_and_every_choice_of_the_fix_is_given() {
+    let table = "CASES = [('1d', 1), ('2w', 14)]\n";
+    let test =
+        "def test_units():\n    for text, days in CASES:\n        assert read(text) == days\n";
+    let code = shown("Add days and weeks", "x = 1", &[table, test]);
+    assert!(code.contains("CASES = ") && !code.contains("2w"), "{code}");
+
+    let test = "def test_it():\n    assert size('aa') == 4096\n    assert size('bb') == 8192\n";
+    let code = shown("Fix times that have a sign", "n = 4096 if a else 8192", &[test]);
+    assert!(code.contains("4096") && code.contains("8192") && !code.contains("bb"), "{code}");
 }
 
 #[test]
@@ -102,7 +116,8 @@ fn an_edit_alone_is_no_request() {
     let fix = prompt("fix: compare the first character", "x = 1", &test);
     assert!(!fix.is_thin() && !fix.text().text.contains("compare") && fix.headline() == "bug");
     let change = prompt("Compare the first character", "x = 1", &test);
-    assert!(change.is_thin() && !change.is_chore());
+    assert!(change.is_thin() && !change.is_chore() && change.headline() == "change");
+    assert!(!prompt("fix: upgrade header is dropped on a redirect", "x = 1", &test).is_chore());
 
     assert!(prompt("Rename the reader of times", "x = 1", &test).is_chore());
     let follows = OLD_TEST.replace("is_set()", "is_set");

@@ -72,9 +72,11 @@ fn closing_quote(text: &str) -> Option<usize> {
 /// The length and the text of the Ruby heredoc that `code` starts with.
 fn heredoc(code: &str) -> Option<(usize, &str)> {
     let name = code["<<~".len()..].trim_start_matches(['"', '\'']).split(|c| !is_word(c)).next()?;
-    let start = code.find('\n').filter(|_| name.starts_with(char::is_uppercase))? + 1;
-    let lines = code[start..].split_inclusive('\n');
-    let length: usize = lines.take_while(|it| it.trim() != name).map(str::len).sum();
+    let is_break = |c: char| c == '\n' || FOLD.contains(c);
+    let start = code.find(is_break).filter(|_| name.starts_with(char::is_uppercase))? + 1;
+    let lines = code[start..].split_inclusive(is_break);
+    let is_text = |line: &&str| line.trim_end_matches(FOLD).trim() != name;
+    let length: usize = lines.take_while(is_text).map(str::len).sum();
     let end = start + length;
     Some((end + code[end..].find(name)? + name.len(), &code[start..end]))
 }
@@ -191,6 +193,7 @@ mod tests {
         let code = "def f():\n    \"\"\"Why.\"\"\"\n    # how\n    n = a // 2\n    g(\"\"\"x\n# y\"\"\")  # so\n";
         assert_eq!(folded(code, "#"), "def f():\n    n = a // 2\n    g(\"\"\"x\u{1}# y\"\"\")\n");
         assert_eq!(Vec::from_iter(strings("f(<<-CSV)\na\n  CSV\nb << 'c'")), ["a\n", "c"]);
+        assert_eq!(strings(&folded("f(<<~CSV)\na\nCSV\n", "#")).count(), 1);
     }
 
     #[test]

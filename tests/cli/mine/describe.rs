@@ -24,12 +24,16 @@ fn a_models_statement_is_marked_and_loses_any_quotation_of_the_fix() {
     for model in ["claude-sonnet-4-6", "gpt-5.5"] {
         let history = history();
         history.mine(SHELL_TESTS).exits(0);
-        history.0.write("bench/suite.yaml", history.suite().replace("Add sound", "My words"));
+        let edited = history.suite().replace("Add sound", "My words");
+        history.0.write("bench/suite.yaml", edited.replace("id: louder-", "id: older-id-"));
         let mock = Mock::start(|_| {
             Reply::text(format!("The volume stops short\n\nIt must be 11.\n{FIX}"))
         });
 
-        describe(&history, &mock, model).exits(0).says("answered 1 request");
+        describe(&history, &mock, model)
+            .exits(0)
+            .says("answered 1 request")
+            .says("left 1 prompt alone");
         let suite = history.suite();
         assert!(suite.contains(&format!("prompt: |  # model-written, by {model}\n")), "{suite}");
         assert!(

@@ -114,7 +114,7 @@ fn path_since_and_test_paths_narrow_the_history() {
     let change = |folder: &str, value: u8| {
         let check = format!("grep -q {value} {folder}/a\n");
         history.commit(
-            &format!("Set {folder} to {value}"),
+            &format!("Let {folder} return {value}"),
             &[(&format!("{folder}/a"), &format!("{value}\n")), ("checks/all", &check)],
         );
     };
@@ -127,8 +127,8 @@ fn path_since_and_test_paths_narrow_the_history() {
             "--test 'sh -e {{tests}} checks/all' --path api --since 2002-01-01 --test-paths checks",
         )
         .exits(0);
-    assert_eq!(history.tasks(), ["set-api-to-3"]);
-    assert_eq!(history.dropped(), ["no-code Set web to 4"]);
+    assert_eq!(history.tasks(), ["let-api-return-3"]);
+    assert_eq!(history.dropped(), ["no-code Let web return 4"]);
 }
 
 #[test]
