@@ -38,7 +38,11 @@ impl Family<'_> {
 
     /// The latest entry that is whole. What is made from that entry must end with a check of its seal.
     pub fn neighbour(&self) -> Result<Option<CacheEntry<IgnoredAny>>> {
-        let open = |(kind, key): &Member| self.cache.open_entry(kind, *key).transpose();
+        // An entry that this process holds was checked only when it was first opened.
+        let is_whole = |entry: &CacheEntry<_>| entry.seal.is_intact().unwrap_or(false);
+        let open = |(kind, key): &Member| {
+            self.cache.open_entry(kind, *key).map(|entry| entry.filter(is_whole)).transpose()
+        };
         self.members().iter().find_map(open).transpose()
     }
 
@@ -81,5 +85,27 @@ impl Family<'_> {
             false => None,
         };
         first.map_or_else(get, Ok)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_that_is_damaged_while_it_is_held_is_no_neighbour() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache::at(root.path().into()).unwrap();
+        let (family, key) = (cache.family("trees", Path::new("repo")), Digest::of("one"));
+        let build = |folder: &Path| {
+            std::fs::write(folder.join("file"), "text").unwrap();
+            Ok(())
+        };
+        let _held = family.get_or_build("tree", key, "one", build).unwrap();
+        assert!(family.neighbour().unwrap().is_some());
+        // Some filesystems keep times in ticks of several milliseconds.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        std::fs::remove_file(cache.path("tree", key).join("file")).unwrap();
+        assert!(family.neighbour().unwrap().is_none());
     }
 }

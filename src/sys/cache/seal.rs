@@ -73,6 +73,8 @@ struct Folder {
     identity: Option<u64>,
     digest: Digest,
     files: u32,
+    /// When the files were looked at, here or in a twin.
+    looked: Instant,
 }
 
 impl Folder {
@@ -149,12 +151,14 @@ fn survey(entry: &Path, others: &[Arc<Survey>]) -> io::Result<(Digest, Survey)> 
     // Only while the twin has its files can no other file have taken their inodes.
     let twin = |identity| {
         let (folder, entry): &(&Folder, _) = known.get(&identity)?;
-        folder.is_unchanged_in(entry).then_some(folder.digest)
+        folder.is_unchanged_in(entry).then_some((folder.digest, folder.looked))
     };
     let folders = level_by_level(PathBuf::new(), |path| look_at(entry, path, &twin))?;
     let mut hasher = Hasher::new("cache entry");
     let listing = folders.iter().fold(&mut hasher, |all, it| all.digest(it.digest)).finish();
-    let expires = began + LIFE_PER_FILE * folders.iter().map(|it| it.files).sum::<u32>();
+    // A borrowed look gets no new life, or a run of quick builds would never look at a file.
+    let oldest = folders.iter().map(|it| it.looked).fold(began, Instant::min);
+    let expires = oldest + LIFE_PER_FILE * folders.iter().map(|it| it.files).sum::<u32>();
     Ok((listing, Survey { entry: entry.to_owned(), expires, folders }))
 }
 
@@ -162,7 +166,7 @@ fn survey(entry: &Path, others: &[Arc<Survey>]) -> io::Result<(Digest, Survey)> 
 fn look_at(
     entry: &Path,
     path: PathBuf,
-    twin: &impl Fn(u64) -> Option<Digest>,
+    twin: &impl Fn(u64) -> Option<(Digest, Instant)>,
 ) -> io::Result<(Folder, Vec<PathBuf>)> {
     let (stamp, mut children) = (stamp(&entry.join(&path))?, Vec::new());
     for child in entry.join(&path).read_dir()? {
@@ -181,10 +185,10 @@ fn look_at(
         below.extend(kind.is_dir().then(|| path.join(name)));
     }
     let mut identity = Some(identity.finish());
-    if let Some(digest) = identity.and_then(twin) {
-        return Ok((Folder { path, stamp, identity, digest, files }, below));
+    if let Some((digest, looked)) = identity.filter(|_| files > 0).and_then(twin) {
+        return Ok((Folder { path, stamp, identity, digest, files, looked }, below));
     }
-    let mut hasher = Hasher::default();
+    let (mut hasher, looked) = (Hasher::default(), Instant::now());
     for (name, kind, child) in &children {
         hasher
             .field(name.as_encoded_bytes())
@@ -197,7 +201,7 @@ fn look_at(
             hasher.stream(facts.map(u64::to_le_bytes).as_flattened());
         }
     }
-    Ok((Folder { path, stamp, identity, digest: hasher.finish(), files }, below))
+    Ok((Folder { path, stamp, identity, digest: hasher.finish(), files, looked }, below))
 }
 
 #[cfg(test)]
@@ -229,6 +233,8 @@ mod tests {
         std::thread::sleep(Duration::from_millis(20));
         let (whole, others) = (listing(&[]), [Arc::new(survey(old.path(), &[]).unwrap().1)]);
 
+        let borrowed = survey(new.path(), &others).unwrap().1;
+        assert_eq!(borrowed.expires, others[0].folders[0].looked + LIFE_PER_FILE);
         // Damage since the twin's survey does not become part of the new seal.
         fs::write(old.path().join("file"), "edited").unwrap();
         assert_eq!(listing(&others), whole);
