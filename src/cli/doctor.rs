@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::agent::Agent;
 use crate::gateway::dialect::{Dialect, Provider};
 use crate::gateway::{Upstream, key_in_environment, override_in_environment};
+use crate::model::masking::masked_address;
 use crate::model::text::{printable, size};
 use crate::model::{Error, Exit, Result, codes};
 use crate::sandbox::host::{Bubblewrap, Toolchains, install_command};
@@ -198,7 +199,7 @@ fn addresses() -> impl Iterator<Item = Finding> {
     let turned = vendors.filter(|dialect| override_in_environment(dialect.vendor()).is_some());
     let checks = turned.map(|dialect| (format!("{}-url", dialect.vendor().id), dialect));
     checks.map(|(ref check, dialect)| match Upstream::address(&Provider::default(), dialect) {
-        Ok(address) => Finding::ok(check, format!("requests go to {address}")),
+        Ok(address) => Finding::ok(check, format!("requests go to {}", masked_address(&address))),
         Err(error) => Finding::of_error(check, Health::Warning, error),
     })
 }

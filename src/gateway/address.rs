@@ -6,8 +6,10 @@ use std::net::IpAddr;
 use http::Uri;
 
 use super::dialect::Endpoint;
+use crate::model::masking::masked_address;
 use crate::model::{Error, Result, codes};
 
+/// Its path may hold a key, which `Display` masks.
 #[derive(Clone, Debug)]
 pub struct BaseUrl {
     pub origin: Uri,
@@ -29,7 +31,8 @@ impl BaseUrl {
             return Err(refuse("holds a user name or a password".into())
                 .hint("send them as `provider.headers: {Authorization: \"Basic ${VARIABLE}\"}`"));
         }
-        let malformed = || refuse(format!("{text:?} is not an http:// or https:// address"));
+        let malformed =
+            || refuse(format!("{:?} is not an http:// or https:// address", masked_address(text)));
         let uri: Uri = text.trim().parse().map_err(|_| malformed())?;
         let (Some(scheme @ ("http" | "https")), Some(authority)) =
             (uri.scheme_str(), uri.authority())
@@ -47,12 +50,17 @@ impl BaseUrl {
         Ok(Self { origin, prefix })
     }
 
+    /// Never for a message.
+    pub fn in_full(&self) -> String {
+        format!("{}{}", self.origin.to_string().trim_end_matches('/'), self.prefix)
+    }
+
     pub fn join(&self, endpoint: &Endpoint) -> String {
         // A prefix such as `/api/paas/v4` has its own version, which replaces the endpoint's.
         let last = self.prefix.rsplit('/').next().unwrap_or_default().as_bytes();
         match last {
-            [b'v', b'0'..=b'9', ..] => format!("{self}/{}", endpoint.rest),
-            _ => format!("{self}/{}/{}", endpoint.version, endpoint.rest),
+            [b'v', b'0'..=b'9', ..] => format!("{}/{}", self.in_full(), endpoint.rest),
+            _ => format!("{}/{}/{}", self.in_full(), endpoint.version, endpoint.rest),
         }
     }
 
@@ -66,7 +74,7 @@ impl BaseUrl {
 
 impl fmt::Display for BaseUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.origin.to_string().trim_end_matches('/'), self.prefix)
+        f.write_str(&masked_address(&self.in_full()))
     }
 }
 
@@ -97,6 +105,15 @@ mod tests {
             let error = BaseUrl::parse(text).unwrap_err();
             assert!(error.is(&codes::PROVIDER_INVALID) && !error.message.contains("hunter2"));
         }
+    }
+
+    #[test]
+    fn a_key_in_the_path_is_sent_and_never_shown() {
+        let address = "host/Zq8vLm3xT7pR2wK9nB4c/llm";
+        let base = BaseUrl::parse(&format!("https://{address}")).unwrap();
+        assert_eq!(base.to_string(), "https://host/[REDACTED]/llm");
+        assert!(base.join(&Endpoint::find("/v1/messages", None).unwrap()).contains(address));
+        assert!(BaseUrl::parse(address).unwrap_err().message.contains("host/[REDACTED]/llm"));
     }
 
     #[test]

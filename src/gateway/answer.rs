@@ -59,6 +59,9 @@ pub struct Answer {
     /// `None` from the scripted model.
     pub client: Option<Arc<ProviderClient>>,
     pub secrets: Vec<String>,
+    /// Masked only in errors. What looks like a key in an address may be an account's name, which
+    /// the model may have to write.
+    pub address_keys: Vec<String>,
     /// `None` once the summary is taken.
     meter: Option<Meter>,
     held: VecDeque<Bytes>,
@@ -78,6 +81,7 @@ impl Answer {
             body,
             client: None,
             secrets: Vec::new(),
+            address_keys: Vec::new(),
             meter: Some(Meter::new(dialect)),
             held: VecDeque::new(),
             end: None,
@@ -144,7 +148,8 @@ impl Answer {
 
     /// A text from the provider, fit to be saved.
     pub fn masked(&self, text: &str) -> String {
-        let masked = Scrubber::new(&self.secrets, MIN_IN_ERRORS).finish(text.as_bytes());
+        let secrets = [&self.secrets[..], &self.address_keys].concat();
+        let masked = Scrubber::new(&secrets, MIN_IN_ERRORS).finish(text.as_bytes());
         String::from_utf8_lossy(&masked).into_owned()
     }
 

@@ -26,6 +26,7 @@ use super::throttle::{MAX_WAIT_PER_REQUEST, retry_after};
 use super::upstream::{RemoteProvider, UpstreamKind};
 use super::{Halt, lock};
 use crate::model::Error;
+use crate::model::masking::{keys_in_address, masked_address};
 
 const MAX_ERROR_BYTES: usize = 1 << 20;
 /// The most that one step waits for rate limits, over all its requests.
@@ -118,6 +119,7 @@ impl Exchange {
         let base = remote.base(self.endpoint.dialect).map_err(fatal)?;
         let client = self.account.shared.client(&base).map_err(fatal)?;
         let url = base.join(&self.endpoint);
+        let address_keys = keys_in_address(&base.in_full());
         let deadline = Instant::now() + MAX_WAIT_PER_REQUEST;
         let mut refused_key = None;
         let mut last_refusal = format!("{base} is rate-limiting");
@@ -134,6 +136,7 @@ impl Exchange {
                 let (head, body) = response.into_parts();
                 let mut answer = Answer::new(self.endpoint.dialect, sent, Either::Left(body));
                 (answer.client, answer.secrets) = (Some(client.clone()), authorization.secrets);
+                answer.address_keys.clone_from(&address_keys);
                 let error = hang_up.during(agent.closed(), answer.early_error(&self.account)).await;
                 let is_busy = |it: &ApiError| it.cause == ErrorCause::Busy && self.permit.is_some();
                 let Some(error) = error.filter(is_busy) else { return Ok((head, answer)) };
@@ -146,13 +149,18 @@ impl Exchange {
 
             self.waive();
             self.account.record_silence(sent.elapsed());
-            let (head, body) = self.read_error(response, &authorization).await;
+            // An error may repeat the request's path, and the agent reads that error too.
+            let secrets = [&authorization.secrets[..], &address_keys].concat();
+            let (head, body) = self.read_error(response, &secrets).await;
             let status = head.status.as_u16();
             let request = Request::read(&self.endpoint, &outgoing.body, true).ok();
             let wait = retry_after(&head.headers, SystemTime::now());
             let error = ApiError::of_answer(status, wait, &body, request.as_ref());
             let why = if head.status.is_redirection() {
-                format!("{url} answered {status}, a redirect, which is never followed")
+                format!(
+                    "{} answered {status}, a redirect, which is never followed",
+                    masked_address(&url)
+                )
             } else {
                 format!("{base} answered {status}{}", quote(&error.message))
             };
@@ -169,7 +177,7 @@ impl Exchange {
                 let reply = if head.status.is_redirection() {
                     reply::error(self.endpoint.dialect, StatusCode::BAD_GATEWAY, &why)
                 } else {
-                    reply::relayed(&head, &authorization.secrets, Either::Left(body.into()))
+                    reply::relayed(&head, &secrets, Either::Left(body.into()))
                 };
                 return Err(Unanswered::Ended(outcome, Box::new(reply)));
             }
@@ -244,7 +252,8 @@ impl Exchange {
         outgoing: &Outgoing,
         authorization: &AuthHeaders,
     ) -> Result<Response<Incoming>, Unanswered> {
-        let unreachable = |why| self.failed(format!("no answer from {url}: {why}"));
+        let unreachable =
+            |why| self.failed(format!("no answer from {}: {why}", masked_address(url)));
         let request = http::Request::post(url).body(Full::new(outgoing.body.clone()));
         let mut request = request.map_err(|error| unreachable(error.to_string()))?;
         *request.headers_mut() = outgoing.headers.clone();
@@ -268,11 +277,7 @@ impl Exchange {
     }
 
     /// Reads an error's body and masks the secrets in it. A body that cannot be read is left empty.
-    async fn read_error(
-        &self,
-        response: Response<Incoming>,
-        authorization: &AuthHeaders,
-    ) -> (Parts, Bytes) {
+    async fn read_error(&self, response: Response<Incoming>, secrets: &[String]) -> (Parts, Bytes) {
         let (head, body) = response.into_parts();
         let read = tokio::time::timeout(
             Duration::from_secs(10),
@@ -280,7 +285,7 @@ impl Exchange {
         );
         let body =
             read.await.ok().and_then(Result::ok).map(|body| body.to_bytes()).unwrap_or_default();
-        (head, Scrubber::new(&authorization.secrets, MIN_IN_ERRORS).finish(&body))
+        (head, Scrubber::new(secrets, MIN_IN_ERRORS).finish(&body))
     }
 
     fn failed(&self, why: String) -> Unanswered {

@@ -22,7 +22,7 @@ pub fn override_in_environment(vendor: &Vendor) -> Option<AddressOverride> {
     let (name, value) =
         vendor.address_variables.iter().find_map(|name| Some((name, variable(name)?)))?;
     Some(match BaseUrl::parse(&value) {
-        Ok(base) => AddressOverride::To(base.to_string()),
+        Ok(base) => AddressOverride::To(base.in_full()),
         Err(error) => AddressOverride::Barred(format!("{name} is set, but {error}")),
     })
 }

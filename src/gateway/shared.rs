@@ -55,11 +55,11 @@ impl SharedState {
     /// Arms with the same address share a client, so they pause together for rate limits.
     pub fn client(&self, base: &BaseUrl) -> Result<Arc<ProviderClient>> {
         let mut clients = lock(&self.clients);
-        if let Some(client) = clients.get(&base.to_string()) {
+        if let Some(client) = clients.get(&base.in_full()) {
             return Ok(Arc::clone(client));
         }
         let client = Arc::new(ProviderClient::new(base)?);
-        clients.insert(base.to_string(), Arc::clone(&client));
+        clients.insert(base.in_full(), Arc::clone(&client));
         Ok(client)
     }
 

@@ -61,7 +61,7 @@ impl Upstream {
 
     /// The address for requests in `dialect`. It has no password, but its path may hold a key.
     pub fn address(provider: &Provider, dialect: Dialect) -> Result<String> {
-        route::base(provider, dialect.vendor()).map(|base| base.to_string())
+        route::base(provider, dialect.vendor()).map(|base| base.in_full())
     }
 
     /// Who is behind the address for requests in `dialect`.

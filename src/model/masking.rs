@@ -1,11 +1,12 @@
-//! Masks the secrets in a file of settings or instructions.
+//! Masks the secrets in a file of settings or instructions, or in a provider's address.
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use super::redact::{MASK, Redactor};
 use super::secret::{is_ordinary_word, may_be_chosen, secrets_in};
-use super::variable_secret::secrets_in_variable;
+use super::variable_secret::{secrets_in_address, secrets_in_variable};
 
 /// A file for people to read. Every secret is masked, even one that is committed.
 pub fn without_secrets(path: &Path, bytes: &[u8]) -> Vec<u8> {
@@ -28,6 +29,20 @@ pub fn exported() -> impl Iterator<Item = String> {
 /// The `exported` secrets that no text would hold by chance.
 pub fn exported_keys() -> impl Iterator<Item = String> {
     exported().filter(|value| !may_be_chosen(value))
+}
+
+/// The keys that a provider's address holds. The address may lack its scheme.
+pub fn keys_in_address(address: &str) -> Vec<String> {
+    // The gateway asks this for each request.
+    static EXPORTED: LazyLock<Vec<String>> = LazyLock::new(|| exported_keys().collect());
+    let start = if address.contains("://") { "" } else { "://" };
+    let exported = EXPORTED.iter().filter(|key| address.contains(*key)).cloned();
+    secrets_in_address(&format!("{start}{address}")).into_iter().chain(exported).collect()
+}
+
+/// A provider's address, fit to be printed or saved.
+pub fn masked_address(address: &str) -> String {
+    Redactor::new(keys_in_address(address)).text(address)
 }
 
 /// The ranges may overlap.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Dialect;
+use super::{Dialect, Vendor};
 
 /// A field that is not set takes the dialect's default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,6 +65,11 @@ impl AddressOverride {
 }
 
 impl Provider {
+    /// The address that is used instead of `vendor`'s own, whatever this user's environment says.
+    pub fn stored_address(&self, vendor: &Vendor) -> Option<&str> {
+        self.base_url.as_deref().or_else(|| self.detours.get(vendor.name)?.address())
+    }
+
     /// The addresses that are used instead of the vendors' own, if there are any.
     pub fn addresses(&self) -> Option<String> {
         let followed: Vec<&str> =
