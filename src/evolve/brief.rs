@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::history::Generation;
 use super::layout::OVERLAY;
 use crate::model::redact::Redactor;
 use crate::model::row::{ArtifactKind, Row};
 use crate::model::rule::Rule;
 use crate::model::{Entry, FileSet, RelPath, Result};
 use crate::results::Results;
+use crate::results::evolution::Generation;
 use crate::results::sweep_dir::open_artifact;
 use crate::suite::{Task, discreet_name};
 use crate::sys::content::Content;

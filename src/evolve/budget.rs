@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::time::Instant;
 
-use super::layout::{self, is_sweep};
 use crate::model::cap::Cap;
 use crate::model::check::CheckResult;
 use crate::model::plan::{Settings, SweepStatus};
@@ -11,6 +10,7 @@ use crate::model::row::Row;
 use crate::model::rule::Metric;
 use crate::model::usage::Spend;
 use crate::model::{Error, Reporter, Result, cancel, codes};
+use crate::results::evolution::{self, is_sweep};
 use crate::results::sweep_dir::{History, Sweep};
 use crate::sweep::{self, Consent, Ended, Handover, Request, StartError};
 use crate::sys::disk;
@@ -43,7 +43,7 @@ impl<'a> Budget<'a> {
     /// What the sweeps have paid according to their journals, including before a crash.
     pub fn spent(&self, except: Option<&Path>) -> Result<Spend> {
         let mut total = Spend::default();
-        for sweep in layout::sweeps(self.dir).filter(|sweep| Some(&**sweep) != except) {
+        for sweep in evolution::sweeps(self.dir).filter(|sweep| Some(&**sweep) != except) {
             let spend = History::read(&sweep)?.spend;
             total.known_usd += spend.known_usd;
             total.unpriced += spend.unpriced;
@@ -79,7 +79,7 @@ impl<'a> Budget<'a> {
                 // A sweep that was killed before it had a plan has spent nothing.
                 disk::remove(&request.out)?;
                 request.settings = self.remaining_settings(&request.out)?;
-                layout::sweeps(self.dir)
+                evolution::sweeps(self.dir)
                     .try_for_each(|it| sweep::keep_detours(&it, &mut request.suite))?;
                 sweep::start(&request, self.reporter).map_err(StartError::into_error)?
             }
@@ -107,7 +107,7 @@ impl<'a> Budget<'a> {
 
     fn cap(&self) -> Result<Cap> {
         let unwatched =
-            layout::sweeps(self.dir).map(|sweep| Ok(History::read(&sweep)?.unwatched_usd));
+            evolution::sweeps(self.dir).map(|sweep| Ok(History::read(&sweep)?.unwatched_usd));
         match self.settings.max_total_usd {
             Cap::Default(_) => unwatched.sum::<Result<f64>>().map(Cap::default_beyond),
             chosen => Ok(chosen),

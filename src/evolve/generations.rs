@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use super::Evolution;
 use super::brief::{self, PastRuns};
-use super::history::{self, Generation};
-use super::layout::{self, CONFIRM, OVERLAY, SCREEN};
+use super::history;
+use super::layout::{self, OVERLAY};
 use super::plan::Phase;
 use super::proposer::{self, Proposal};
 use crate::analysis::verdict::{self, Decision, OverallVerdict};
 use crate::model::{Digest, Error, FileSet, IoContext, Result, codes};
 use crate::results::Results;
+use crate::results::evolution::{CONFIRM, Generation, OUTCOME, SCREEN, is_sweep};
 use crate::sys::disk;
 use crate::task::inputs::Overlay;
 
@@ -27,7 +28,7 @@ impl Evolution<'_> {
                     self.write_history(past, &format!("Generation {number} is under way."))?;
                     fs::create_dir_all(&dir).cannot("create", &dir)?;
                     let generation = self.run_generation(number, past)?;
-                    generation.write(&dir)?;
+                    layout::write_json(&dir.join(OUTCOME), &generation)?;
                     self.reporter
                         .status(format!("Generation {number} is {}.", generation.outcome()));
                     generation
@@ -51,7 +52,7 @@ impl Evolution<'_> {
             Ok(files) => files,
             Err(why) => return refuse(generation, why),
         };
-        if !layout::is_sweep(&dir.join(SCREEN)) {
+        if !is_sweep(&dir.join(SCREEN)) {
             proposer::write_files(&dir.join(OVERLAY), &files)?;
         }
         generation.files = files.keys().cloned().collect();
@@ -106,7 +107,7 @@ impl Evolution<'_> {
         if let Some(files) = self.initial_overlay_for(number).cloned() {
             // After a sweep has captured the overlay, later edits to the user's folder must be
             // ignored.
-            let kept = layout::is_sweep(&dir.join(SCREEN)).then(|| dir.join(OVERLAY));
+            let kept = is_sweep(&dir.join(SCREEN)).then(|| dir.join(OVERLAY));
             let files = kept
                 .map_or(Ok(files), |kept| Overlay::read(&kept, &request.suite.settings.overlay))?;
             return Ok(Proposal {

@@ -1,71 +1,10 @@
-//! The record of each generation, and `history.md`, which summarises them.
+//! `history.md`, which summarises an evolution's generations.
 
 use std::fmt::Write;
-use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use super::layout::{self, OUTCOME};
 use super::plan::EvolutionPlan;
-use crate::model::format::SCHEMA_VERSION;
-use crate::model::{Digest, RelPath, Result, text};
-
-/// A generation that has ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Generation {
-    pub schema_version: u32,
-    pub number: u32,
-    /// The proposer's explanation. This text is untrusted.
-    pub rationale: String,
-    pub files: Vec<RelPath>,
-    pub overlay: Option<Digest>,
-    /// Why the proposal never ran, or could not be judged.
-    pub refusal: Option<String>,
-    pub screening: Option<String>,
-    pub confirmation: Option<String>,
-    /// The share of the error rate that this generation's confirmation used.
-    pub alpha: f64,
-    pub promoted: bool,
-}
-
-impl Generation {
-    pub fn new(number: u32) -> Self {
-        Self {
-            schema_version: SCHEMA_VERSION,
-            number,
-            rationale: String::new(),
-            files: Vec::new(),
-            overlay: None,
-            refusal: None,
-            screening: None,
-            confirmation: None,
-            alpha: 0.0,
-            promoted: false,
-        }
-    }
-
-    /// `None` if the generation in `dir` has not ended.
-    pub fn read(dir: &Path) -> Result<Option<Self>> {
-        layout::read_json(&dir.join(OUTCOME))
-    }
-
-    pub fn write(&self, dir: &Path) -> Result<()> {
-        layout::write_json(&dir.join(OUTCOME), self)
-    }
-
-    /// The proposer may read this. It reveals only whether the held-out tasks confirmed the
-    /// proposal.
-    pub fn outcome(&self) -> &'static str {
-        match self {
-            Self { promoted: true, .. } => "promoted",
-            Self { refusal: Some(_), .. } => "dropped, because the proposal was not valid",
-            Self { confirmation: Some(_), .. } => {
-                "dropped, because it was not confirmed on the held-out tasks"
-            }
-            _ => "dropped at screening",
-        }
-    }
-}
+use crate::model::text;
+use crate::results::evolution::Generation;
 
 /// `history.md`, in Markdown that also reads well in a terminal. `ending` is the page's first
 /// sentence.

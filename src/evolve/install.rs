@@ -1,10 +1,10 @@
 //! Under `--apply`, refuses to pay for a proposal that could never be installed.
 
-use super::history::Generation;
 use super::plan::Phase;
 use super::{Evolution, apply};
 use crate::agent::Agent;
 use crate::model::{Entry, Error, FileSet, RelPath, Result, codes};
+use crate::results::evolution::Generation;
 use crate::sweep::{self, Request};
 use crate::task::inputs::Overlay;
 

@@ -25,10 +25,11 @@ use crate::model::plan::{Backend, CellLimits, Settings};
 use crate::model::rule::{Policy, Rule};
 use crate::model::{FileSet, Name, Reporter, Result};
 use crate::results::Results;
+use crate::results::evolution::{generation_dir, sweeps as sweeps_in};
 use crate::results::sweep_dir::{self, StoredInputs};
 use crate::suite::{Arm, Candidates, Suite, Task};
+use crate::sweep::{overlay_home, overlay_repo};
 use crate::sys::disk;
-use crate::sys::git::Repo;
 use crate::task::inputs::binding::Lock;
 use brief::PastRuns;
 use budget::Budget;
@@ -79,14 +80,12 @@ pub fn recorded_rule(dir: &Path) -> Result<Option<Rule>> {
 pub fn own_repository(request: &EvolutionRequest, sweep: &Path) -> Result<Option<PathBuf>> {
     let plan = sweep_dir::read_plan(sweep)?;
     let Some(overlay) = &plan.overlay else { return Ok(None) };
-    let home = |suite: &Suite, task: &Task| {
-        suite.arms[0].config.repo.clone().unwrap_or_else(|| task.home(&suite.settings).to_owned())
-    };
     let (stored, own) = (StoredInputs::read_suite(sweep, &plan)?, &request.suite);
-    let is_there = |task: &&Task| disk::real_path(&home(&stored, task)).starts_with(&overlay.repo);
-    let task = stored.tasks.iter().find(is_there).unwrap_or(&stored.tasks[0]);
-    let home = home(own, own.tasks.iter().find(|own| own.id == task.id).unwrap_or(&own.tasks[0]));
-    let root = disk::real_path(Repo::open(&home).ok().as_ref().map_or(&*home, Repo::root));
+    let home = |task: &Task| disk::real_path(overlay_home(&stored.arms[0], task, &stored.settings));
+    let task = stored.tasks.iter().find(|task| home(task).starts_with(&overlay.repo));
+    let id = &task.unwrap_or(&stored.tasks[0]).id;
+    let task = own.tasks.iter().find(|own| own.id == *id).unwrap_or(&own.tasks[0]);
+    let root = overlay_repo(&own.arms[0], task, &own.settings)?;
     Ok(Some(root).filter(|root| *root != overlay.repo))
 }
 
@@ -132,7 +131,7 @@ pub fn evolve(request: &EvolutionRequest, reporter: &Reporter) -> Result<Evoluti
     let mut past = Vec::new();
     let promoted = evolution.run(&mut past);
     if let Some(error) =
-        promoted.as_ref().err().filter(|_| is_new && layout::sweeps(&request.out).count() == 0)
+        promoted.as_ref().err().filter(|_| is_new && sweeps_in(&request.out).count() == 0)
     {
         // No sweep has run. Remove the folder, or it would reject a corrected command for having
         // other settings.
@@ -172,6 +171,6 @@ struct Evolution<'a> {
 
 impl Evolution<'_> {
     fn generation_dir(&self, generation: u32) -> PathBuf {
-        layout::generation_dir(&self.request.out, generation)
+        generation_dir(&self.request.out, generation)
     }
 }

@@ -7,13 +7,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::layout::{self, PLAN_FILE};
+use super::layout;
 use super::portable;
 use crate::analysis::verdict::{self, Decision, OverallVerdict, SweepInfo};
 use crate::model::format::SCHEMA_VERSION;
 use crate::model::row::Row;
 use crate::model::rule::{Metric, Policy, Quality, Rule};
 use crate::model::{Digest, Error, IoContext, Name, Result, codes};
+use crate::results::evolution::{PLAN_FILE, read_json};
 use crate::results::sweep_dir::Writer;
 use crate::suite::{Suite, Task};
 
@@ -84,7 +85,7 @@ impl EvolutionPlan {
 
     /// The plan of the evolution in `dir`. `None` if no evolution has begun there.
     pub fn read(dir: &Path) -> Result<Option<Self>> {
-        layout::read_json(&dir.join(PLAN_FILE))
+        read_json(&dir.join(PLAN_FILE))
     }
 
     /// Refuses a size at which even a candidate that turns every failure into a solve would lose.
@@ -159,7 +160,10 @@ impl EvolutionPlan {
             (!is_same_suite, "the suite, or a flag that overrides it"),
         ];
         match differences.into_iter().find(|(differs, _)| *differs) {
-            None => Ok(lock),
+            None => match first.portable_suite {
+                Some(first) => portable::keep_addresses(dir, first, &self.continues).map(|()| lock),
+                None => Ok(lock),
+            },
             Some((_, what)) => Err(refusal(
                 format!("{} began with other settings: {what}", dir.display()),
                 "repeat the original command, or choose a new --out. The budgets, the workers and the \

@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 
 use super::EvolutionRequest;
 use super::brief::{self, CONFIG};
-use super::layout::{BRIEF, PROPOSE, is_sweep};
+use super::layout::BRIEF;
 use crate::agent::{self, Agent};
 use crate::model::fault::LocalErrors;
 use crate::model::row::{ArtifactKind, ErrorKind};
 use crate::model::rule::Quality;
 use crate::model::{Error, FileSet, Name, RelPath, Result, codes};
+use crate::results::evolution::{PROPOSE, is_sweep};
 use crate::results::sweep_dir::Sweep;
 use crate::suite::{
     AgentSpec, Arm, Grading, Oracle, OraclePlace, Step, Suite, SuiteSettings, Task,

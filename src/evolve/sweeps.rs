@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::layout::{self, BASELINE, CONFIRM, SCREEN};
+use super::layout;
 use super::plan::Phase;
 use super::{Evolution, EvolutionRequest};
 use crate::model::Result;
 use crate::model::rule::Rule;
+use crate::results::evolution::{BASELINE, CONFIRM, SCREEN, is_sweep};
 use crate::results::sweep_dir::Sweep;
 use crate::suite::Suite;
 use crate::sweep::Request;
@@ -33,8 +34,7 @@ impl Evolution<'_> {
         };
         self.require_installable(overlay)?;
         self.reporter.status(format!("Generation {number}: {doing}"));
-        let baseline =
-            Some(self.request.out.join(BASELINE)).filter(|sweep| layout::is_sweep(sweep));
+        let baseline = Some(self.request.out.join(BASELINE)).filter(|sweep| is_sweep(sweep));
         self.budget.run(Request {
             overlay: Some(overlay.clone()),
             rule: Some(rule),

@@ -146,10 +146,16 @@ fn matching<'a>(globs: &str, tasks: &'a [Task]) -> Result<Vec<&'a Task>> {
     Ok(all)
 }
 
-/// A candidate's name and its incumbent's. The incumbent of `candidate_X` is the arm `X`, and the
-/// incumbent of `candidate` is the first arm.
+impl Suite {
+    /// The incumbent of `candidate_X` is the arm `X`, and that of `candidate` is the first arm.
+    pub fn incumbent_of<'a>(&'a self, candidate: &'a str) -> &'a str {
+        candidate.strip_prefix("candidate_").unwrap_or(&self.arms[0].name)
+    }
+}
+
+/// A candidate's name and its incumbent's.
 fn candidate(name: &str, suite: &Suite) -> Result<(Name, Name)> {
-    let incumbent = name.strip_prefix("candidate_").unwrap_or(&suite.arms[0].name);
+    let incumbent = suite.incumbent_of(name);
     let Some(arm) = suite.arms.iter().find(|arm| &*arm.name == incumbent) else {
         return Err(bad_flag(
             format!("--arms: {name:?} has no incumbent to be compared with"),

@@ -1,18 +1,19 @@
-//! Says where each arm's requests will go.
+//! Says where each arm's requests will go, and carries an earlier sweep's addresses on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
+use super::consent::is_trusted;
 use crate::agent;
 use crate::gateway::Upstream;
-use crate::gateway::dialect::Dialect;
-use crate::model::Reporter;
-use crate::model::masking::exported_keys;
-use crate::model::plan::Plan;
+use crate::gateway::dialect::{AddressOverride, Dialect};
+use crate::model::masking::masked_address;
+use crate::model::plan::{Executor, Plan};
 use crate::model::provenance::{ProviderAddress, ProviderKind};
-use crate::model::redact::Redactor;
 use crate::model::text::{counted, printable};
-use crate::model::variable_secret::secrets_in_address;
-use crate::suite::{Arm, Judge};
+use crate::model::{Reporter, Result};
+use crate::results::sweep_dir::{self, StoredInputs};
+use crate::suite::{Arm, Judge, Suite};
 use crate::task::inputs::Inputs;
 
 /// What a plan and a row record of the arm's provider.
@@ -26,14 +27,19 @@ pub(super) fn recorded(arm: &Arm) -> ProviderAddress {
     ProviderAddress { kind, address: describe(arm) }
 }
 
-fn masked(address: &str) -> String {
-    Redactor::new(secrets_in_address(address).into_iter().chain(exported_keys())).text(address)
-}
-
 /// Holds no secret.
 pub(super) fn describe(arm: &Arm) -> String {
+    described(arm, masked_address)
+}
+
+/// Only for comparisons, since an address may hold a key.
+pub(super) fn in_full(arm: &Arm) -> String {
+    described(arm, str::to_owned)
+}
+
+fn described(arm: &Arm, show: fn(&str) -> String) -> String {
     let address = |dialect| match Upstream::address(&arm.provider, dialect) {
-        Ok(address) => masked(&address),
+        Ok(address) => show(&address),
         Err(why) => format!("no address: {why}"),
     };
     match agent::dialect(arm) {
@@ -78,6 +84,43 @@ pub(super) fn announce_detours(inputs: &Inputs, reporter: &Reporter) {
     let detours = detours.chain(judge.flat_map(|judge| &judge.provider.detours));
     let followed = detours.filter_map(|(vendor, detour)| Some((vendor, detour.address()?)));
     for (vendor, address) in BTreeSet::from_iter(followed) {
-        reporter.status(format!("Requests for {vendor} go to {}.", masked(address)));
+        reporter.status(format!("Requests for {vendor} go to {}.", masked_address(address)));
+    }
+}
+
+/// Gives `suite` the addresses that the user's earlier sweep in `dir` took from the environment.
+/// Otherwise a shell that lacks the variable would send the requests to the vendor.
+pub fn keep_detours(dir: &Path, suite: &mut Suite) -> Result<()> {
+    let plan = sweep_dir::read_plan(dir)?;
+    if is_trusted(&plan, &Executor::Local) {
+        let earlier = StoredInputs::read(dir, &plan)?;
+        let Suite { settings, arms, .. } = earlier.suite;
+        let judge = settings.judge.map(|judge| judge.provider);
+        let providers = arms.into_iter().map(|arm| arm.provider).chain(judge);
+        let detours = providers.flat_map(|provider| provider.detours);
+        let detours = BTreeMap::from_iter(detours.filter(|(_, it)| it.address().is_some()));
+        for provider in suite.providers_mut().filter(|provider| provider.base_url.is_none()) {
+            provider.detours.extend(detours.clone());
+        }
+    }
+    Ok(())
+}
+
+/// Gives a judge without an address the one that the sweep of `plan` sent its requests to. That
+/// address may have come from a flag, and the same code must not go to the vendor now.
+///
+/// The address must have been given the same key before, and a stranger's is never followed.
+pub(super) fn keep_judge_address(plan: &Plan, earlier: &Suite, judge: &mut Judge) {
+    let now = judge.as_arm();
+    let Some(vendor) = agent::dialect(&now).map(Dialect::vendor) else { return };
+    let was = earlier.judge_in_use().map(Judge::as_arm).or_else(|| earlier.arms.first().cloned());
+    let same_key = was.filter(|was| {
+        (&was.provider.key, was.provider.auth) == (&now.provider.key, now.provider.auth)
+            && agent::dialect(was).is_none_or(|dialect| dialect.vendor() == vendor)
+    });
+    let address = same_key.and_then(|was| was.provider.stored_address(vendor).map(str::to_owned));
+    if now.provider.base_url.is_none() && is_trusted(plan, &Executor::Local) {
+        let detour = address.map(|address| (vendor.name.to_owned(), AddressOverride::To(address)));
+        judge.provider.detours.extend(detour);
     }
 }

@@ -1,10 +1,12 @@
 //! Records what a candidate's overlay replaces, which is what `apply` will expect to find.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use super::Request;
 use crate::model::plan::PlannedOverlay;
 use crate::model::{Digest, Error, RelPath, Reporter, Result, codes};
+use crate::suite::{Arm, SuiteSettings, Task};
 use crate::sys::cache::Cache;
 use crate::sys::disk;
 use crate::sys::git::Repo;
@@ -49,17 +51,9 @@ pub(super) fn plan(
             {
                 continue;
             }
-            let named = incumbent.definition.config.repo.as_deref();
-            let home = named.unwrap_or(task.definition.home(&inputs.settings));
-            // A suite whose tasks have no repository may itself lie in none.
-            let needs_repo = named.is_some() || task.definition.repo.is_some();
-            let repo = match Repo::open(home) {
-                Err(_) if !needs_repo => home.to_owned(),
-                repo => repo?.root().to_owned(),
-            };
             return Ok(Some(PlannedOverlay {
                 digest: Digest::of_files(&overlay.files),
-                repo: disk::real_path(&repo),
+                repo: overlay_repo(&incumbent.definition, &task.definition, &inputs.settings)?,
                 stale: stale(overlay, &replaces),
                 replaces,
                 mirrors: inputs.settings.overlay.mirrors.clone(),
@@ -68,6 +62,22 @@ pub(super) fn plan(
     }
     Err(refusal(overlay, "the overlay changes nothing: the incumbent already has these files")
         .hint("edit the overlay's copies, not the repository's"))
+}
+
+/// The folder that `arm` takes its configuration from, on `task`.
+pub fn overlay_home<'a>(arm: &'a Arm, task: &'a Task, settings: &'a SuiteSettings) -> &'a Path {
+    arm.config.repo.as_deref().unwrap_or(task.home(settings))
+}
+
+/// Where an overlay on `arm` is installed: the top of the repository around its home.
+pub fn overlay_repo(arm: &Arm, task: &Task, settings: &SuiteSettings) -> Result<PathBuf> {
+    let home = overlay_home(arm, task, settings);
+    // A suite whose tasks have no repository may itself lie in none.
+    let needs_repo = arm.config.repo.is_some() || task.repo.is_some() || !home.exists();
+    match Repo::open(home) {
+        Err(_) if !needs_repo => Ok(disk::real_path(home)),
+        repo => Ok(disk::real_path(repo?.root())),
+    }
 }
 
 fn stale(overlay: &Overlay, replaces: &BTreeMap<RelPath, Option<Digest>>) -> Vec<RelPath> {

@@ -175,7 +175,7 @@ fn corrected_inputs(
     inputs.arms = stored.arms()?;
     inputs.settings.runs = old.runs;
     if let Some(judge) = &mut inputs.settings.judge {
-        consent::keep_judge_address(old, &stored.suite, judge);
+        addresses::keep_judge_address(old, &stored.suite, judge);
     }
     routing::find_judge_address(&mut inputs.settings, suite.arms.first(), &suite.tasks);
     Ok(inputs)

@@ -47,11 +47,16 @@ pub fn resume(
         return close(&writer, Ok(status), reporter);
     }
 
-    let (mut stored, handover) = (StoredInputs::read(dir, &plan)?, handover.or_as_before(&plan)?);
+    let mut stored = StoredInputs::read(dir, &plan)?;
     let as_stored = stored.suite.clone();
-    if let Consent::Like(own) = consent {
-        super::handover::follow(own, &mut stored.suite);
-    }
+    let handover = match consent {
+        // The suite on the command line outranks the flags of an earlier `resume`.
+        Consent::Like(own) => {
+            super::handover::follow(own, &mut stored.suite);
+            handover.clone()
+        }
+        Consent::Nothing | Consent::Everything => handover.or_as_before(&plan)?,
+    };
     handover.apply(&mut stored, reporter)?;
     let is_as_stored = stored.suite == as_stored;
     let (machine, check_delivery) = (Machine::open(stored.backend)?, stored.check_delivery);

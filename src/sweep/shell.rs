@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::consent::{Consent, Inherited};
 use super::{Handover, Places};
-use crate::model::plan::Settings;
 use crate::model::row::{ArtifactKind, Row};
 use crate::model::text::printable;
 use crate::model::{Error, Reporter, Result, codes};
@@ -55,9 +54,14 @@ pub fn shell(
         let message = format!("--oracle: {} {kind}, and has no hidden tests", cell.task);
         return Err(bad_flag(message, "leave --oracle out"));
     }
-    let nothing = Inherited::of(Settings::default(), &Settings::default(), 0.0);
-    (request.consent.covers(&sweep.dir, &sweep.plan, &inputs.suite(), &nothing, reporter))
-        .map_err(|error| error.hint("if you agree, add --trust"))?;
+    (request.consent.covers(
+        &sweep.dir,
+        &sweep.plan,
+        &inputs.suite(),
+        &Inherited::NOTHING,
+        reporter,
+    ))
+    .map_err(|error| error.hint("if you agree, add --trust"))?;
 
     let timeout = sweep.plan.limits.timeout();
     let preparer = Preparer::new(&machine, &inputs.suite(), Some(&sweep.dir), timeout, reporter)?;

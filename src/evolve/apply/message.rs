@@ -74,7 +74,21 @@ fn setup(arm: &PlannedArm, provider: Option<&ProviderKind>) -> String {
     let provider = match provider {
         Some(ProviderKind::Local) => ", served locally",
         Some(ProviderKind::Other) => ", not from its vendor's own API",
-        Some(ProviderKind::Vendor | ProviderKind::Scripted) | None => "",
+        Some(ProviderKind::Vendor | ProviderKind::Scripted) => "",
+        None => ", from a provider that was not recorded",
     };
     format!("{} {version}{model}{provider}", arm.agent)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::sweep_dir::read_plan;
+
+    #[test]
+    fn only_the_vendor_goes_unmentioned() {
+        let plan = read_plan("tests/fixtures/v1/configured".as_ref()).unwrap();
+        let plain = setup(&plan.arms[0], Some(&ProviderKind::Vendor));
+        assert_eq!(setup(&plan.arms[0], None), plain + ", from a provider that was not recorded");
+    }
 }

@@ -13,6 +13,7 @@ use crate::analysis::eligibility::{
 use crate::analysis::verdict::{self, Decision, Finding, Verdict};
 use crate::model::plan::{Plan, PlannedArm, PlannedOverlay};
 use crate::model::provenance::ProviderKind;
+use crate::model::row::Row;
 use crate::model::{Error, FileSet, Result, codes};
 use crate::results::sweep_dir::{self, StoredInputs, Sweep};
 use crate::suite::Suite;
@@ -24,7 +25,7 @@ pub struct Promotion {
     pub verdicts: Vec<Verdict>,
     pub plan: Plan,
     pub suite: Suite,
-    /// For each arm, the provider that says the least about its model. `resume` may have changed it.
+    /// By the arm's name. An arm whose provider is not known has no entry.
     pub providers: BTreeMap<String, ProviderKind>,
 }
 
@@ -72,14 +73,8 @@ impl Promotion {
         let stored =
             stored.ok_or_else(|| refusal("its rule does not judge the overlay", RUN_AGAIN))?;
         let files = stored.clone().into_iter().filter_map(|(path, entry)| Some((path, entry?)));
-        let mut providers = BTreeMap::new();
-        for row in &sweep.rows {
-            let Some(kind) = row.provider.as_ref().map(|provider| provider.kind) else { continue };
-            let known = providers.entry(row.arm.clone()).or_insert(kind);
-            *known = kind.max(*known);
-        }
         Ok(Self {
-            providers,
+            providers: providers(&sweep.rows),
             files: files.collect(),
             overlay,
             verdicts,
@@ -106,6 +101,45 @@ impl Promotion {
         match destinations.iter().find(|it| only_passed && !it.only_removes()) {
             Some(other) => Err(refusal(ONLY_PASSED, RUN_AGAIN).within(&other.path)),
             None => Ok(()),
+        }
+    }
+}
+
+/// For each arm, the provider that says the least about its model. `resume` may have changed it.
+/// An arm counts as served by the vendor only if all of its results say so.
+fn providers(rows: &[Row]) -> BTreeMap<String, ProviderKind> {
+    let results = || rows.iter().filter(|row| !row.is_missing());
+    let mut providers = BTreeMap::new();
+    for row in results() {
+        let Some(kind) = row.provider.as_ref().map(|provider| provider.kind) else { continue };
+        let known = providers.entry(row.arm.clone()).or_insert(kind);
+        *known = kind.max(*known);
+    }
+    let has_unknown = |arm: &str| results().any(|row| row.arm == arm && row.provider.is_none());
+    providers.retain(|arm, kind| *kind != ProviderKind::Vendor || !has_unknown(arm));
+    providers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::provenance::ProviderAddress;
+
+    #[test]
+    fn a_provider_that_was_not_recorded_does_not_pass_for_the_vendor() {
+        let [vendor, local] = [ProviderKind::Vendor, ProviderKind::Local].map(Some);
+        let row = |kind: Option<ProviderKind>| Row {
+            arm: "a".into(),
+            provider: kind.map(|kind| ProviderAddress { kind, address: String::new() }),
+            ..Row::default()
+        };
+        for (kinds, said) in [
+            ([vendor, vendor], vendor),
+            ([vendor, local], local),
+            ([None, vendor], None),
+            ([None, local], local),
+        ] {
+            assert_eq!(providers(&kinds.map(row)).get("a").copied(), said);
         }
     }
 }

@@ -3,6 +3,7 @@
 //! These flags need no consent, so they are kept in the user's state folder. In the sweep folder,
 //! its author could have written them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -22,27 +23,38 @@ fn or<T: Clone>(given: &[T], earlier: Vec<T>) -> Vec<T> {
     if given.is_empty() { earlier } else { given.to_vec() }
 }
 
+impl Providers {
+    /// Fills in each flag that is not given with its earlier values.
+    pub(super) fn after(&self, mut before: Self) -> Self {
+        // A key is remembered only with the addresses that it was given for.
+        let [now, then] = [&self.base_url, &before.base_url].map(BTreeSet::from_iter);
+        if !now.is_empty() && now != then {
+            return self.clone();
+        }
+        // The two flags for a key replace each other, and an earlier `--auth none`.
+        let has_key = !self.api_key_env.is_empty() || !self.key_command.is_empty();
+        before.auth.retain(|how| !has_key || !how.to_lowercase().ends_with("none"));
+        let keys = if has_key { self } else { &before };
+        Self {
+            api_key_env: keys.api_key_env.clone(),
+            key_command: keys.key_command.clone(),
+            base_url: or(&self.base_url, before.base_url),
+            auth: or(&self.auth, before.auth),
+        }
+    }
+}
+
 impl Handover {
     /// Fills in each flag that is not given with what this user last gave for the sweep of `plan`.
     pub fn or_as_before(&self, plan: &Plan) -> Result<Self> {
         let Some(path) = file(plan).filter(|path| path.exists()) else { return Ok(self.clone()) };
         let json = text::read(&path, 1 << 20)?;
-        let mut before: Self = serde_json::from_str(&json).cannot("read", &path)?;
-        let Self { places, providers } = self;
-        // The two flags for a key replace each other, and an earlier `--auth none`.
-        let has_key = !providers.api_key_env.is_empty() || !providers.key_command.is_empty();
-        before.providers.auth.retain(|how| !has_key || !how.to_lowercase().ends_with("none"));
-        let keys = if has_key { providers } else { &before.providers };
+        let before: Self = serde_json::from_str(&json).cannot("read", &path)?;
         Ok(Self {
-            providers: Providers {
-                api_key_env: keys.api_key_env.clone(),
-                key_command: keys.key_command.clone(),
-                base_url: or(&providers.base_url, before.providers.base_url),
-                auth: or(&providers.auth, before.providers.auth),
-            },
+            providers: self.providers.after(before.providers),
             places: Places {
-                repos: or(&places.repos, before.places.repos),
-                moves: or(&places.moves, before.places.moves),
+                repos: or(&self.places.repos, before.places.repos),
+                moves: or(&self.places.moves, before.places.moves),
             },
         })
     }

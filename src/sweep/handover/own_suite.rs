@@ -40,14 +40,6 @@ fn is_same_cli(one: &AgentSpec, other: &AgentSpec) -> bool {
 
 /// A candidate is not in the suite, and has the settings of its incumbent.
 fn counterpart<'a>(own: &'a Suite, arm: &Arm) -> &'a Arm {
-    let fit = |other: &&Arm| {
-        let is_same_agent = is_same_cli(&other.agent, &arm.agent) || other.agent == arm.agent;
-        [
-            other.name != arm.name,
-            !is_same_agent,
-            other.model != arm.model,
-            !arm.name.contains(&*other.name),
-        ]
-    };
-    own.arms.iter().min_by_key(fit).expect("a suite has an arm")
+    let named = |name: &str| own.arms.iter().find(|other| *other.name == *name);
+    named(&arm.name).or_else(|| named(own.incumbent_of(&arm.name))).unwrap_or(&own.arms[0])
 }

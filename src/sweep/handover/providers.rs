@@ -1,9 +1,11 @@
 //! Puts the user's own provider and key in the place of those that a sweep stored.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::agent;
-use crate::gateway::dialect::{AddressOverride, Auth, Dialect, KeySource, Provider};
+use crate::gateway::dialect::{Auth, Dialect, KeySource, Provider};
 use crate::gateway::{Upstream, override_in_environment};
 use crate::model::secret::names_a_secret;
 use crate::model::{Error, Name, Result, codes};
@@ -30,6 +32,16 @@ struct Client {
     was_at: String,
     /// Whether a flag that names nobody is for this client too.
     follows_all: bool,
+    /// The place, among the given values, of the one that names its key.
+    key_from: Option<usize>,
+}
+
+/// How a value names a client. A closer naming outranks a wider one.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Naming {
+    AmongAll,
+    ByAgent,
+    ByName,
 }
 
 type Setter = fn(&mut Provider, &str) -> Result<()>;
@@ -55,30 +67,32 @@ impl Providers {
         for (flag, values, set) in flags {
             for value in values {
                 let (who, value) = addressee(flag, value, &clients)?;
+                if clients.iter().all(|client| client.naming(who).is_none()) {
+                    let why = format!(
+                        "{flag}: the scripted model answered in this sweep, and no provider"
+                    );
+                    return Err(Error::new(&codes::HANDOVER_REFUSED, why)
+                        .hint("leave the flag out, or start a new sweep with a real model"));
+                }
                 given.push((who, flag, value.trim(), set));
             }
         }
-        // What is said of one client outranks what is said of all.
-        given.sort_by_key(|(who, ..)| who.is_some());
-        let mut shares_a_key = vec![false; clients.len()];
-        for (who, flag, value, set) in given {
-            let meant = clients.iter_mut().zip(&mut shares_a_key);
-            let mut meant = meant.filter(|(client, _)| client.is_meant_by(who)).peekable();
-            if meant.peek().is_none() {
-                let why =
-                    format!("{flag}: the scripted model answered in this sweep, and no provider");
-                return Err(Error::new(&codes::HANDOVER_REFUSED, why)
-                    .hint("leave the flag out, or start a new sweep with a real model"));
-            }
-            for (client, shares) in meant {
+        for client in &mut clients {
+            let named = given.iter().enumerate();
+            let named = named.filter_map(|(at, (who, ..))| Some((client.naming(*who)?, at)));
+            for (_, at) in BTreeSet::from_iter(named) {
+                let (_, flag, value, set) = given[at];
                 set(&mut client.arm.provider, value).map_err(|error| error.within(flag))?;
                 if flag.contains("key") {
-                    *shares = who.is_none();
+                    client.key_from = Some(at);
                 }
             }
+            client.key_from.take_if(|_| client.arm.provider.auth == Some(Auth::None));
         }
         require_same_contrasts(&clients)?;
-        require_one_host(clients.iter().zip(shares_a_key).filter(|it| it.1).map(|it| it.0))?;
+        for at in 0..given.len() {
+            require_one_host(clients.iter().filter(|client| client.key_from == Some(at)))?;
+        }
 
         for (provider, client) in suite.providers_mut().zip(clients) {
             let has_left = client.address() != client.was_at;
@@ -95,19 +109,22 @@ impl Providers {
 impl Client {
     fn all(suite: &Suite) -> Vec<Self> {
         let is_with_an_arm = |judge: &Arm| {
-            suite.arms.iter().any(|arm| arm.provider.base_url == judge.provider.base_url)
+            let mut real = suite.arms.iter().filter(|arm| arm.script.is_none()).peekable();
+            real.peek().is_none() || real.any(|arm| stored_address(arm) == stored_address(judge))
         };
         let judge = suite.judge_in_use().map(Judge::as_arm);
         let arms = suite.arms.iter().map(|arm| (arm.clone(), false));
         let client = |(arm, is_judge): (Arm, bool)| Self {
             follows_all: !is_judge || is_with_an_arm(&arm),
             was_at: stored_address(&arm),
+            key_from: None,
             is_judge,
             arm,
         };
         arms.chain(judge.map(|judge| (judge, true))).map(client).collect()
     }
 
+    /// Its own name comes first.
     fn names(&self) -> Vec<&str> {
         match self.is_judge {
             true => vec![JUDGE],
@@ -115,8 +132,14 @@ impl Client {
         }
     }
 
-    fn is_meant_by(&self, who: Option<&str>) -> bool {
-        self.arm.script.is_none() && who.map_or(self.follows_all, |who| self.names().contains(&who))
+    /// `None` if a value for `who` is not for this client.
+    fn naming(&self, who: Option<&str>) -> Option<Naming> {
+        let naming = match who {
+            None => self.follows_all.then_some(Naming::AmongAll),
+            Some(who) if who == self.names()[0] => Some(Naming::ByName),
+            Some(who) => self.names().contains(&who).then_some(Naming::ByAgent),
+        };
+        naming.filter(|_| self.arm.script.is_none())
     }
 
     fn address(&self) -> String {
@@ -133,8 +156,7 @@ fn dialect(arm: &Arm) -> Dialect {
 /// The arm's address, whatever this user's environment says.
 fn stored_address(arm: &Arm) -> String {
     let (provider, vendor) = (&arm.provider, dialect(arm).vendor());
-    let detour = provider.detours.get(vendor.name).and_then(AddressOverride::address);
-    let address = provider.base_url.as_deref().or(detour).unwrap_or(vendor.origin).to_owned();
+    let address = provider.stored_address(vendor).unwrap_or(vendor.origin).to_owned();
     let plain = Provider { base_url: Some(address.clone()), ..Provider::default() };
     Upstream::address(&plain, dialect(arm)).unwrap_or(address)
 }
@@ -206,7 +228,7 @@ fn require_one_host<'a>(mut sharing: impl Iterator<Item = &'a Client>) -> Result
     let Some(first) = sharing.next() else { return Ok(()) };
     let Some(other) = sharing.find(|other| host(other) != host(first)) else { return Ok(()) };
     let message = format!("your one key would go to both {} and {}", host(first), host(other));
-    let who = first.names().pop().unwrap_or_default();
+    let who = first.names()[0];
     Err(bad_flag(message, format!("say whom each key is for, as in --api-key-env {who}=NAME")))
 }
 

@@ -2,16 +2,20 @@
 
 use std::path::Path;
 
-use super::{Places, Providers};
+use super::{Places, Providers, follow};
 use crate::model::Reporter;
 use crate::model::variable_secret::secrets_in_address;
 use crate::results::sweep_dir::{StoredInputs, read_plan};
-use crate::suite::{AgentSpec, Arm, Cli, KeySource, Provider, Suite};
+use crate::suite::{AgentSpec, Arm, Check, CheckKind, Cli, Judge, KeySource, Provider, Suite};
+
+fn fixture() -> Suite {
+    let dir = Path::new("tests/fixtures/v1/configured");
+    StoredInputs::read_suite(dir, &read_plan(dir).unwrap()).unwrap()
+}
 
 /// Each arm is a name, an agent and a host. The suite has no task.
 fn suite(arms: &[(&str, Cli, &str)]) -> Suite {
-    let dir = Path::new("tests/fixtures/v1/configured");
-    let stored = StoredInputs::read_suite(dir, &read_plan(dir).unwrap()).unwrap();
+    let stored = fixture();
     let arm = |&(name, cli, host): &(&str, Cli, &str)| Arm {
         name: name.parse().unwrap(),
         agent: AgentSpec::Cli { name: cli, path: Some("/no/such/agent".into()) },
@@ -62,6 +66,7 @@ fn what_would_mix_experiments_or_misdirect_a_key_is_refused() {
     for (mut suite, flags, cause) in [
         (suite(&rivals), flags(&["https://mine.invalid"], &[], &[]), "differ in their provider"),
         (suite(&TWO_AGENTS), flags(&[], &["MINE"], &[]), "both one.invalid and two.invalid"),
+        (suite(&rivals), flags(&[], &["codex=MINE"], &[]), "both one.invalid and two.invalid"),
         (suite(&TWO_AGENTS), flags(&[], &["gemini=hunter2"], &[]), "no arm or agent"),
         (suite(&TWO_AGENTS), flags(&[], &["sk-hunter2"], &[]), "not a variable's name"),
         (suite(&TWO_AGENTS), flags(&["https://me:hunter2@a.invalid"], &[], &[]), "password"),
@@ -70,6 +75,52 @@ fn what_would_mix_experiments_or_misdirect_a_key_is_refused() {
         let message = flags.apply(&mut suite).unwrap_err().message;
         assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
     }
+}
+
+#[test]
+fn a_key_for_an_arm_outranks_a_key_for_its_agent() {
+    let mut suite = suite(&[("codex", Cli::Codex, "one"), ("b", Cli::Codex, "two")]);
+    flags(&[], &["b=SECOND", "codex=FIRST"], &[]).apply(&mut suite).unwrap();
+    let keys = [0, 1].map(|at| suite.arms[at].provider.key.clone());
+    assert_eq!(keys, ["FIRST", "SECOND"].map(|name| KeySource::Env(name.into())));
+}
+
+#[test]
+fn a_judge_at_another_vendor_does_not_follow_the_arms() {
+    for (model, follows) in [("gpt-5.5", false), ("claude-haiku-4-5", true)] {
+        let mut suite = Suite { tasks: fixture().tasks, ..suite(&TWO_AGENTS[..1]) };
+        suite.arms[0].provider = Provider::default();
+        let (name, kind) = ("small".parse().unwrap(), CheckKind::Judge("It is small.".into()));
+        suite.tasks[0].checks.push(Check { name, kind, section: None });
+        suite.settings.judge = Some(Judge {
+            model: model.into(),
+            provider: Provider::default(),
+            script: None,
+            max_input_bytes: 1,
+            examples: Vec::new(),
+        });
+        flags(&["https://mine.invalid"], &[], &[]).apply(&mut suite).unwrap();
+        assert_eq!(suite.settings.judge.unwrap().provider.base_url.is_some(), follows, "{model}");
+    }
+}
+
+#[test]
+fn a_candidate_goes_on_with_the_provider_of_its_own_incumbent() {
+    let arms = [("a", "one"), ("b", "two"), ("candidate", "one"), ("candidate_b", "two")];
+    let arms = arms.map(|(name, host)| (name, Cli::Codex, host));
+    let mut stored = suite(&arms.map(|(name, cli, _)| (name, cli, "old")));
+    follow(&suite(&arms[..2]), &mut stored);
+    assert_eq!(stored.arms, suite(&arms).arms);
+}
+
+#[test]
+fn a_key_is_remembered_only_with_its_addresses() {
+    let urls = ["a=https://one.invalid", "b=https://two.invalid"];
+    let before = Providers { auth: vec!["bearer".into()], ..flags(&urls, &["a=A"], &["b=vault"]) };
+    assert_eq!(Providers::default().after(before.clone()), before);
+    assert_eq!(flags(&[urls[1], urls[0]], &[], &[]).after(before.clone()).api_key_env, ["a=A"]);
+    let moved = flags(&["b=https://three.invalid"], &[], &[]);
+    assert_eq!(moved.after(before), moved);
 }
 
 #[test]

@@ -12,10 +12,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::consent::{Consent, Inherited};
-use super::{Handover, Request, ablation};
+use super::{Handover, Request, ablation, overlay_home, overlay_repo};
 use crate::analysis::averages::checked_mean;
 use crate::analysis::recheck;
-use crate::model::plan::{PlannedOverlay, PlannedTask, Settings};
+use crate::model::plan::{PlannedOverlay, PlannedTask};
 use crate::model::recheck::Earlier;
 use crate::model::rule::Rule;
 use crate::model::text::{counted, usd};
@@ -24,7 +24,6 @@ use crate::results::sweep_dir::{StoredInputs, Sweep};
 use crate::suite::{Overrides, Selection, Suite, Task};
 use crate::sys::cache::Cache;
 use crate::sys::disk::real_path;
-use crate::sys::git::Repo;
 use crate::task::inputs::Inputs;
 use refresh::Refresh;
 
@@ -163,28 +162,28 @@ fn require_consent(
     inputs: &Inputs,
     reporter: &Reporter,
 ) -> Result<()> {
-    let nothing = Inherited::of(Settings::default(), &Settings::default(), 0.0);
-    consent.covers(&old.dir, &old.plan, &inputs.suite(), &nothing, reporter).map_err(|error| {
-        match error.is(&codes::CONSENT_NEEDED) {
+    consent.covers(&old.dir, &old.plan, &inputs.suite(), &Inherited::NOTHING, reporter).map_err(
+        |error| match error.is(&codes::CONSENT_NEEDED) {
             true => error.hint(
                 "if you agree, add --trust. To use your own provider and key, give --base-url and \
                  --api-key-env",
             ),
             false => error,
-        }
-    })
+        },
+    )
 }
 
 /// The overlay replaces what it replaced then. Only the repository may have moved.
 fn overlay(old: &Sweep, inputs: &Inputs) -> Option<PlannedOverlay> {
     let candidate = inputs.arms.iter().find(|arm| !arm.overlay.is_empty())?;
     let mut overlay = old.plan.overlay.clone()?;
-    let homes = inputs.tasks.iter().map(|task| task.definition.home(&inputs.settings));
-    let homes = Vec::from_iter(BTreeSet::from_iter(homes));
-    if let ([home], None) = (&homes[..], &candidate.definition.config.repo)
-        && let Ok(repo) = Repo::open(home)
+    let (arm, settings) = (&candidate.definition, &inputs.settings);
+    let tasks = inputs.tasks.iter().map(|task| &task.definition);
+    let homes = BTreeSet::from_iter(tasks.map(|task| overlay_home(arm, task, settings)));
+    if homes.len() == 1
+        && let Ok(repo) = overlay_repo(arm, &inputs.tasks[0].definition, settings)
     {
-        overlay.repo = real_path(repo.root());
+        overlay.repo = repo;
     }
     Some(overlay)
 }

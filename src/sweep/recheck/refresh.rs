@@ -11,7 +11,7 @@ use crate::model::plan::Plan;
 use crate::model::{Changes, Error, Name, RelPath, Reporter, Result, codes};
 use crate::results::sweep_dir::StoredInputs;
 use crate::suite::{AgentSpec, Arm, ConfigFrom, HideRules, Suite, SuiteSettings, Task};
-use crate::sweep::consent::keep_judge_address;
+use crate::sweep::addresses::keep_judge_address;
 use crate::sys::cache::Cache;
 use crate::sys::git::Repo;
 use crate::task::inputs::configuration::{Frozen, LastTree, RepoTree, is_configuration};

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{USUAL_USD, world};
-use crate::support::mock::{KEY, Mock};
+use crate::support::mock::{KEY, Mock, Reply, with_keys};
 use crate::support::{Outcome, World};
 
 const BOBS_KEY: &str = "sk-mock-bobs-key-7a41c09d2e";
@@ -15,6 +15,12 @@ fn bob(world: &World, line: &str) -> Outcome {
     let mut command = world.command(line);
     command.env("HOME", world.path("bob")).env("WFBENCH_CACHE_DIR", world.path("bob/cache"));
     Outcome::of(command.envs(["BOBS", "ANTHROPIC_API_KEY"].map(|name| (name, BOBS_KEY))))
+}
+
+#[track_caller]
+fn assert_no_key_in(world: &World, dir: &str) {
+    let search = Outcome::of(world.program("grep").args(["-rl", "-e", TOKEN, "-e", BOBS_KEY, dir]));
+    assert_eq!((search.code, &*search.stdout), (Some(1), ""));
 }
 
 #[test]
@@ -82,9 +88,22 @@ fn a_colleague_finishes_a_sweep_with_their_own_clones_mount_and_provider() {
     let text =
         bob(&world, "report bob/out").says(&format!("These cells used {}: {late}.", second.url()));
     assert_eq!(text.stdout.matches("with uncommitted edits").count(), 1);
-    let search =
-        Outcome::of(world.program("grep").args(["-rl", "-e", TOKEN, "-e", BOBS_KEY, "bob/out"]));
-    assert_eq!((search.code, &*search.stdout), (Some(1), ""));
+    assert_no_key_in(&world, "bob/out");
+}
+
+#[test]
+fn a_refusal_shows_a_key_in_the_address_to_nobody() {
+    let mock = Mock::start(|request| Reply::error([400, 401][request.index], &request.path));
+    // The agent asks again only if the first error reached it with the key masked.
+    let world = world(r"ask; grep -q '/\*\*\**/v1' /tmp/answer && ask", "");
+    let url = format!("{}/{TOKEN}", mock.url());
+    let run = format!("run --tasks suite.yaml --out out --no-delivery-check --base-url {url}");
+    let run = Outcome::of(with_keys(&mut world.command(&run))).exits(1).says("key-refused");
+    let doctor = Outcome::of(world.command("doctor").env("ANTHROPIC_BASE_URL", url));
+    for said in [run, doctor].map(|it| it.says("/[REDACTED]")) {
+        assert!(!said.stdout.contains(TOKEN) && !said.stderr.contains(TOKEN));
+    }
+    assert_no_key_in(&world, "out");
 }
 
 #[test]
@@ -150,12 +169,17 @@ fn an_evolution_goes_on_in_another_clone_and_installs_there() {
     Outcome::of(first.serve(&mut world.command(&line))).exits(1);
     world.wfbench("gate out").exits(4).says("out/gen-1/confirm");
     world.sh("git clone -q repo bob/repo; cp -r suite.yaml oracles out bob");
-    let before = first.requests().len();
+    // The flags of one sweep's `resume` do not outrank those of `evolve`.
+    let stray = Mock::script([]);
+    let flags = format!("--base-url {} --max-total-usd {}", stray.url(), 2.5 * USUAL_USD);
+    bob(&world, &format!("resume bob/out/gen-1/confirm {flags}")).exits(1);
+    let asked = || [&first, &stray].map(|mock| mock.requests().len());
+    let before = asked();
 
     bob(&world, &evolve("bob", "")).exits(2).says("other settings");
     bob(&world, &evolve("bob", &format!("--apply --base-url {}", second.url()))).exits(0);
     assert_eq!(world.read("bob/repo/AGENTS.md"), "Fix it.\n");
-    assert!(!world.path("repo/AGENTS.md").exists() && first.requests().len() == before);
+    assert!(!world.path("repo/AGENTS.md").exists() && asked() == before);
 
     bob(&world, "gate bob/out").exits(0);
     bob(&world, "report bob/out").exits(0).says("Promote candidate");
