@@ -131,10 +131,9 @@ impl Args {
             let message = format!("there is no arm to compare with {incumbent:?}");
             return Err(Error::new(&codes::ROWS_UNFIT, message));
         }
-        let new = Rule::new(incumbent, candidates, review);
-        let Some(recorded) = recorded else { return Ok(new) };
-        let Rule { incumbent, candidates, paired_with, one_change, unaffected, .. } = new;
-        Ok(Rule { incumbent, candidates, paired_with, one_change, unaffected, ..recorded.clone() })
+        let Some(recorded) = recorded else { return Ok(Rule::new(incumbent, candidates, review)) };
+        let rivals = Rule { one_change: false, unaffected: Vec::new(), ..recorded.clone() };
+        Ok(rivals.with_pairs(candidates.into_iter().map(|arm| [incumbent.as_str(), arm])))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::flags::{CellFlags, HandoverFlags, OnlyFlag, RuleFlags, SettingsFlags, results_folder};
-use super::suite_file::{every_task, every_task_at};
+use super::suite_file::every_task;
 use super::{run, typed};
 use crate::evolve;
 use crate::model::trial::TypedCommand;
@@ -74,9 +74,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     if args.tasks.is_some() && !handover.places.repos.is_empty() {
         reporter.status("--repo is not needed, since --tasks names each task's repository.");
     }
-    let is_for_all = |url: &&String| url.split("://").next().is_some_and(|it| !it.contains('='));
-    let base_url = handover.providers.base_url.iter().rfind(is_for_all).map(String::as_str);
-    let refreshed = args.tasks.as_deref().map(|path| every_task_at(path, base_url, reporter));
+    let refreshed = args.tasks.as_deref().map(|path| every_task(path, reporter));
     let options = RecheckOptions {
         dir: &dir,
         out: args.out.unwrap_or_else(|| results_folder("recheck")),
@@ -101,7 +99,7 @@ pub fn run(args: Args, reporter: &Reporter) -> Result<Exit> {
     request.rule = rule.transpose()?;
     request.limits = args.cells.over(request.limits);
     request.backend = args.cells.backend();
-    request.check_delivery &= !args.no_delivery_check;
+    request.check_delivery = !args.no_delivery_check;
     request.command = typed::command().map(|command| match args.tasks {
         Some(_) => command,
         None => with_tasks(command, &request.suite.settings.path),

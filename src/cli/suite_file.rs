@@ -31,13 +31,6 @@ pub fn every_task(path: &Path, reporter: &Reporter) -> Result<Suite> {
     Ok(for_tasks(path, Vec::new(), true, reporter)?.suite)
 }
 
-/// The same, with the address that the user gave for every model. The suite's judge inherits it.
-pub fn every_task_at(path: &Path, base_url: Option<&str>, reporter: &Reporter) -> Result<Suite> {
-    let base_url = base_url.map(String::from);
-    let overrides = Overrides { base_url, include_expensive: true, ..Overrides::default() };
-    Ok(open(path, &overrides, Purpose::TasksOnly, &Options::default(), reporter)?.suite)
-}
-
 fn open(
     path: &Path,
     overrides: &Overrides,

@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::layout;
 use super::plan::Phase;
-use super::{Evolution, EvolutionRequest};
+use super::{Evolution, EvolutionRequest, layout, lessons};
 use crate::model::Result;
 use crate::model::rule::Rule;
 use crate::results::evolution::{BASELINE, CONFIRM, SCREEN, is_sweep};
@@ -35,8 +34,10 @@ impl Evolution<'_> {
         self.require_installable(overlay)?;
         self.reporter.status(format!("Generation {number}: {doing}"));
         let baseline = Some(self.request.out.join(BASELINE)).filter(|sweep| is_sweep(sweep));
+        let evolved = lessons::of_evolution(&self.request.out)?;
         self.budget.run(Request {
             overlay: Some(overlay.clone()),
+            trained_on: evolved.map(|it| it.trained_on).unwrap_or_default(),
             rule: Some(rule),
             // Screening promises no error rate, so it may reuse the incumbent's earlier cells.
             reuse: layout::latest_screening(&self.request.out, number)

@@ -18,7 +18,7 @@ pub enum Finding {
     Worse,
     /// Shown to cost more, and to gain less than the margin.
     Dearer,
-    /// It would be promoted, but its cost rises by more than `max_cost_increase`.
+    /// It would be promoted or passed, but its cost rises by more than `max_cost_increase`.
     TooDear,
     /// Shown to gain less than the margin, and to save less than 10%.
     NoGain,
@@ -33,7 +33,7 @@ impl Finding {
             Self::WithinMargin => "no large loss",
             Self::Worse => "worse",
             Self::Dearer => "dearer, with no large gain",
-            Self::TooDear => "a gain, but too dear",
+            Self::TooDear => "too dear",
             Self::NoGain => "no large gain or saving",
             Self::Unknown => "not known yet",
         }

@@ -51,6 +51,9 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rule_predates_reused_rows: bool,
     pub overlay: Option<PlannedOverlay>,
+    /// The tasks that the overlay's proposer learned from. No recheck of the overlay runs them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trained_on: Vec<PlannedTask>,
     /// `None` unless `ablate` started the sweep.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ablation: Option<PlannedAblation>,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::finding::Finding;
-use super::plan::{Binding, CellLimits, PlannedArm, PlannedTask};
+use super::plan::{Binding, CellLimits, PlannedArm};
 use super::provenance::ProviderAddress;
 use super::rule::{Metric, Quality, Rule};
 use super::{Digest, Name};
@@ -28,10 +28,7 @@ pub struct Earlier {
     /// The arms whose mounted programs, headers or outside variables have changed since.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub drifted_arms: Vec<Name>,
-    /// The tasks that a proposer learned from. No recheck of its proposal runs them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub trained_on: Vec<PlannedTask>,
-    /// The tasks that this recheck leaves out for that reason.
+    /// The tasks that this recheck leaves out, since the overlay's proposer saw them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seen_by_proposer: Vec<Name>,
 }
@@ -117,6 +114,13 @@ impl PastVerdict {
 }
 
 impl Earlier {
+    /// The latest verdict on each candidate that was judged before, and that is not among `arms`.
+    pub fn dropped(&self, arms: &[PlannedArm]) -> Vec<&PastVerdict> {
+        let is_dropped = |it: &&PastVerdict| arms.iter().all(|arm| *arm.name != *it.candidate);
+        let dropped = self.verdicts.iter().filter(is_dropped);
+        BTreeMap::from_iter(dropped.map(|it| (&it.candidate, it))).into_values().collect()
+    }
+
     /// Every metric that the record names.
     pub fn metrics_mut(&mut self) -> impl Iterator<Item = &mut Metric> {
         let effects = self.verdicts.iter_mut().flat_map(|verdict| &mut verdict.effects);

@@ -35,16 +35,17 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
         None => format!("  {}, with no repository", task.id()),
     }));
     lines.push("\nArms:".into());
-    let differences = differences::by_arm(&inputs)?;
-    let groups =
-        inputs.groups().flat_map(|all| all.iter().map(|it| (&it.definition, all[0].name())));
-    for (arm, first) in groups {
+    let differences = differences::by_arm(&inputs, request.rule.as_ref())?;
+    let pairs = inputs.pairs(request.rule.as_ref());
+    for arm in inputs.arms.iter().map(|arm| &arm.definition) {
         lines.push(format!("  {}: {}", arm.name, traits(arm).join(", ")));
         lines.push(format!("    requests go to {}", addresses::describe(arm)));
+        let Some([incumbent, _]) = pairs.iter().find(|[_, it]| *it.name() == arm.name) else {
+            continue;
+        };
         match differences.get(&arm.name) {
             Some(differences) => lines.extend(difference_lines(differences, tasks)),
-            None if arm.name == *first => {}
-            None => lines.push(format!("    the same files as {first}")),
+            None => lines.push(format!("    the same files as {}", incumbent.name())),
         }
     }
 

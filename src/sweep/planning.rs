@@ -44,6 +44,7 @@ pub(super) fn plan(
         gate: request.rule.clone(),
         rule_predates_reused_rows: false,
         overlay,
+        trained_on: request.trained_on.clone(),
         ablation: request.ablation.as_ref().map(|it| ablation::settle(it, sweep)).transpose()?,
         recheck: request.recheck.as_ref().map(|recheck| recheck.earlier.clone().into()),
         inputs_digest,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::recheck::Recheck;
 use super::{ablation, differences};
 use crate::model::ablation::PlannedAblation;
-use crate::model::plan::{Backend, CellLimits, Settings};
+use crate::model::plan::{Backend, CellLimits, PlannedTask, Settings};
 use crate::model::rule::pairs::pair_of;
 use crate::model::rule::{Metric, Rule};
 use crate::model::trial::TypedCommand;
@@ -24,6 +24,8 @@ pub struct Request {
     pub others: Vec<Task>,
     pub lock: Option<Lock>,
     pub overlay: Option<Overlay>,
+    /// The tasks that the overlay's proposer learned from.
+    pub trained_on: Vec<PlannedTask>,
     /// Files that every arm gets, below the candidate's overlay, and the folder that they are from.
     pub incumbent_overlay: Option<(PathBuf, FileSet)>,
     pub ablation: Option<PlannedAblation>,
@@ -57,6 +59,7 @@ impl Request {
             others: Vec::new(),
             lock: None,
             overlay: None,
+            trained_on: Vec::new(),
             incumbent_overlay: None,
             ablation: None,
             recheck: None,
@@ -84,7 +87,7 @@ impl Request {
             hide: own_files.chain(self.incumbent_overlay.iter().map(|it| it.0.clone())).collect(),
         };
         let mut inputs = match &self.recheck {
-            Some(recheck) => recheck.inputs.clone(),
+            Some(recheck) => recheck.inputs(self.check_delivery, reporter)?,
             None => Inputs::capture(cache, &self.suite, &options, reporter)?,
         };
         if let Some((_, files)) = &self.incumbent_overlay {

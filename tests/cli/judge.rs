@@ -273,3 +273,23 @@ fn the_judge_follows_the_address_of_the_arms_and_so_does_a_regrade() {
     court.edit("model: wise", "model: wiser");
     court.wfbench("regrade out --tasks suite.yaml --out new", 0).exits(2).says(&court.mock.url());
 }
+
+#[test]
+fn a_refreshed_suites_judge_moves_with_the_arms_and_takes_their_new_key() {
+    let court = Court::new("", QUESTION);
+    let own = format!("provider: {{base_url: '{}', api: anthropic}}", court.mock.url());
+    court.edit(
+        &format!("judge: {{model: wise, {own}, }}"),
+        &format!("{own}\njudge: {{model: wise}}"),
+    );
+    court.wfbench("run --tasks suite.yaml --out out --arms right", 3).exits(0);
+
+    // The team's provider has moved since, and this user has yet another.
+    court.edit(&court.mock.url(), &format!("{}/moved", court.mock.url()));
+    let mine = Mock::start(|request| fair(question(request).unwrap()));
+    let flags = format!("--base-url {} --api-key-env MINE", mine.url());
+    let mut recheck = court.world.command(&format!("recheck out --tasks suite.yaml {flags}"));
+    Outcome::of(with_keys(&mut recheck).env("MINE", "my-own-made-up-key")).exits(0);
+    let asked = mine.requests();
+    assert!(!asked.is_empty() && asked.iter().all(|it| it.key() == Some("my-own-made-up-key")));
+}

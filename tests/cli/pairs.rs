@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::mock::Mock;
+use crate::support::mock::{Mock, with_keys};
 use crate::support::{FIX, Outcome, TASK, World, arms};
 
 #[test]
@@ -28,6 +28,15 @@ fn a_change_that_harms_one_agent_fails_the_gate_for_all_and_ends_the_sweep() {
     world.wfbench("gate out --candidate steady.worktree").exits(4).says("With every pair: Reject");
     let across = "gate out --incumbent steady.baseline --candidate touchy.worktree";
     world.wfbench(across).exits(3).says("Keep steady.baseline").says("exploratory");
+
+    // A recheck of the sweep that stopped early plans every run, and says whom it leaves out.
+    let recheck = world.wfbench("recheck out --arms steady --dry-run").exits(0);
+    recheck.says("10 cells").says("steady.worktree against steady.baseline");
+    world.wfbench("recheck out --arms steady --runs 1 --out some").exits(0);
+    let report = world.wfbench("report some --format md").exits(0);
+    let report = report.says("leaves out touchy.worktree, whose last finding was");
+    assert!(!report.stdout.contains("did not reach its end"));
+    world.wfbench("gate some").exits(4).says("leaving out touchy.worktree)");
 
     world.wfbench("regrade out --tasks suite.yaml --out again").exits(0).says("Reject the change");
     world.wfbench("audit again").exits(0);
@@ -61,6 +70,11 @@ fn an_agent_is_spared_only_if_nothing_could_lead_it_to_a_changed_file() {
             "",
         ),
         ("echo 'names = [\"CLAUDE.md\"]' > .codex/config.toml", "CLAUDE.md", "open"),
+        (
+            "mkdir .claude/rules; echo x > .claude/rules/style.md; echo Obey style.md > AGENTS.md",
+            ".claude/rules/style.md",
+            "",
+        ),
         ("ln -s .claude/skills all; ln -s ../all .agents/skills", ".claude/skills/x/SKILL.md", ""),
     ] {
         world.sh(&format!(
@@ -94,5 +108,8 @@ fn a_spared_agent_needs_no_install_and_each_part_of_a_change_needs_only_one_read
     world.sh("cd repo; mv CLAUDE.md GEMINI.md; mkdir .claude; echo {} > .claude/settings.json");
     let arms = "arms: {own: {agent: builtin}, other: {agent: {command: cat GEMINI.md}}}";
     run(arms, "--out alone --arms own").exits(2).says("GEMINI.md would never reach the model");
+    run(arms, "--out forced --arms own --no-delivery-check").exits(0);
+    let recheck = Outcome::of(with_keys(&mut world.command("recheck forced --out again")));
+    recheck.exits(2).says("GEMINI.md would never reach the model");
     run(arms, "--out both").exits(0).says("arm own.worktree: GEMINI.md never reached the model");
 }

@@ -35,11 +35,18 @@ fn then_and_now(world: &World, sweep: &str) -> Value {
     world.wfbench(&format!("report {sweep} --format json")).exits(0).json()["recheck"].take()
 }
 
+/// By arm, for a sweep of one task and one run.
+fn solved(world: &World, sweep: &str) -> Value {
+    let cell = |row: &Value| (row["arm"].as_str().unwrap().to_owned(), row["resolved"].clone());
+    world.rows(sweep).iter().map(cell).collect()
+}
+
 #[test]
 fn an_applied_overlay_is_rechecked_on_new_tasks_until_the_agent_no_longer_needs_it() {
     let (world, _) = world();
     let top = "runs: 4\ngate: {policy: tested, quality_margin: 70, metric: diff_size}";
-    write_suite(&world, top, &[("old", "main")]);
+    let mirrored = format!("{top}\noverlay: {{mirrors: {{docs: [guide]}}}}");
+    write_suite(&world, &mirrored, &[("old", "main")]);
     for file in ["AGENTS.md", "docs/how.md"] {
         world.write(format!("repo/overlay/{file}"), "Write fixed.\n");
     }
@@ -58,6 +65,14 @@ fn an_applied_overlay_is_rechecked_on_new_tasks_until_the_agent_no_longer_needs_
     assert!(rows.len() == 12 && rows.iter().all(|row| row["reused"] == false));
     assert!(rows.iter().all(|row| row["resolved"] == (row["arm"] == "candidate")), "{rows:#?}");
     world.wfbench("apply second").exits(0).says("already installed");
+
+    // The suite has dropped its mirror. A commit from before the first sweep has no AGENTS.md.
+    let (oldest, later) = (world.sh("git -C repo rev-parse main~2"), world.commit("repo", "Later"));
+    write_suite(&world, top, &[("oldest", &oldest), ("later", &later)]);
+    let line = "recheck second --tasks suite.yaml --runs 1";
+    world.wfbench(&format!("{line} --dry-run")).exits(0).says("added   AGENTS.md (in 1 of 2");
+    world.wfbench(&format!("{line} --only later --out later")).exits(0);
+    assert_eq!(solved(&world, "later"), json!({"baseline": false, "candidate": true}));
 
     // A recheck needs neither the suite nor the sweeps before it, and nor does its report.
     world.write("tools/model", "Write fixed.\n");
@@ -92,9 +107,7 @@ fn a_compared_configuration_comes_from_the_sweep_and_not_from_the_repository() {
     world.write("repo/docs/how.md", "Give up.\n");
     write_suite(&world, "env: {MY_TOKEN: sk-again-0123456789abcdef}", &[("new", &later)]);
     world.wfbench("recheck then --tasks suite.yaml --out now").exits(0);
-    let solved =
-        Vec::from_iter(world.rows("now").iter().map(|it| json!([it["arm"], it["resolved"]])));
-    assert_eq!(solved, [json!(["baseline", false]), json!(["worktree", true])]);
+    assert_eq!(solved(&world, "now"), json!({"baseline": false, "worktree": true}));
     assert!(!world.read("now/inputs/inputs.json").contains("sk-again"));
 
     world.sh("git clone -q --depth 1 \"file://$PWD/repo\" shallow; sed -i 's/repo: repo/repo: shallow/' suite.yaml");
@@ -106,6 +119,38 @@ fn a_compared_configuration_comes_from_the_sweep_and_not_from_the_repository() {
     ] {
         world.wfbench(&format!("recheck then --dry-run {flags}")).exits(2).says(why);
     }
+}
+
+#[test]
+fn no_task_hands_the_applied_change_to_the_incumbent() {
+    let (world, first) = world();
+    let suite = |keys: &str| {
+        write_suite(&world, "arms: {a: {}, b: {}}", &[("old", &first)]);
+        let suite = world.read("suite.yaml").replace("prompt:", &format!("{keys}, prompt:"));
+        world.write("suite.yaml", suite);
+    };
+    suite("files: {AGENTS.md: repo/AGENTS.md}, sandbox_copy: [.claude]");
+    world.write("repo/.claude/notes.md", "Untracked.\n");
+    for file in ["AGENTS.md", ".claude/how.md"] {
+        world.write(format!("overlay/{file}"), "Write fixed.\n");
+    }
+    let run =
+        "run --tasks suite.yaml --candidate-overlay overlay --arms a b candidate_b --out then";
+    world.wfbench(run).exits(0);
+    world.wfbench("recheck then --arms a --dry-run").exits(2).says("name one of: candidate_b");
+
+    // The sweep stored the task's `files`, so they can be put back. It did not store the asset.
+    let line = "recheck then --tasks suite.yaml --arms b";
+    world.sh("cp overlay/AGENTS.md repo; echo Edited. > repo/.claude/notes.md");
+    world.wfbench(&format!("{line} --out now")).exits(0);
+    assert_eq!(solved(&world, "now"), json!({"b": false, "candidate_b": true}));
+    world.write("repo/.claude/how.md", "Write fixed. This was edited since.\n");
+    world.wfbench(line).exits(2).says("gives b today's .claude/how.md through an asset");
+    let forced = world.wfbench(&format!("{line} --dry-run --no-delivery-check")).exits(0);
+    forced.says("may have the change of candidate_b");
+    suite("files: {.claude: repo/.claude}");
+    world.sh("cp overlay/.claude/how.md repo/.claude");
+    world.wfbench(line).exits(2).says("gives b today's .claude/how.md through its `files`");
 }
 
 #[test]
@@ -121,13 +166,21 @@ fn no_recheck_of_an_evolution_runs_a_task_that_the_proposer_saw() {
 
     let tasks = [("older", &*oldest), ("taught", &taught), ("held", &held), ("newest", &newest)];
     write_suite(&world, top, &tasks);
-    world.wfbench("recheck grown --tasks suite.yaml --runs 1 --out again").exits(0);
+    world.wfbench("recheck grown --tasks suite.yaml --runs 1 --alpha 0.2 --out again").exits(0);
     let tasks = then_and_now(&world, "again")["tasks"].take();
     assert_eq!(tasks["seen_by_proposer"], json!(["older", "taught"]));
     assert_eq!([&tasks["same"], &tasks["new"]], [&json!(["held"]), &json!(["newest"])]);
 
-    // The record outlives the evolution's folder, and a new id does not hide a task.
-    world.sh("rm -r grown; sed -i 's/id: taught/id: renamed/' suite.yaml");
-    let dry_run = world.wfbench("recheck again --tasks suite.yaml --dry-run").exits(0);
-    dry_run.says("the proposer saw them: older, renamed");
+    // A recheck that is kept in the evolution's folder still has its own rule.
+    world.sh("mkdir grown/kept; cp -r again grown/kept; cp -r grown/gen-1/confirm copied");
+    world.wfbench("recheck grown/kept/again --only held --out third").exits(0);
+    let plan: Value = serde_json::from_str(&world.read("third/sweep.json")).unwrap();
+    assert_eq!(plan["gate"]["alpha"], 0.2);
+
+    // The record outlives the evolution's folder, and no other id hides a task.
+    world.sh("rm -r grown; sed -i 's/id: held/id: x/; s/id: taught/id: held/' suite.yaml");
+    for sweep in ["again", "copied"] {
+        let dry_run = world.wfbench(&format!("recheck {sweep} --tasks suite.yaml --dry-run"));
+        dry_run.exits(0).says("the proposer saw them: older, held");
+    }
 }

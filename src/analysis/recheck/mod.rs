@@ -44,7 +44,6 @@ pub fn record(sweep: &Sweep, suite: Option<&Suite>, name: String) -> Result<Earl
         verdicts,
         sections: sections.map(|it| (it.section.name, it.finding.in_words())).collect(),
         drifted_arms: Vec::new(),
-        trained_on: Vec::new(),
         seen_by_proposer: Vec::new(),
     })
 }

@@ -6,6 +6,9 @@ use serde::Serialize;
 
 use super::figures::{self, Figures, Tasks};
 use super::summed_up;
+use crate::analysis::verdict::Finding::{
+    Better, Cheaper, Dearer, NoGain, TooDear, WithinMargin, Worse,
+};
 use crate::analysis::verdict::{self, Decision, Finding, METRIC_MARGIN, SweepInfo, Verdict};
 use crate::model::plan::Plan;
 use crate::model::recheck::{Earlier, Effect, Measure, PastVerdict};
@@ -18,7 +21,7 @@ use crate::model::rule::{Policy, Rule};
 pub enum Standing {
     /// A gain of the earlier size is ruled out.
     Gone,
-    /// The candidate passed `no-regression` then, and is now shown to be worse or dearer.
+    /// A pass was asked of the candidate, then or now, and it is now shown to do harm.
     NoLongerPasses,
     /// The gain is still shown, at a cost above the rule's limit.
     TooDear,
@@ -95,7 +98,7 @@ impl PairStanding {
         };
         pair.standing = pair.judge(verdict);
         pair.may_only_save = verdict.finding == Finding::Unknown
-            && pair.claim().is_some_and(|claim| claim.finding == Finding::Better)
+            && pair.claim().is_some_and(|claim| claim.finding == Better)
             && pair.quality_range(verdict).is_some_and(|[_, most]| most < verdict.quality_margin)
             && pair.rules_out_the_claim(verdict);
         pair.is_smaller = is_whole(verdict)
@@ -113,11 +116,11 @@ impl PairStanding {
             })
         };
         let totals = &verdict.incumbent;
-        let solves_all = totals.solved > 0 && totals.solved == totals.observed;
+        let solves_all = totals.solved > 0 && totals.solved == totals.observed + totals.missing;
         let has_caught_up = rates().is_some_and(|it| {
             it.incumbent_then < it.candidate_then && it.candidate_then <= it.incumbent_now
         });
-        let took_the_change = pair.claim().is_some_and(|it| it.finding == Finding::Better);
+        let took_the_change = pair.claim().is_some_and(|it| it.finding == Better);
         let may_be_gone = matches!(pair.standing, Standing::Gone | Standing::CannotTell);
         if took_the_change && may_be_gone && verdict.settled && (solves_all || has_caught_up) {
             pair.catch_up = Some(CatchUp { solves_all, on_same_tasks: rates() });
@@ -128,7 +131,7 @@ impl PairStanding {
     /// The verdict that is put to the test: the latest that showed a gain, or else that passed.
     pub fn claim(&self) -> Option<&PastVerdict> {
         let promotions = self.then.iter().filter(|it| it.finding.decision() == Decision::Promote);
-        promotions.max_by_key(|it| it.finding != Finding::WithinMargin)
+        promotions.max_by_key(|it| it.finding != WithinMargin)
     }
 
     /// What the candidate was promoted for, or else its quality.
@@ -143,40 +146,53 @@ impl PairStanding {
         Some([then, self.now.effect_on(&then.measure)?])
     }
 
+    /// Today's interval lies wholly above zero. A pair that only has to pass gets no finding for that.
+    pub fn seems_to_gain(&self, verdict: &Verdict) -> bool {
+        let quality = self.now.effect_on(&Measure::Quality(verdict.quality));
+        quality.and_then(Effect::benefit_range).is_some_and(|[least, _]| least > 0.0)
+    }
+
     fn judge(&self, verdict: &Verdict) -> Standing {
-        use Finding::{Better, Cheaper, Dearer, NoGain, TooDear, Unknown, WithinMargin, Worse};
-        let is_tested = verdict.policy != Policy::Thresholds;
-        let is_within = |bound: fn([f64; 2], f64) -> bool| {
-            self.quality_range(verdict).is_some_and(|it| bound(it, verdict.quality_margin))
-        };
         match (self.claim().map(|claim| claim.finding), verdict.finding) {
             (None | Some(WithinMargin), Better | Cheaper) => Standing::New,
             (None | Some(WithinMargin), WithinMargin) => Standing::Passes,
             (None, _) => Standing::NeverShown,
             (Some(_), Better | Cheaper) => Standing::Holds,
-            (Some(_), Unknown) => Standing::CannotTell,
-            _ if !is_tested => Standing::CannotTell,
-            (Some(WithinMargin), NoGain) if is_within(|[least, _], margin| least > -margin) => {
-                Standing::Passes
-            }
-            (Some(WithinMargin), NoGain) => Standing::CannotTell,
-            // A pass says nothing of a gain, but its interval may.
-            (Some(claim), WithinMargin)
-                if claim != Better || !is_within(|[_, most], margin| most < margin) =>
-            {
-                Standing::CannotTell
-            }
-            (Some(WithinMargin), Worse | Dearer | TooDear) => Standing::NoLongerPasses,
-            // `no-regression` finds a candidate too dear without showing any gain.
-            (Some(_), TooDear) if verdict.policy == Policy::NoRegression => Standing::CannotTell,
-            (Some(_), TooDear) => Standing::TooDear,
-            (Some(_), NoGain | Dearer | WithinMargin) if !self.rules_out_the_claim(verdict) => {
-                Standing::CannotTell
-            }
-            (Some(_), NoGain | Dearer | WithinMargin | Worse) => match &self.now_on_same_tasks {
-                Some(same) if matches!(same.finding, Better | Cheaper) => Standing::OldTasksOnly,
-                _ => Standing::Gone,
-            },
+            _ if verdict.policy == Policy::Thresholds => Standing::CannotTell,
+            (Some(WithinMargin), _) => self.of_a_pass(verdict),
+            (Some(claim), _) => self.of_a_gain(claim, verdict),
+        }
+    }
+
+    /// What became of a pass that today's verdict does not repeat.
+    fn of_a_pass(&self, verdict: &Verdict) -> Standing {
+        let has_no_large_loss =
+            self.quality_range(verdict).is_some_and(|[least, _]| least > -verdict.quality_margin);
+        match verdict.finding {
+            Worse | Dearer | TooDear => Standing::NoLongerPasses,
+            NoGain if has_no_large_loss => Standing::Passes,
+            _ => Standing::CannotTell,
+        }
+    }
+
+    /// What became of a gain or a saving that today's verdict does not show.
+    fn of_a_gain(&self, claim: Finding, verdict: &Verdict) -> Standing {
+        let is_ruled_out = self.rules_out_the_claim(verdict) && !self.seems_to_gain(verdict);
+        // A pass says nothing of a gain, but its interval may.
+        let has_no_large_gain =
+            self.quality_range(verdict).is_some_and(|[_, most]| most < verdict.quality_margin);
+        let same_tasks = self.now_on_same_tasks.as_ref();
+        let gone = match same_tasks.is_some_and(|it| matches!(it.finding, Better | Cheaper)) {
+            true => Standing::OldTasksOnly,
+            false => Standing::Gone,
+        };
+        match verdict.finding {
+            Worse => gone,
+            NoGain | Dearer if is_ruled_out => gone,
+            WithinMargin if is_ruled_out && claim == Better && has_no_large_gain => gone,
+            Dearer | TooDear if verdict.seeks_a_pass => Standing::NoLongerPasses,
+            TooDear => Standing::TooDear,
+            _ => Standing::CannotTell,
         }
     }
 
@@ -217,14 +233,8 @@ fn judge_on(
     plan: &Plan,
     rows: &[Row],
 ) -> Option<PastVerdict> {
-    let rule = Rule {
-        incumbent: verdict.incumbent.arm.clone(),
-        candidates: vec![verdict.candidate.arm.clone()],
-        paired_with: Default::default(),
-        alpha: verdict.alpha,
-        stop_early: false,
-        ..plan.gate.clone()?
-    };
+    let rule = Rule { alpha: verdict.alpha, stop_early: false, ..plan.gate.clone()? };
+    let rule = rule.with_pairs([[&verdict.incumbent.arm, &verdict.candidate.arm]]);
     let rows = Vec::from_iter(rows.iter().filter(|row| tasks.contains(&*row.task)).cloned());
     let verdicts = verdict::judge(&rule, &rows, SweepInfo::default()).ok()?;
     Some(summed_up(verdicts.first()?, plan))
@@ -233,7 +243,7 @@ fn judge_on(
 impl PastVerdict {
     /// The effect that the finding rests on.
     pub fn merit(&self) -> Option<&Effect> {
-        let is_a_saving = self.finding == Finding::Cheaper;
+        let is_a_saving = self.finding == Cheaper;
         self.effects.iter().find(|it| matches!(it.measure, Measure::Metric(_)) == is_a_saving)
     }
 }

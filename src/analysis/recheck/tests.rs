@@ -1,9 +1,12 @@
 use serde_json::json;
 
 use super::*;
+use crate::analysis::report::{Edition, Format, render};
 use crate::model::Digest;
 use crate::model::cap::Cap;
 use crate::model::plan::SweepStatus;
+use crate::model::row::ErrorKind;
+use crate::model::rule::pairs::arms_of;
 use crate::model::rule::{Policy, Rule};
 
 /// Each kind of task: its ids' prefix, their number, and how many of them each arm solves.
@@ -114,7 +117,7 @@ fn a_saving_and_a_pass_are_each_held_to_their_own_claim() {
     assert_eq!(pair(&level(same), &saving).standing, Standing::New);
     assert_eq!(pair(&level(same), &level(same)).standing, Standing::NeverShown);
 
-    let gated = |solved| sweep(rule().under(Policy::NoRegression), &[("t", 100, solved)], [1.0; 2]);
+    let gated = |solved| gated(&[("t", 100, solved)]);
     assert_eq!(pair(&gated([80, 80]), &gated([90, 90])).standing, Standing::Passes);
     assert_eq!(pair(&gated([80, 80]), &gated([90, 30])).standing, Standing::NoLongerPasses);
     assert_eq!(pair(&saving, &gated([80, 80])).standing, Standing::CannotTell);
@@ -150,4 +153,71 @@ fn a_recheck_that_could_not_tell_passes_the_first_claim_on() {
     second.plan.recheck = Some(recorded(&level(&[("t", 100, [20, 80])])).into());
     let third = pair(&second, &level(&[("t", 100, [100, 100])]));
     assert_eq!((third.then.len(), third.standing), (2, Standing::Gone));
+}
+
+fn gated(kinds: Kinds) -> Sweep {
+    sweep(rule().under(Policy::NoRegression), kinds, [1.0, 1.0])
+}
+
+/// One change on the agents `a` and `b`, under the first sweep's rule.
+fn on_two_agents([mut all, mut other]: [Sweep; 2]) -> Sweep {
+    for (sweep, agent) in [(&mut all, "a"), (&mut other, "b")] {
+        let renamed = |arm: &str| arms_of(agent)[usize::from(arm == "new")].clone();
+        sweep.rows.iter_mut().for_each(|row| row.arm = renamed(&row.arm));
+        sweep.plan.arms.iter_mut().for_each(|arm| arm.name = renamed(&arm.name).parse().unwrap());
+    }
+    all.rows.extend(other.rows);
+    all.plan.arms.extend(other.plan.arms);
+    let rule = all.plan.gate.take().unwrap().with_pairs(["a", "b"].map(arms_of));
+    all.plan.gate = Some(Rule { one_change: true, ..rule });
+    all
+}
+
+fn report(then: &Sweep, mut now: Sweep) -> serde_json::Value {
+    now.plan.recheck = Some(recorded(then).into());
+    serde_json::from_str(&render(&now, Edition::Full, Format::Json).unwrap()).unwrap()
+}
+
+#[test]
+fn a_pass_finds_no_gain_gone_while_its_interval_lies_above_zero() {
+    let then = level(&[("t", 100, [20, 80])]);
+    let smaller = report(&then, gated(&[("new", 400, [200, 240])]));
+    assert_eq!(smaller["recheck"]["standing"], "cannot_tell");
+    assert!(smaller["answer"]["headline"].to_string().contains("lies above zero"));
+    assert_eq!(pair(&then, &gated(&[("t", 400, [200, 200])])).standing, Standing::Gone);
+}
+
+#[test]
+fn a_harm_to_one_agent_outranks_an_open_question_about_another() {
+    let both = |solved: [[usize; 2]; 2]| on_two_agents(solved.map(|it| gated(&[("t", 100, it)])));
+    let report = report(&both([[80, 80], [0, 0]]), both([[0, 0], [90, 30]]));
+    assert_eq!(report["recheck"]["pairs"][0]["standing"], "cannot_tell");
+    assert_eq!(report["recheck"]["standing"], "never_shown");
+    let answer = report["answer"].to_string();
+    assert!(answer.contains(": for b, the change did not win then, and now loses;"), "{answer}");
+    assert!(answer.contains("Do not adopt this change"), "{answer}");
+}
+
+#[test]
+fn a_pair_that_only_has_to_pass_is_too_dear_without_any_gain() {
+    let priced = |solved, cost| {
+        sweep(Rule { max_cost_increase: Some(0.5), ..rule() }, &[("t", 100, solved)], [1.0, cost])
+    };
+    let then = on_two_agents([priced([20, 80], 1.0), priced([20, 80], 1.0)]);
+    let mut now = on_two_agents([priced([20, 80], 1.0), priced([80, 80], 1.0)]);
+    // One dear cell passes the limit, and is too little to show a rise.
+    now.rows.last_mut().unwrap().cost_usd = Some(3.0);
+    let bystander = &compare(&then, &now).pairs[1];
+    assert_eq!(bystander.now.finding, verdict::Finding::TooDear);
+    assert_eq!(bystander.standing, Standing::NoLongerPasses);
+    assert_eq!(pair(&priced([20, 80], 1.0), &priced([20, 80], 1.5)).standing, Standing::TooDear);
+}
+
+#[test]
+fn an_incumbent_with_missing_cells_is_not_said_to_solve_every_task() {
+    let mut now = level(&[("t", 40, [40, 40])]);
+    let lost = now.rows.iter_mut().filter(|row| row.arm == "old").skip(10);
+    lost.for_each(|row| (row.resolved, row.error_kind) = (false, Some(ErrorKind::SessionError)));
+    let pair = pair(&level(&[("t", 40, [5, 35])]), &now);
+    assert!(pair.catch_up.is_none_or(|it| !it.solves_all));
 }

@@ -48,7 +48,7 @@ pub use evidence::METRIC_MARGIN;
 pub use finding::Finding;
 use lineup::Lineup;
 use look::{Look, Step};
-pub use model::{COST_PER_SOLVE, Decision, Difference, Interval, Verdict, signed};
+pub use model::{COST_PER_SOLVE, Decision, Difference, Interval, Verdict, in_brackets, signed};
 pub use order::{in_order, why_it_may_change, why_it_wins};
 pub use overall::{OverallVerdict, all_must_pass};
 use pairing::Pairing;
@@ -222,15 +222,14 @@ fn verdict(
     let notes = notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned());
     let broken = pairing.left_out.len();
     let broken = (broken > 0).then(|| format!("without {}", counted(broken, "broken task")));
-    let notes: Vec<_> = notes.chain(look).chain(broken).collect();
-    let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
+    let notes = Vec::from_iter(notes.chain(look).chain(broken).chain(dropped_arms(sweep_info)));
     let pair = pair_of(candidate).filter(|_| rule.one_change).map(String::from);
     let [incumbent, candidate] = estimates.totals.clone();
     Verdict {
         schema_version: SCHEMA_VERSION,
         decision: result.finding.decision(),
         finding: result.finding,
-        summary: format!("{advice}{notes}: {}.", result.main_reason),
+        summary: format!("{advice}{}: {}.", in_brackets(&notes), result.main_reason),
         reasons: result.reasons,
         settled: result.settled,
         exploratory,
@@ -255,6 +254,15 @@ fn verdict(
         unsure_limit,
         solve_price: order::solve_price(pairing),
         unaffected: rule.unaffected.clone(),
+        seeks_a_pass: pairing.seeks_a_pass(rule),
         notes,
     }
+}
+
+/// A recheck of some of a sweep's candidates must not pass for a verdict on all of them.
+fn dropped_arms(sweep_info: SweepInfo) -> Option<String> {
+    let (plan, _) = sweep_info.sweep?;
+    let dropped = plan.recheck.as_ref()?.dropped(&plan.arms);
+    let names = Vec::from_iter(dropped.iter().map(|it| &*it.candidate));
+    (!names.is_empty()).then(|| format!("leaving out {}", names.join(" and ")))
 }

@@ -100,9 +100,12 @@ pub struct Verdict {
     /// The rule's pairs that did not run.
     #[serde(skip)]
     pub unaffected: Vec<String>,
-    /// What the summary says in brackets after its advice.
+    /// The candidate only had to pass, so no test was made of a gain.
     #[serde(skip)]
-    pub(super) notes: String,
+    pub seeks_a_pass: bool,
+    /// What limits the verdict. The summary has these in brackets after its advice.
+    #[serde(skip)]
+    pub notes: Vec<String>,
 }
 
 impl Verdict {
@@ -207,6 +210,11 @@ impl Difference {
     fn suffix(&self) -> &'static str {
         if self.unit == Unit::Rate { " points" } else { "%" }
     }
+}
+
+/// With a space before it. Empty if there are no `notes`.
+pub fn in_brackets(notes: &[String]) -> String {
+    if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) }
 }
 
 pub fn signed(number: f64) -> String {

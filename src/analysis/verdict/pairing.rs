@@ -6,7 +6,7 @@ use super::look::Look;
 use super::model::Interim;
 use crate::analysis::metering::is_metered;
 use crate::model::row::Row;
-use crate::model::rule::Metric;
+use crate::model::rule::{Metric, Policy, Rule};
 use crate::model::usage::{Bill, PartialCost};
 
 /// The incumbent's value, then the candidate's.
@@ -81,6 +81,11 @@ impl<'a> Pairing<'a> {
 
     pub fn observed(&self, arm: usize) -> impl Iterator<Item = &'a Row> {
         self.tasks.iter().flat_map(move |task| task.observed(arm))
+    }
+
+    /// Whether the candidate only has to pass, so that no test is made of a gain.
+    pub fn seeks_a_pass(&self, rule: &Rule) -> bool {
+        rule.policy == Policy::NoRegression || self.is_bystander
     }
 
     /// An arm that used no model, if `metric` counts the use of one. Its zeros are not measurements.

@@ -6,7 +6,7 @@
 //! harmed.
 
 use super::finding::Finding;
-use super::model::{Decision, Verdict};
+use super::model::{Decision, Verdict, in_brackets};
 use crate::model::rule::{Policy, Rule};
 
 /// Turns the pairs' own verdicts into verdicts on the one change. `as_bystander` judges the pair at
@@ -42,7 +42,7 @@ pub(super) fn summary(verdicts: &[Verdict], deciding: &Verdict) -> Option<String
         (Decision::KeepIncumbent, _) => "Reject the change",
         (Decision::InsufficientEvidence, _) => "No verdict on the change",
     };
-    Some(format!("{advice}{}: {}.", deciding.notes, results.join("; ")))
+    Some(format!("{advice}{}: {}.", in_brackets(&deciding.notes), results.join("; ")))
 }
 
 fn predicate(finding: Finding) -> &'static str {

@@ -79,10 +79,20 @@ impl Rule {
     /// The default rule for one overlay on one or more arms. `pairs` gives each candidate's
     /// incumbent.
     pub fn paired(pairs: &BTreeMap<Name, Name>, review: bool) -> Self {
-        let incumbent = pairs.values().next().map(Name::to_string).unwrap_or_default();
-        let others = pairs.iter().filter(|(_, own)| ***own != *incumbent);
-        let paired_with = others.map(|(arm, own)| (arm.to_string(), own.to_string())).collect();
-        Self { paired_with, ..Self::new(incumbent, pairs.keys(), review) }
+        Self::new("", [""; 0], review).with_pairs(pairs.iter().map(|(new, old)| [old, new]))
+    }
+
+    /// The same rule for other arms. Each pair is an incumbent and its candidate.
+    pub fn with_pairs(self, pairs: impl IntoIterator<Item = [impl ToString; 2]>) -> Self {
+        let pairs = Vec::from_iter(pairs.into_iter().map(|pair| pair.map(|arm| arm.to_string())));
+        let incumbent = pairs.first().map(|[old, _]| old.clone()).unwrap_or_default();
+        let others = pairs.iter().filter(|[old, _]| *old != incumbent);
+        Self {
+            paired_with: others.map(|[old, new]| (new.clone(), old.clone())).collect(),
+            candidates: pairs.into_iter().map(|[_, new]| new).collect(),
+            incumbent,
+            ..self
+        }
     }
 
     /// The same rule under another policy. If the policies' default margins differ, so does the

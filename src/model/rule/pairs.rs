@@ -54,13 +54,6 @@ impl Rule {
     }
 
     fn on_pairs(self, pairs: &[&str]) -> Self {
-        let sides = || pairs.iter().map(|pair| arms_of(pair));
-        Self {
-            incumbent: sides().next().map(|[old, _]| old).unwrap_or_default(),
-            candidates: sides().map(|[_, new]| new).collect(),
-            paired_with: sides().skip(1).map(|[old, new]| (new, old)).collect(),
-            one_change: true,
-            ..self
-        }
+        Self { one_change: true, ..self.with_pairs(pairs.iter().map(|pair| arms_of(pair))) }
     }
 }

@@ -53,6 +53,6 @@ pub fn is_withheld(text: &str) -> bool {
     text.contains(WITHHELD)
 }
 
-fn placeholder(text: &str) -> String {
+pub(super) fn placeholder(text: &str) -> String {
     format!("{WITHHELD}{}", Digest::of(text))
 }

@@ -201,7 +201,7 @@ pub(super) fn settle(plan: &PlannedAblation, sweep: &PreparedSweep) -> Result<Pl
     tie_checks(&mut plan, inputs.tasks.iter().map(|task| &task.definition))?;
     let whole = (inputs.arms[1].name().clone(), version(&plan, plan.file.with(|_| true)));
     inputs.tasks.iter_mut().for_each(|task| task.overlays = [whole.clone()].into());
-    plan.is_the_arms_own = differences::by_arm(&inputs)?.is_empty();
+    plan.is_the_arms_own = differences::by_arm(&inputs, None)?.is_empty();
     Ok(plan)
 }
 

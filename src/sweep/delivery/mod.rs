@@ -95,12 +95,15 @@ impl<'a> Delivery<'a> {
         let is_checked = |arm: &ArmDelivery| self.may_refuse && arm.needs_a_model();
         let groups = || self.arms.chunks(self.group_size).enumerate();
         for (number, group) in groups() {
-            let elsewhere = || groups().filter(move |it| it.0 != number).flat_map(|it| it.1);
+            // Only the same side counts, since the other has another version under the same label.
+            let elsewhere = |at: usize| {
+                groups().filter(move |it| it.0 != number).filter_map(move |it| it.1.get(at))
+            };
             // Once another arm's change has arrived, the arms differ whatever the first arm lacks.
             let another_has_arrived = group[1..].iter().any(|it| it.has_received_a_change(absence));
             for (at, arm) in group.iter().enumerate().filter(|(_, arm)| is_checked(arm)) {
                 let mut lacking = arm.essentials_lacking(absence, at == 0);
-                lacking.retain(|label| !elsewhere().any(|it| it.may_receive(label, absence)));
+                lacking.retain(|label| !elsewhere(at).any(|it| it.may_receive(label, absence)));
                 if !(lacking.is_empty() || at == 0 && another_has_arrived) {
                     let items = lacking.into_iter().map(|label| arm.describe(label));
                     undelivered.insert(arm.arm.name(), items.collect());

@@ -8,6 +8,7 @@ use crate::model::{Error, RelPath, Result, codes};
 use crate::suite::Part;
 use crate::sweep::prepared::PreparedSweep;
 use crate::sys::safe_fs::{Dir, FileLabel, Kind, Walk};
+use crate::task::inputs::ArmInputs;
 use crate::task::prepare::{ContextKind, PreparedArm, Stage};
 
 /// In each array, the incumbent comes first and the candidate second.
@@ -27,14 +28,11 @@ pub(super) struct Pair<'a> {
 
 /// Each candidate with its incumbent.
 pub(super) fn pairs<'a>(sweep: &'a PreparedSweep, rule: Option<&Rule>) -> Result<Vec<Pair<'a>>> {
-    let groups = sweep.arms.chunks(sweep.inputs.group_size());
-    let pairs = groups.flat_map(|all| all[1..].iter().map(|candidate| (&all[0], candidate)));
-    let pairs = pairs.map(|(first, candidate)| {
-        let named = rule.and_then(|rule| rule.paired_with.get(&**candidate.name()));
-        let incumbent = named.and_then(|name| sweep.arms.iter().find(|arm| **arm.name() == **name));
-        Pair::new([incumbent.unwrap_or(first), candidate], sweep)
-    });
-    pairs.collect()
+    let prepared = |arm: &ArmInputs| {
+        let found = sweep.arms.iter().find(|it| it.name() == arm.name());
+        &**found.expect("each of the sweep's arms is prepared")
+    };
+    sweep.inputs.pairs(rule).into_iter().map(|arms| Pair::new(arms.map(prepared), sweep)).collect()
 }
 
 impl<'a> Pair<'a> {

@@ -5,6 +5,7 @@ mod unaffected;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::model::rule::Rule;
 use crate::model::trial::FileChange;
 use crate::model::{Changes, Entry, Error, FileSet, Name, RelPath, Result, codes};
 use crate::task::inputs::configuration::{LastTree, Place};
@@ -15,12 +16,13 @@ pub(super) use unaffected::unaffected;
 /// Each way in which an arm's files differ, with the number of tasks in which they do.
 pub(super) type Differences = BTreeMap<(RelPath, FileChange), usize>;
 
-/// Compares each arm with the first of its group. An arm that has the same files has no entry.
-pub(super) fn by_arm(inputs: &Inputs) -> Result<BTreeMap<&Name, Differences>> {
-    let pairs = inputs.groups().flat_map(|all| all[1..].iter().map(|arm| [&all[0], arm]));
-    let pairs = Vec::from_iter(pairs);
+/// Compares each arm with its incumbent. An arm that has the same files has no entry.
+pub(super) fn by_arm<'a>(
+    inputs: &'a Inputs,
+    rule: Option<&Rule>,
+) -> Result<BTreeMap<&'a Name, Differences>> {
     let mut by_arm = BTreeMap::<_, Differences>::new();
-    each(inputs, &pairs, |DifferingFile { arm, path, change, .. }| {
+    each(inputs, &inputs.pairs(rule), |DifferingFile { arm, path, change, .. }| {
         *by_arm.entry(arm).or_default().entry((path, change)).or_default() += 1;
     })?;
     Ok(by_arm)
@@ -102,7 +104,7 @@ fn change(entries: &[Option<Entry>; 2]) -> Option<FileChange> {
 
 /// Refuses a `--compare` with `rev` whose two sides are the same.
 pub(super) fn require_some(inputs: &Inputs, rev: &str) -> Result<()> {
-    if !by_arm(inputs)?.is_empty() {
+    if !by_arm(inputs, None)?.is_empty() {
         return Ok(());
     }
     let message = format!(

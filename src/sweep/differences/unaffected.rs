@@ -124,10 +124,11 @@ impl<'a> Reader<'a> {
         let mut is_mentioned = BTreeMap::new();
         let reached = paths.filter(|path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let mark = agent_folder(path).unwrap_or(&name).to_lowercase();
+            let mut marks = agent_folder(path).into_iter().chain([&*name]).map(str::to_lowercase);
+            let mentions = |mark: &String| self.text.contains(mark);
             self.is_own(path)
                 || self.named.contains(path)
-                || *is_mentioned.entry(mark).or_insert_with_key(|mark| self.text.contains(mark))
+                || marks.any(|mark| *is_mentioned.entry(mark).or_insert_with_key(mentions))
         });
         reached.cloned().collect()
     }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Reporter, Result};
 use crate::results::sweep_dir::StoredInputs;
+use crate::suite::Arm;
 pub(super) use own_suite::follow;
 pub use places::Places;
 pub use providers::Providers;
@@ -29,8 +30,18 @@ impl Handover {
     /// Edits the stored suite, before its inputs are restored. Fails if this machine lacks a
     /// repository, a commit or a mount, or if the arms would no longer compare what they did.
     pub fn apply(&self, stored: &mut StoredInputs, reporter: &Reporter) -> Result<()> {
+        self.apply_beside(stored, &[], reporter)
+    }
+
+    /// The same where the judge is from another suite. `peers` are that suite's arms.
+    pub(super) fn apply_beside(
+        &self,
+        stored: &mut StoredInputs,
+        peers: &[Arm],
+        reporter: &Reporter,
+    ) -> Result<()> {
         let commits = stored.commits();
         self.places.apply(&mut stored.suite, &commits, reporter)?;
-        self.providers.apply(&mut stored.suite)
+        self.providers.apply(&mut stored.suite, peers)
     }
 }

@@ -47,8 +47,9 @@ enum Naming {
 type Setter = fn(&mut Provider, &str) -> Result<()>;
 
 impl Providers {
-    pub(super) fn apply(&self, suite: &mut Suite) -> Result<()> {
-        let mut clients = Client::all(suite);
+    /// The judge may also share its address with one of `peers`, which are arms that do not run.
+    pub(super) fn apply(&self, suite: &mut Suite, peers: &[Arm]) -> Result<()> {
+        let mut clients = Client::all(suite, peers);
         for client in &mut clients {
             // An address in the user's own environment outranks one that the folder took from
             // its author's.
@@ -107,9 +108,10 @@ impl Providers {
 }
 
 impl Client {
-    fn all(suite: &Suite) -> Vec<Self> {
+    fn all(suite: &Suite, peers: &[Arm]) -> Vec<Self> {
         let is_with_an_arm = |judge: &Arm| {
-            let mut real = suite.arms.iter().filter(|arm| arm.script.is_none()).peekable();
+            let mut real =
+                suite.arms.iter().chain(peers).filter(|arm| arm.script.is_none()).peekable();
             real.peek().is_none() || real.any(|arm| stored_address(arm) == stored_address(judge))
         };
         let judge = suite.judge_in_use().map(Judge::as_arm);

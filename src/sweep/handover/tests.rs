@@ -50,7 +50,7 @@ const TWO_AGENTS: [(&str, Cli, &str); 2] =
 fn a_flag_for_one_agent_outranks_a_flag_for_all_and_old_credentials_stay_behind() {
     let mut suite = suite(&TWO_AGENTS);
     let urls = ["codex=https://two.invalid/v1", "https://mine.invalid"];
-    flags(&urls, &["a=MINE"], &["b=VAULT=x vault read"]).apply(&mut suite).unwrap();
+    flags(&urls, &["a=MINE"], &["b=VAULT=x vault read"]).apply(&mut suite, &[]).unwrap();
     let [a, b] = [0, 1].map(|at| &suite.arms[at].provider);
     assert_eq!((a.base_url.as_deref(), &a.key), (Some(urls[1]), &KeySource::Env("MINE".into())));
     assert_eq!(b.key, KeySource::Command("VAULT=x vault read".into()));
@@ -72,7 +72,7 @@ fn what_would_mix_experiments_or_misdirect_a_key_is_refused() {
         (suite(&TWO_AGENTS), flags(&["https://me:hunter2@a.invalid"], &[], &[]), "password"),
         (scripted, flags(&["https://mine.invalid"], &[], &[]), "the scripted model"),
     ] {
-        let message = flags.apply(&mut suite).unwrap_err().message;
+        let message = flags.apply(&mut suite, &[]).unwrap_err().message;
         assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
     }
 }
@@ -80,7 +80,7 @@ fn what_would_mix_experiments_or_misdirect_a_key_is_refused() {
 #[test]
 fn a_key_for_an_arm_outranks_a_key_for_its_agent() {
     let mut suite = suite(&[("codex", Cli::Codex, "one"), ("b", Cli::Codex, "two")]);
-    flags(&[], &["b=SECOND", "codex=FIRST"], &[]).apply(&mut suite).unwrap();
+    flags(&[], &["b=SECOND", "codex=FIRST"], &[]).apply(&mut suite, &[]).unwrap();
     let keys = [0, 1].map(|at| suite.arms[at].provider.key.clone());
     assert_eq!(keys, ["FIRST", "SECOND"].map(|name| KeySource::Env(name.into())));
 }
@@ -99,7 +99,7 @@ fn a_judge_at_another_vendor_does_not_follow_the_arms() {
             max_input_bytes: 1,
             examples: Vec::new(),
         });
-        flags(&["https://mine.invalid"], &[], &[]).apply(&mut suite).unwrap();
+        flags(&["https://mine.invalid"], &[], &[]).apply(&mut suite, &[]).unwrap();
         assert_eq!(suite.settings.judge.unwrap().provider.base_url.is_some(), follows, "{model}");
     }
 }

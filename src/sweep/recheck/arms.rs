@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::model::Result;
 use crate::model::plan::Plan;
 use crate::model::rule::Rule;
-
 use crate::results::sweep_dir::StoredInputs;
 use crate::suite::{Arm, bad_flag, pinned_model, suggest};
 
@@ -35,15 +34,12 @@ pub(super) fn select(
     }
     let Some(rule) = rule else { return Ok(None) };
     let pairs = picked_pairs(&rule, &picked);
+    if pairs.is_empty() {
+        let hint = format!("name one of: {}", rule.candidates.join(", "));
+        return Err(bad_flag("--arms: the sweep compared no other arm with those", hint));
+    }
     stored.keep_arms(&pairs.iter().flat_map(|(old, new)| [*old, *new]).collect());
-    let incumbent = pairs.first().map_or(&*rule.incumbent, |(old, _)| old).to_owned();
-    let others = pairs.iter().filter(|(old, _)| *old != incumbent);
-    Ok(Some(Rule {
-        paired_with: others.map(|(old, new)| ((*new).to_owned(), (*old).to_owned())).collect(),
-        candidates: pairs.iter().map(|(_, new)| (*new).to_owned()).collect(),
-        incumbent,
-        ..rule.clone()
-    }))
+    Ok(Some(rule.clone().with_pairs(pairs.iter().map(|(old, new)| [old, new]))))
 }
 
 /// A candidate brings its incumbent. An incumbent by itself brings all of its candidates.

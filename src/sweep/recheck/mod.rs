@@ -1,10 +1,11 @@
 //! Turns a stored sweep into the request for a new one: an ordinary sweep of the same arms.
 //!
 //! `arms` picks the arms and gives them today's model. `refresh` brings in another suite's tasks,
-//! and `unseen` leaves out those that a proposer saw.
+//! and `unseen` leaves out those that a proposer saw. `leaks` keeps the change from the incumbent.
 
 mod arms;
 mod history;
+mod leaks;
 mod refresh;
 mod unseen;
 
@@ -19,7 +20,7 @@ use crate::model::plan::{PlannedOverlay, PlannedTask};
 use crate::model::recheck::Earlier;
 use crate::model::rule::Rule;
 use crate::model::text::{counted, usd};
-use crate::model::{Name, Reporter, Result, codes};
+use crate::model::{Error, Name, Reporter, Result, codes};
 use crate::results::sweep_dir::{StoredInputs, Sweep};
 use crate::suite::{Overrides, Selection, Suite, Task};
 use crate::sys::cache::Cache;
@@ -57,7 +58,9 @@ pub struct Evolved {
 /// What a recheck's request has in the place of files to capture.
 #[derive(Clone)]
 pub struct Recheck {
-    pub(super) inputs: Inputs,
+    inputs: Inputs,
+    /// Set if a task would give the incumbent a part of the change.
+    leak: Option<Error>,
     pub(super) earlier: Earlier,
     pub(super) overlay: Option<PlannedOverlay>,
 }
@@ -71,12 +74,10 @@ impl Request {
         let mut earlier = recheck::record(&old, Some(&stored.suite), name(dir, evolved.is_some()))?;
         let (rule, trained_on) = match evolved.filter(|_| old.plan.overlay.is_some()) {
             Some(Evolved { rule, trained_on }) => (Some(rule), trained_on),
-            None => {
-                let inherited = old.plan.recheck.as_ref().map(|it| it.trained_on.clone());
-                (old.plan.gate.clone(), inherited.unwrap_or_default())
-            }
+            None => (old.plan.gate.clone(), old.plan.trained_on.clone()),
         };
 
+        let old_assets = stored.asset_digests();
         let source = refreshed.as_ref().unwrap_or(&stored.suite);
         let (tasks, others) = select(source, &stored.suite.tasks, &overrides, reporter)?;
         let refresh = match &refreshed {
@@ -90,17 +91,17 @@ impl Request {
         arms::set_models(&mut stored.suite.arms, options.models)?;
         arms::set_effort(&mut stored.suite.arms, overrides.effort.as_deref())?;
         stored.suite.settings.runs = overrides.runs.unwrap_or(old.plan.runs);
-        options.handover.apply(&mut stored, reporter)?;
+        let peers = refreshed.as_ref().map_or(&[][..], |suite| &suite.arms);
+        options.handover.apply_beside(&mut stored, peers, reporter)?;
 
         let (cache, suite) = (Cache::open()?, stored.suite.clone());
-        let check_delivery = stored.check_delivery;
         let (mut inputs, drifted_arms) = stored.restore_as_today(&cache, options.read_suite)?;
         if let Some(refresh) = refresh {
             let (suite, hide) = (Suite { settings: inputs.settings.clone(), ..suite }, [dir, &out]);
             inputs.tasks = refresh.tasks(&cache, &suite, &others, &hide, reporter)?;
         }
         earlier.seen_by_proposer = unseen::leave_out(&mut inputs.tasks, &trained_on, &old.plan)?;
-        (earlier.trained_on, earlier.drifted_arms) = (trained_on, drifted_arms);
+        earlier.drifted_arms = drifted_arms;
         let consent = match (options.is_trusted, &refreshed) {
             (true, _) => Consent::Everything,
             (false, Some(own)) => Consent::Like(own),
@@ -117,14 +118,15 @@ impl Request {
             ablation::deal(&mut plan, &suite.tasks, seed).map(|()| plan)
         });
         let overlay = overlay(&old, &inputs);
+        let leak = leaks::find(&inputs, rule.as_ref(), &old.plan, &old_assets);
         Ok(Self {
             others,
             rule: rule.map(|rule| Rule { quality, exploratory: false, ..rule }),
             ablation: ablation.transpose()?,
             limits: old.plan.limits,
             seed: Some(seed),
-            check_delivery,
-            recheck: Some(Box::new(Recheck { inputs, earlier, overlay })),
+            trained_on,
+            recheck: Some(Box::new(Recheck { inputs, leak, earlier, overlay })),
             ..Self::new(suite, out)
         })
     }
@@ -189,6 +191,16 @@ fn overlay(old: &Sweep, inputs: &Inputs) -> Option<PlannedOverlay> {
 }
 
 impl Recheck {
+    /// A leak is only a warning unless wfbench `may_refuse`.
+    pub(super) fn inputs(&self, may_refuse: bool, reporter: &Reporter) -> Result<Inputs> {
+        match &self.leak {
+            Some(leak) if may_refuse => return Err(leak.clone()),
+            Some(leak) => reporter.warn(leak.message.clone()),
+            None => {}
+        }
+        Ok(self.inputs.clone())
+    }
+
     /// The part of a dry run that says what is rechecked.
     pub(super) fn describe(&self) -> Vec<String> {
         let Earlier { name, conditions, tasks, verdicts, seen_by_proposer, .. } = &self.earlier;

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::history::History;
+use super::leaks;
 use crate::model::plan::Plan;
 use crate::model::{Changes, Error, Name, RelPath, Reporter, Result, codes};
 use crate::results::sweep_dir::StoredInputs;
@@ -30,12 +31,12 @@ pub(super) struct Refresh {
 /// The stored task whose files the arms take along to the new tasks of one repository.
 struct Template<'a> {
     task: &'a TaskInputs,
-    history: History,
     by_arm: BTreeMap<&'a Name, Frozen>,
     /// The earlier sweep's own files, such as its overlay and its lock. They may be committed now.
     hidden: PathList,
-    /// No arm under `config_from: task` has had another configuration yet, as it may in a recheck.
-    are_as_committed: bool,
+    /// The commits before a stored task that ran with its own configuration. A task that a recheck
+    /// took on may not have, and a commit before that task may hold the change.
+    older: BTreeSet<String>,
 }
 
 impl Refresh {
@@ -50,7 +51,8 @@ impl Refresh {
         now.judge.iter_mut().for_each(|judge| keep_judge_address(plan, &stored.suite, judge));
         let (old, old_arms) = (stored.take_tasks()?, stored.arms()?);
         let then = std::mem::replace(&mut stored.suite.settings, now);
-        let mirrors = then.overlay.mirrors.clone();
+        // The plan has those that `apply` used, whatever a later suite made of them.
+        let mirrors = plan.overlay.as_ref().map_or(&then.overlay.mirrors, |it| &it.mirrors).clone();
         keep_what_arms_need(then, &mut stored.suite.settings);
         follow_installs(&mut stored.suite.arms, &suite.arms);
         stored.suite.tasks = tasks;
@@ -78,6 +80,7 @@ impl Refresh {
         let (mut templates, mut trees) = (BTreeMap::new(), LastTree::default());
         for (task, as_written) in tasks.iter_mut().zip(&suite.tasks) {
             task.definition = as_written.clone();
+            leaks::restore_files(task, &self.old, |old| self.contested(old));
             let within = |error: Error| error.within(format!("task {}", as_written.id));
             let repo = task.repo()?;
             if !templates.contains_key(&as_written.repo) {
@@ -132,7 +135,7 @@ impl Refresh {
             let history = history.unwrap_or_default();
             let newest = if repo.is_some() { history.newest.as_deref() } else { Some("") };
             if let Some(task) = old.into_iter().find(|task| Some(&*task.commit) == newest) {
-                return self.template_from(task, history, repo, arms);
+                return self.template_from(task, repo, arms);
             }
         }
         let (message, fetch) = match repo {
@@ -151,7 +154,6 @@ impl Refresh {
     fn template_from<'a>(
         &self,
         task: &'a TaskInputs,
-        history: History,
         repo: Option<&Repo>,
         arms: &'a [Arm],
     ) -> Result<Template<'a>> {
@@ -162,19 +164,20 @@ impl Refresh {
             let tree = (tree.unwrap_or_default(), &task.hidden);
             Ok((&arm.name, Frozen::new(&arm.config, tree, &changes, &contested)?))
         };
-        let is_as_committed = |task: &TaskInputs| {
+        let is_as_committed = |task: &&TaskInputs| {
             let mut arms = arms.iter().filter(|arm| arm.config.from == ConfigFrom::Task);
             arms.all(|arm| task.configurations.get(&arm.name).is_none_or(Changes::is_empty))
         };
+        let commits = self.old.iter().filter(is_as_committed).map(|task| &task.commit);
+        let history = repo.map(|repo| History::of(repo, commits)).transpose()?;
         // What a task's own `hide` covers may belong to the project in another task.
         let rules = HideRules::new(&task.definition.hide);
         let hidden = task.hidden.iter().filter(|path| rules.topmost(path).is_none());
         Ok(Template {
             by_arm: arms.iter().map(freeze).collect::<Result<_>>()?,
             hidden: PathList::new(hidden.cloned().collect()),
-            are_as_committed: self.old.iter().all(is_as_committed),
+            older: history.unwrap_or_default().before,
             task,
-            history,
         })
     }
 
@@ -196,9 +199,8 @@ impl Refresh {
 impl Template<'_> {
     fn changes(&self, arm: &Arm, task: &TaskInputs, tree: &RepoTree) -> Result<Changes> {
         // An older commit cannot hold the change, and a newer configuration could describe its fix.
-        let keeps_its_own = arm.config.from == ConfigFrom::Task
-            && self.history.before.contains(&task.commit)
-            && self.are_as_committed;
+        let keeps_its_own =
+            arm.config.from == ConfigFrom::Task && self.older.contains(&task.commit);
         match keeps_its_own {
             true => Ok(Changes::new()),
             false => self.by_arm[&arm.name].changes(&arm.config, &task.definition, tree),

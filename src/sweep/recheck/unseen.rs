@@ -1,6 +1,6 @@
 //! Leaves out the tasks that a proposer saw. Its proposal may fit those tasks and no others.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::history::History;
 use crate::model::plan::{Binding, Plan, PlannedTask};
@@ -20,7 +20,7 @@ pub(super) fn leave_out(
     if trained_on.is_empty() {
         return Ok(Vec::new());
     }
-    let held_out = BTreeSet::from_iter(earlier.tasks.iter().map(|task| &task.id));
+    let held_out = BTreeMap::from_iter(earlier.tasks.iter().map(|task| (&task.id, &task.binding)));
     let (mut histories, mut seen) = (BTreeMap::new(), Vec::new());
     for task in tasks.iter() {
         let home = &task.definition.repo;
@@ -34,9 +34,10 @@ pub(super) fn leave_out(
             histories[home].before.contains(&task.commit)
                 || trained_on.iter().any(|it| is_the_same_problem(&it.binding, &binding))
         };
-        if trained_on.iter().any(|it| it.id == *task.id())
-            || !held_out.contains(task.id()) && is_akin()
-        {
+        // A refreshed suite may have given that id to another task.
+        let was_held_out =
+            held_out.get(task.id()).is_some_and(|was| is_the_same_problem(was, &binding));
+        if trained_on.iter().any(|it| it.id == *task.id()) || !was_held_out && is_akin() {
             seen.push(task.id().clone());
         }
     }

@@ -89,6 +89,15 @@ impl Assets {
         self.0.iter().map(|(target, _)| target)
     }
 
+    /// The digest of each asset that has something at `path` in the workspace.
+    pub fn holding(&self, path: &RelPath) -> impl Iterator<Item = Digest> {
+        self.0.iter().filter_map(move |(target, layer)| {
+            let mut place = layer.path.join(PAYLOAD);
+            place.extend(path.strip_prefix(target).ok()?);
+            place.symlink_metadata().is_ok().then_some(layer.key)
+        })
+    }
+
     /// Each asset replaces whatever the tree at `root` has at the asset's path.
     pub fn put_into(&self, root: &Path, sharing: Sharing) -> Result<()> {
         self.0.iter().try_for_each(|(target, layer)| {

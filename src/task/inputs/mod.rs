@@ -16,7 +16,7 @@ pub mod routing;
 pub mod sections;
 mod task;
 
-use crate::model::rule::pairs;
+use crate::model::rule::{Rule, pairs};
 use crate::suite::{Suite, SuiteSettings};
 pub use arm::{ArmInputs, ArmListing};
 pub use assets::{AssetCache, Assets};
@@ -57,6 +57,17 @@ impl Inputs {
     /// Each pair of `--compare`, or else all the arms together.
     pub fn groups(&self) -> impl Iterator<Item = &[ArmInputs]> {
         self.arms.chunks(self.group_size())
+    }
+
+    /// Each arm, after the arm that it is compared with: the one that `rule` names, or else the
+    /// first of its group.
+    pub fn pairs(&self, rule: Option<&Rule>) -> Vec<[&ArmInputs; 2]> {
+        let named = |arm: &ArmInputs| {
+            let (incumbent, _) = rule?.pairs().find(|(_, new)| **new == **arm.name())?;
+            self.arm(incumbent)
+        };
+        let pairs = self.groups().flat_map(|all| all[1..].iter().map(|arm| [&all[0], arm]));
+        pairs.map(|[first, arm]| [named(arm).unwrap_or(first), arm]).collect()
     }
 
     #[cfg(test)]

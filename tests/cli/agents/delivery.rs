@@ -3,16 +3,22 @@
 use super::cast::{CLAUDE, CODEX, GEMINI, LIGHT_OPENCODE};
 use super::*;
 
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+fn compare(player: &Player, before: Files, edits: Files) -> (Outcome, usize) {
+    compare_on("{a: {}}", player, before, edits)
+}
+
 /// Commits `before`, makes the `edits`, and compares the two. Returns the count of requests too.
-fn compare(player: &Player, before: &[(&str, &str)], edits: &[(&str, &str)]) -> (Outcome, usize) {
+fn compare_on(arms: &str, player: &Player, before: Files, edits: Files) -> (Outcome, usize) {
     let (world, mock) = (world(), Mock::script([]));
-    let write = |files: &[(&str, &str)]| {
+    let write = |files: Files| {
         files.iter().for_each(|(path, text)| drop(world.write(format!("repo/{path}"), text)));
     };
     write(before);
     world.commit("repo", "Configure");
     write(edits);
-    (run(&world, player, &mock, "{a: {}}", "--compare HEAD --workers 2"), mock.requests().len())
+    (run(&world, player, &mock, arms, "--compare HEAD --workers 2"), mock.requests().len())
 }
 
 #[track_caller]
@@ -120,6 +126,9 @@ fn imports_and_rules_are_looked_for_and_a_comment_that_is_dropped_is_no_change()
 
     let comment = [("CLAUDE.md", "Follow @docs/style.md\n<!-- Always write fixed. -->\n")];
     compare(&CLAUDE, &before, &comment).0.exits(2).says("CLAUDE.md would never reach the model");
+    // That the old file reaches another pair's baseline is no excuse.
+    let pairs = compare_on("{a: {}, b: {}}", &CLAUDE, &before, &comment);
+    assert_refused_for_free(pairs, "CLAUDE.md would never reach the model");
 }
 
 #[test]

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::{Executor, Stalled, wait_until};
 use crate::gateway::{USUAL_USD, assert_usd, world};
-use crate::support::World;
 use crate::support::judge::{question, verdict};
 use crate::support::mock::{KEY, Mock, Reply, Usage};
+use crate::support::{Outcome, World};
 
 macro_rules! on_both_executors {
     ($($claim:ident),* $(,)?) => {
@@ -90,6 +90,22 @@ arms:
     });
     // A row holds the digest of each artifact.
     assert_eq!(local, slurm);
+}
+
+#[test]
+fn the_pairs_of_an_unfinished_sweep_are_rechecked_on_slurm() {
+    let world = world("ask; ! grep -q Mend AGENTS.md || fix", "arms: {a: {}, b: {}}");
+    world.write("repo/AGENTS.md", "Mend it.\n");
+    let (slurm, mock) = (Executor::slurm(), Mock::script([]));
+    let capped = format!("--compare HEAD --max-total-usd {}", 1.5 * USUAL_USD);
+    slurm.run(&world, &mock, &capped).exits(1).says("sweep-budget-spent");
+    world.commit("repo", "Apply");
+
+    Outcome::of(&mut slurm.command(&world, "recheck out --out again --workers 2")).exits(0);
+    let rows = world.rows("again");
+    let is_changed = |row: &Value| row["arm"].as_str().unwrap().ends_with(".worktree");
+    assert!(rows.len() == 4 && rows.iter().all(|it| it["resolved"] == is_changed(it)), "{rows:#?}");
+    world.wfbench("report again --format md").exits(0).says("did not reach its end");
 }
 
 /// Times, and digests that cover the mock's address.

@@ -22,7 +22,7 @@ use crate::analysis::verdict::{
 };
 use crate::model::rule::Policy;
 pub use next::Step;
-pub use ranking::{Ranking, finding_in_words};
+pub use ranking::Ranking;
 pub use remedy::is_at_its_cap;
 use shell::Shell;
 
@@ -168,10 +168,10 @@ fn how_sure(report: &Report, verdict: &Verdict) -> Fact {
         false => "",
     };
     let limit = verdict.unsure_limit.map(|limit| {
-        let merit = match verdict.policy {
+        let merit = match verdict.seeks_a_pass {
             _ if verdict.exploratory => "",
-            Policy::NoRegression => "A large loss is ruled out. ",
-            _ => "The gain is shown. ",
+            true => "A large loss is ruled out. ",
+            false => "The gain is shown. ",
         };
         format!("{merit}Whether the cost passes the limit of {limit}% is not sure. ")
     });

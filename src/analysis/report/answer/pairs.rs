@@ -1,6 +1,6 @@
 //! The parts of the first screen that differ when one change is tried on several agents.
 
-use super::ranking::{Ranking, finding_in_words};
+use super::ranking::Ranking;
 use super::{Fact, reason};
 use crate::analysis::report::model::Report;
 use crate::analysis::report::numbers::{confidence, or_unknown, percent};
@@ -46,7 +46,7 @@ pub fn table(Ranking { deciding, verdicts, .. }: &Ranking, report: &Report) -> T
             quality.map(Difference::show_change).unwrap_or_default(),
             interval.unwrap_or_default(),
             cost.map(Difference::show_change).unwrap_or_default(),
-            finding_in_words(verdict).to_owned(),
+            verdict.finding.in_words().to_owned(),
         ]
     };
     let spared = |pair: &String| {

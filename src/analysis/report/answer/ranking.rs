@@ -68,7 +68,7 @@ impl<'a> Ranking<'a> {
                 of_candidate(quality.map(Difference::show_change)),
                 of_candidate(quality.map(|it| it.show_interval(verdict.interval_of(it)) + &level)),
                 of_candidate(cost.map(Difference::show_change)),
-                if is_candidate { finding_in_words(verdict) } else { "the incumbent" }.to_owned(),
+                if is_candidate { verdict.finding.in_words() } else { "the incumbent" }.to_owned(),
             ]
         };
         let places = self.places.iter().zip(1..).filter(|_| self.verdicts.len() > 1);
@@ -84,10 +84,6 @@ impl<'a> Ranking<'a> {
                  deserve that place.",
             )
     }
-}
-
-pub fn finding_in_words(verdict: &Verdict) -> &'static str {
-    verdict.finding.in_words()
 }
 
 /// The verdict's own figure if it has one, so that the figure agrees with the verdict's sentences.

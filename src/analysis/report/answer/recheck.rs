@@ -10,7 +10,7 @@ impl Adviser<'_> {
     pub(super) fn after_recheck(&self, deciding: &Verdict) -> Option<Step> {
         let both = self.report.recheck.as_ref()?;
         let pairs = both.at_stake();
-        let pair = pairs.iter().min_by_key(|pair| pair.standing)?;
+        let pair = pairs.first()?;
         let verdict = self.report.verdicts.iter().find(|it| it.candidate.arm == pair.candidate);
         let (verdict, incumbent) = (verdict.unwrap_or(deciding), &pair.incumbent);
         if self.sweep.plan.scripted_model {

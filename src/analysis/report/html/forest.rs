@@ -1,7 +1,6 @@
 //! The forest plot: a verdict's differences and their intervals.
 
 use super::{Tick, position};
-use crate::analysis::report::answer::finding_in_words;
 use crate::analysis::report::{Report, outline};
 use crate::analysis::verdict::{Difference, Interval, Verdict, in_order};
 
@@ -87,7 +86,7 @@ impl<'a> ForestPlot<'a> {
             direction: direction(difference, verdict.interval_of(difference)),
         };
         Self {
-            title: format!("{}: {}", outline::pair(verdict), finding_in_words(verdict)),
+            title: format!("{}: {}", outline::pair(verdict), verdict.finding.in_words()),
             interval_title: outline::interval_title(verdict),
             reasons: verdict.reasons.join(" "),
             ticks: axis.ticks(),

@@ -1,6 +1,5 @@
 //! The tables of one verdict.
 
-use crate::analysis::report::answer::finding_in_words;
 use crate::analysis::report::numbers::confidence;
 use crate::analysis::report::table::Table;
 use crate::analysis::verdict::Verdict;
@@ -20,7 +19,7 @@ pub fn differences(verdict: &Verdict) -> Table {
             difference.show_interval(verdict.interval_of(difference)),
         ]
     });
-    Table::new(format!("{}: {}", pair(verdict), finding_in_words(verdict)))
+    Table::new(format!("{}: {}", pair(verdict), verdict.finding.in_words()))
         .words(["measure"])
         .figures([&*verdict.incumbent.arm, &verdict.candidate.arm, "change"])
         .figures([interval_title(verdict)])

@@ -138,5 +138,9 @@ pub(super) fn remarks(earlier: &Earlier, now: &Conditions, tasks: &TaskChanges) 
         (earlier.conditions.grading_rules != now.grading_rules)
             .then(|| "The grading rules have changed, which may also move a solve rate.".into()),
     ];
-    remarks.into_iter().flatten().collect()
+    let dropped = earlier.dropped(&now.arms).into_iter().map(|it| {
+        let (arm, finding) = (excerpt(&it.candidate), it.finding.in_words());
+        format!("The recheck leaves out {arm}, whose last finding was \"{finding}\".")
+    });
+    remarks.into_iter().flatten().chain(dropped).collect()
 }

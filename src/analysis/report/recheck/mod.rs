@@ -68,17 +68,25 @@ impl ThenAndNow {
             sections,
             are_rivals: !all_must_pass(&report.verdicts),
         };
-        both.standing = both.at_stake().iter().map(|pair| pair.standing).min();
+        both.standing = both.at_stake().first().map(|pair| pair.standing);
         Some(both)
     }
 
-    /// The pairs that the headline is about. A rival that never won is of no concern beside one
-    /// that did.
+    /// The pairs that the headline is about, the most pressing first. A rival that never won is of
+    /// no concern beside one that did.
     pub fn at_stake(&self) -> Vec<&PairStanding> {
-        let pairs = self.comparison.pairs.iter();
+        let mut pairs = Vec::from_iter(&self.comparison.pairs);
         let has_won = |pair: &&PairStanding| pair.standing != Standing::NeverShown;
-        let winners = Vec::from_iter(pairs.clone().filter(has_won));
-        if self.are_rivals && !winners.is_empty() { winners } else { pairs.collect() }
+        if self.are_rivals && pairs.iter().any(has_won) {
+            pairs.retain(has_won);
+        }
+        // A harm in one pair holds the whole change back, whatever is open in another.
+        let rank = |pair: &&PairStanding| match pair.standing {
+            Standing::NeverShown if pair.now.finding.is_harm() => (Standing::TooDear, true),
+            standing => (standing, false),
+        };
+        pairs.sort_by_key(rank);
+        pairs
     }
 }
 

@@ -1,12 +1,10 @@
 //! The first screen of a recheck's report, in words.
 
-use std::collections::BTreeMap;
-
 use super::{ThenAndNow, date};
 use crate::analysis::recheck::{CatchUp, Overlap, PairStanding, Standing};
 use crate::analysis::report::answer::Fact;
 use crate::analysis::report::numbers::percent;
-use crate::analysis::verdict::{Finding, Verdict, signed};
+use crate::analysis::verdict::{Finding, Verdict, in_brackets, signed};
 use crate::model::recheck::{Effect, Measure};
 use crate::model::rule::{Metric, Policy};
 use crate::model::text::counted;
@@ -38,12 +36,14 @@ impl ThenAndNow {
         if let [pair] = pairs[..] {
             return Some(format!("{}{notes}: {}.", opening(pair), reason(pair, verdict(pair)?)));
         }
-        let mut groups = BTreeMap::<_, Vec<&str>>::new();
+        let mut groups = Vec::<(&str, String)>::new();
         for pair in pairs {
             let name = verdict(pair)?.pair.as_deref().unwrap_or(&pair.candidate);
-            groups.entry((pair.standing, opening(pair))).or_default().push(name);
+            match groups.iter_mut().find(|(words, _)| *words == opening(pair)) {
+                Some((_, names)) => names.extend([" and ", name]),
+                None => groups.push((opening(pair), name.to_owned())),
+            }
         }
-        let groups = Vec::from_iter(groups.into_iter().map(|(key, it)| (key.1, it.join(" and "))));
         if let [(opening, names)] = &groups[..] {
             return Some(format!("{opening}, for {names}{notes}."));
         }
@@ -108,17 +108,10 @@ fn opening(pair: &PairStanding) -> &'static str {
     }
 }
 
-/// What limits the verdict, as in its own summary.
+/// A standing's words do not say that the `thresholds` policy makes no test, so the notes do.
 fn notes(verdict: &Verdict) -> String {
-    let policy = match verdict.policy {
-        Policy::General => None,
-        Policy::Tested | Policy::NoRegression => Some("on these tasks only".to_owned()),
-        Policy::Thresholds => Some("not tested for noise".to_owned()),
-    };
-    let exploratory = verdict.exploratory.then(|| "exploratory".to_owned());
-    let look = verdict.interim.map(|interim| format!("after {interim}"));
-    let notes = Vec::from_iter([policy, exploratory, look].into_iter().flatten());
-    if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) }
+    let untested = (verdict.policy == Policy::Thresholds).then(|| "not tested for noise".into());
+    in_brackets(&Vec::from_iter(untested.into_iter().chain(verdict.notes.clone())))
 }
 
 fn reason(pair: &PairStanding, verdict: &Verdict) -> String {
@@ -194,6 +187,9 @@ fn doubt(pair: &PairStanding, verdict: &Verdict) -> String {
         }
         Finding::Unknown => "the results neither show a gain nor rule one out".into(),
         _ if verdict.policy == Policy::Thresholds => found(pair, verdict),
+        _ if is_a_gain && pair.seems_to_gain(verdict) => {
+            "today's interval lies above zero, though the rule has not shown a gain".into()
+        }
         _ if !is_a_gain => format!("{}, but a large loss is not ruled out", found(pair, verdict)),
         _ => format!("{}, which does not rule out the earlier gain", found(pair, verdict)),
     }

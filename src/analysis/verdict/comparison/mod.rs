@@ -16,7 +16,7 @@ use super::look::Step;
 use super::model::Decision;
 use super::pairing::Pairing;
 use super::view::{Side, View};
-use crate::model::rule::{Policy, Rule};
+use crate::model::rule::Rule;
 pub(super) use reasons::missing_data;
 
 pub(super) struct Comparison<'a> {
@@ -89,7 +89,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn seeks_a_pass(&self) -> bool {
-        self.rule.policy == Policy::NoRegression || self.pairing.is_bystander
+        self.pairing.seeks_a_pass(self.rule)
     }
 
     /// A pair that gains nothing must not pay for another pair's gain.

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::StoredInputs;
-use crate::model::{Name, Result};
-use crate::results::sweep_dir::is_withheld;
+use crate::model::{Digest, Name, Result};
+use crate::results::sweep_dir::withheld::{is_withheld, placeholder};
 use crate::suite::Suite;
 use crate::sys::cache::Cache;
 use crate::task::inputs::{Assets, Inputs, TaskInputs};
@@ -20,6 +20,11 @@ impl StoredInputs {
             listing.load(task, hidden, assets, &self.suite.settings, &self.content)
         });
         tasks.collect()
+    }
+
+    /// Of every asset that any task had.
+    pub fn asset_digests(&self) -> BTreeSet<Digest> {
+        self.tasks.iter().flat_map(|task| task.assets.iter().flatten().copied()).collect()
     }
 
     pub fn keep_tasks(&mut self, ids: &BTreeSet<&Name>) {
@@ -43,17 +48,12 @@ impl StoredInputs {
         cache: &Cache,
         read_suite: &dyn Fn(&Path) -> Result<Suite>,
     ) -> Result<(Inputs, Vec<Name>)> {
-        let stored = secret_places(&self.suite, is_withheld);
-        if !stored.is_empty()
+        let stored = json!(self.suite);
+        if !secret_places(&stored, is_withheld).is_empty()
             && let Ok(today) = read_suite(&self.suite.settings.path)
         {
-            let today = secret_places(&today, |_| true);
-            let renewed = stored.iter().filter_map(|(place, old)| {
-                let new = today.get(place)?;
-                (old.len() == 1 && new.len() == 1).then_some(old.first().zip(new.first())?)
-            });
-            let renewed = BTreeMap::from_iter(renewed.map(|(old, new)| (&**old, new)));
-            self.suite = self.suite.map_strings(|text| renewed.get(text).map(ToString::to_string));
+            let renewed = renewals(&stored, &json!(today));
+            self.suite = self.suite.map_strings(|text| renewed.get(text).cloned());
         }
 
         let mut inputs = self.load(cache, read_suite)?;
@@ -69,24 +69,70 @@ impl StoredInputs {
     }
 }
 
-/// The variables and headers whose values are `wanted`, each by its keys in the suite. A secret
-/// there may have been renewed, which changes no arm.
-fn secret_places(suite: &Suite, wanted: fn(&str) -> bool) -> BTreeMap<String, BTreeSet<String>> {
-    let (mut places, suite) = (BTreeMap::<_, BTreeSet<_>>::new(), json!(suite));
-    let mut open = vec![(Vec::<&str>::new(), &suite)];
-    while let Some((keys, value)) = open.pop() {
+/// Today's value for each withheld secret of the `stored` suite. A renewal changes no arm.
+///
+/// A secret is renewed in all of its places at once, so today's suite must have one value in all.
+fn renewals(stored: &Value, today: &Value) -> BTreeMap<String, String> {
+    let today = secret_places(today, |_| true);
+    let mut by_secret = BTreeMap::<String, BTreeSet<Option<&String>>>::new();
+    for (place, secrets) in secret_places(stored, is_withheld) {
+        let new = today.get(&place).filter(|new| new.len() == 1 && secrets.len() == 1);
+        for old in secrets {
+            by_secret.entry(old).or_default().insert(new.and_then(BTreeSet::first));
+        }
+    }
+    let agreed = by_secret.into_iter().filter(|(_, new)| new.len() == 1);
+    agreed.filter_map(|(old, new)| Some((old, (*new.first()?)?.clone()))).collect()
+}
+
+/// The variables and headers whose values are `wanted`, each by its keys in the suite. A header's
+/// secret is meant for one address, so that address is part of its place.
+fn secret_places(suite: &Value, wanted: fn(&str) -> bool) -> BTreeMap<String, BTreeSet<String>> {
+    let mut places = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut open = vec![(Vec::<&str>::new(), None, suite)];
+    while let Some((keys, address, value)) = open.pop() {
         match value {
-            Value::Array(items) => open.extend(items.iter().map(|item| (keys.clone(), item))),
+            Value::Array(items) => open.extend(items.iter().map(|it| (keys.clone(), address, it))),
             Value::Object(fields) => {
-                open.extend(fields.iter().map(|(key, it)| ([&keys[..], &[&**key]].concat(), it)));
+                let own = ["base_url", "url"].iter().find_map(|key| fields.get(*key)?.as_str());
+                for (key, it) in fields {
+                    let address = if key == "headers" { own } else { address };
+                    open.push(([&keys[..], &[&**key]].concat(), address, it));
+                }
             }
             Value::String(text)
                 if wanted(text) && matches!(keys[..], [.., "env" | "headers", _]) =>
             {
-                places.entry(keys.join(".")).or_default().insert(text.clone());
+                // A stored address may be withheld too.
+                let address = address.unwrap_or_default();
+                let at = if is_withheld(address) { address.into() } else { placeholder(address) };
+                places
+                    .entry(format!("{} at {at}", keys.join(".")))
+                    .or_default()
+                    .insert(text.clone());
             }
             _ => {}
         }
     }
     places
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_renewed_header_goes_only_to_the_address_that_it_is_written_for() {
+        let old = placeholder("old");
+        for key in ["base_url", "url"] {
+            let suite = |address: &str, secret: &str| {
+                let client = json!({key: address, "headers": {"Authorization": secret}});
+                json!({"arms": [{"client": client, "env": {"TOKEN": secret}}]})
+            };
+            for stored in [suite("https://a", &old), suite(&placeholder("https://a"), &old)] {
+                assert_eq!(renewals(&stored, &suite("https://a", "new"))[&old], "new");
+                assert!(renewals(&stored, &suite("https://b", "new")).is_empty());
+            }
+        }
+    }
 }
