@@ -123,6 +123,7 @@ mod tests {
         });
         let mut sweep = Sweep {
             stopped_by: None,
+            is_handed_over: false,
             dir: "out".into(),
             plan: serde_json::from_value(plan).unwrap(),
             rows: Vec::new(),

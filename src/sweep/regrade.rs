@@ -88,6 +88,9 @@ pub fn regrade(dir: &Path, regrading: &Regrading, reporter: &Reporter) -> Result
         Gateway::start(Prices::new(&inputs.settings.prices), cap.usd(), spent_usd, reporter)?;
     let judging = Judging::of(&inputs, &gateway);
     let writer = Arc::new(Writer::create(out, &plan, &stored, &settings)?);
+    if old.is_handed_over {
+        writer.record(&Record::HandedOver)?;
+    }
     writer.charge_for_judge(paid)?;
     let court =
         Court { gateway: &gateway, writer: &writer, cell_cap_usd: plan.limits.max_budget_usd };

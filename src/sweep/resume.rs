@@ -11,7 +11,7 @@ use super::{Ended, Handover, addresses, close, dispatch, estimate, judge, planni
 use crate::model::cap::Cap;
 use crate::model::plan::Settings;
 use crate::model::{Reporter, Result};
-use crate::results::sweep_dir::{self, StoredInputs, Writer};
+use crate::results::sweep_dir::{self, Record, StoredInputs, Writer};
 use crate::sandbox::workspace::Machine;
 use crate::suite::Suite;
 use crate::task::grade;
@@ -100,5 +100,8 @@ pub fn resume(
     let finished = writer.history(|it| it.cells.values().filter(|it| it.row.is_some()).count());
     addresses::announce_moves(&plan, &sweep.inputs, finished, reporter);
     writer.resume(&settings)?;
+    if handover != Handover::default() {
+        writer.record(&Record::HandedOver)?;
+    }
     dispatch::run(&sweep, &executor, delivery, &plan, writer, reporter)
 }

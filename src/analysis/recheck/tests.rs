@@ -45,6 +45,7 @@ fn sweep(rule: Rule, kinds: Kinds, costs: [f64; 2]) -> Sweep {
         rows,
         status: SweepStatus::Complete,
         stopped_by: None,
+        is_handed_over: false,
         spend: Default::default(),
         judge_spend: Default::default(),
         cap: Cap::Off,

@@ -64,6 +64,7 @@ pub struct History {
     /// The same, for finding one.
     pub warned: BTreeSet<String>,
     pub stopped_by: Option<String>,
+    pub is_handed_over: bool,
     pub(super) plan: Option<Digest>,
     pub(super) end: Position,
 }
@@ -84,6 +85,7 @@ impl History {
             warnings: Vec::new(),
             warned: BTreeSet::new(),
             stopped_by: None,
+            is_handed_over: false,
             plan: None,
             end: Position::default(),
         }
@@ -156,6 +158,7 @@ impl History {
                 self.plan.get_or_insert(*plan);
                 self.settings = settings.clone();
             }
+            Record::HandedOver => self.is_handed_over = true,
             Record::MissingReopened => self
                 .cells
                 .values_mut()

@@ -28,6 +28,8 @@ pub enum Record {
         plan: Digest,
         settings: Settings,
     },
+    /// `resume` was given another clone, path or provider than the sweep began with.
+    HandedOver,
     /// The missing cells lose their rows, and will be tried again.
     MissingReopened,
     /// The cells that have an unknown judged check lose their rows, and will be judged again.

@@ -39,6 +39,8 @@ pub struct Sweep {
     pub status: SweepStatus,
     /// The code of the error that stopped the sweep, if any.
     pub stopped_by: Option<String>,
+    /// The sweep went on with another clone, path or provider than its plan's command names.
+    pub is_handed_over: bool,
     /// All that this sweep paid, including for lost and unfinished attempts.
     pub spend: Spend,
     /// The judge's part of `spend`.
@@ -63,6 +65,7 @@ impl Sweep {
             rows,
             status,
             stopped_by,
+            is_handed_over: history.is_handed_over,
             spend,
             judge_spend: history.judge_spend,
             cap: settings.max_total_usd,

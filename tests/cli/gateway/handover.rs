@@ -196,6 +196,23 @@ fn an_evolution_goes_on_in_another_clone_and_installs_there() {
 }
 
 #[test]
+fn after_a_hand_over_no_command_leads_to_the_first_users_folder() {
+    let (mock, world) =
+        (Mock::script([]), world("ask; fix", "arms: {old: {}, new: {env: {A: b}}}\n"));
+    let run =
+        format!("run --tasks suite.yaml --out out --no-delivery-check --max-total-usd {USUAL_USD}");
+    Outcome::of(mock.serve(&mut world.command(&run))).exits(1);
+    bob(&world, &format!("resume out --max-total-usd 1 --base-url {}", mock.url())).exits(0);
+    let report = bob(&world, "report out --format json").json();
+    let step = &report["answer"]["next"][0];
+    let why = step["why"].as_str().unwrap();
+    assert!(
+        step["command"].is_null() && why.contains(": \"wfbench run --tasks suite.yaml"),
+        "{step}"
+    );
+}
+
+#[test]
 fn what_an_older_sweep_did_not_record_is_not_guessed() {
     let sweep = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/configured");
     let report =

@@ -4,12 +4,13 @@ use serde::Serialize;
 
 use super::adopt;
 use super::ranking::Ranking;
-use super::shell::Shell;
+use super::shell::{Shell, words};
 use crate::analysis::eligibility::only_removes;
 use crate::analysis::report::model::Report;
 use crate::analysis::verdict::{Decision, Verdict, why_it_may_change};
 use crate::model::rule::Policy;
 use crate::model::text::counted;
+use crate::model::trial::TypedCommand;
 use crate::results::sweep_dir::Sweep;
 use crate::suite::Grading;
 
@@ -131,9 +132,29 @@ impl Adviser<'_> {
 
     /// A step that starts the same sweep again, if the plan says how it was started.
     pub(super) fn anew(&self, why: String) -> Step {
-        let command = self.sweep.plan.command.as_ref();
-        let command = command.map(|it| self.shell.again(it, |_| String::new()));
-        Step { command, ..Step::say(why) }
+        match &self.sweep.plan.command {
+            Some(command) => self.again(why, command, |_| String::new()),
+            None => Step::say(why),
+        }
+    }
+
+    /// A step that repeats `command`, with `more` words. After a hand-over, that command names the
+    /// first user's folder and provider, so it is not offered for pasting.
+    pub(super) fn again(
+        &self,
+        why: String,
+        command: &TypedCommand,
+        more: impl FnOnce(Shell) -> String,
+    ) -> Step {
+        if !self.sweep.is_handed_over {
+            return Step::new(why, self.shell.again(command, more));
+        }
+        Step::say(format!(
+            "{why} The sweep was handed over, so fit this command to your own clone and provider: \
+             \"wfbench{}{}\".",
+            words(command),
+            more(Shell { cwd: None })
+        ))
     }
 
     pub(super) fn suite(&self) -> String {

@@ -55,7 +55,7 @@ impl Adviser<'_> {
              taken out together. {then}"
         );
         match &plan.run {
-            Some(run) => Step::new(why, self.shell.again(run, flags)),
+            Some(run) => self.again(why, run, flags),
             None => Step::say(format!(
                 "{why} Give \"wfbench run\" the same flags, and{}",
                 flags(self.shell)

@@ -106,7 +106,7 @@ impl Adviser<'_> {
 
     /// Starts the sweep again, with a higher cap if the present cap is too low for `cost_usd`.
     pub(super) fn anew_with_room_for(&self, cost_usd: Option<f64>, why: String) -> Step {
-        let Self { report, sweep, shell } = *self;
+        let Self { report, sweep, .. } = *self;
         let has_prices = report.suite.as_ref().and_then(unpriced_model).is_none();
         let wanted = cost_usd.map(|usd| CAP_HEADROOM * usd).filter(|_| has_prices);
         let Some((cap, mut command)) = wanted.zip(sweep.plan.command.clone()) else {
@@ -117,13 +117,13 @@ impl Adviser<'_> {
         if typed.is_none_or(|typed| typed >= cap) {
             return self.anew(why);
         }
-        let command = shell.again(&command, |_| format!(" {CAP_FLAG} {}", round_up(cap)));
-        Step::new(why + " The command raises the cap to cover that size.", command)
+        let why = why + " The command raises the cap to cover that size.";
+        self.again(why, &command, |_| format!(" {CAP_FLAG} {}", round_up(cap)))
     }
 
     /// `resume` would repeat the stored `setup`, so a new sweep must read the suite again.
     fn mend_preparation(&self) -> Step {
-        let Self { report, sweep, shell } = *self;
+        let Self { report, sweep, .. } = *self;
         let failed = sweep.rows.iter().filter(|row| row.preparation_failed);
         let tasks = BTreeSet::from_iter(failed.clone().map(|row| &*row.task));
         let first = failed.min_by_key(|row| &row.task);
@@ -144,11 +144,10 @@ impl Adviser<'_> {
                     `setup` that other tasks share, you pay for their cells again. Add --dry-run to \
                     see how many cells are reused.";
         }
-        let command = shell.again(command, |shell| match reuses {
+        self.again(why, command, |shell| match reuses {
             true => format!(" --reuse-results {}", shell.path(&sweep.dir)),
             false => String::new(),
-        });
-        Step::new(why, command)
+        })
     }
 }
 

@@ -29,13 +29,18 @@ impl Shell<'_> {
 
     /// `command` again. `more` gives further words, for the folder in which the command runs.
     pub fn again(self, command: &TypedCommand, more: impl FnOnce(Self) -> String) -> String {
-        let words = String::from_iter(command.args.iter().map(|word| format!(" {}", quoted(word))));
+        let words = words(command);
         if self.cwd == Some(&command.dir) {
             format!("wfbench{words}{}", more(self))
         } else {
             format!("cd {} && wfbench{words}{}", self.path(&command.dir), more(Self { cwd: None }))
         }
     }
+}
+
+/// Each has a space before it.
+pub fn words(command: &TypedCommand) -> String {
+    String::from_iter(command.args.iter().map(|word| format!(" {}", quoted(word))))
 }
 
 pub fn quoted(word: &str) -> String {
