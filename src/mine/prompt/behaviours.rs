@@ -71,6 +71,7 @@ mod tests {
         let tests = "def test_a(x):\n    \"\"\"An empty list has\n    no mean (#4).\n\n    More.\"\"\"\n\
             def test_sign_of_zero_is_kept():\n    assert f('do not show this input') == 0\n\
             def test_short():\n\
+            'a line of a long input'\n\
             t.test('keeps the order of keys', function () {\n\
             st.equal(parse('a b c d e'), 'x', 'splits at each single space');\n";
         let expected = [

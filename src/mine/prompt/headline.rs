@@ -89,7 +89,9 @@ impl Opening<'_> {
         let mut parts =
             MACHINERY.find_iter(order).map(|it| it.as_str().trim_end_matches([' ', ',', '.']));
         let names_part = parts.any(|part| !self.tests.contains(&part.to_lowercase()));
-        let is_report = FIX.is_match(order) || !is_order(order) && reports_fault(order);
+        // "Fix the regex to prevent…" is an edit and its purpose.
+        let is_report = FIX.is_match(order) && !PURPOSE.is_match(order)
+            || !is_order(order) && reports_fault(order);
         // In a fix, even "Add" and "Remove" tell the remedy.
         orders_step(order) || names_part && !is_report || self.is_fix && is_remedy(order)
     }
@@ -149,6 +151,8 @@ mod tests {
         }
         let purpose = stated("Escape it", "Escape quotes so a name cannot end its string.");
         assert_eq!(purpose, "A name cannot end its string.");
+        let purpose = stated("Escape it", "Fix the title's regex to prevent mixed underlines.");
+        assert_eq!(purpose, "Prevent mixed underlines.");
     }
 
     #[test]

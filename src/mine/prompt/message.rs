@@ -4,8 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::FIX;
 use super::giveaway::{Giveaways, Reader};
 use super::noise::{is_chore, unsquashed, without_prefix, without_template};
+use super::orders::{is_remedy, reports_fault};
 use super::references::clean;
 use super::thin::says_behaviour;
 use crate::mine::change::{Change, File};
@@ -57,16 +59,25 @@ pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Pass
     let notes: Vec<String> =
         notes.map(|note| giveaways.strip(&without_prefix(&clean(&note)), Reader::User)).collect();
     let (message, squashed) = unsquashed(&commit.message);
-    let message = problem(&message, change, giveaways);
 
-    let mut work = commit.branch.iter().chain(&squashed).filter(|it| !is_chore(subject(it)));
     // A branch's subjects say what was done, step by step. A changelog says it better for users.
     let is_documented = says_behaviour(&notes.join("\n\n"));
+    // The body of a fix's message is for maintainers, and explains the cause.
+    let is_fault =
+        |note: &String| says_behaviour(note) && (FIX.is_match(note) || reports_fault(note));
+    let is_reported =
+        notes.iter().any(is_fault) || is_documented && FIX.is_match(subject(&message));
+    let account = |message: &str| {
+        problem(if is_reported { subject(message) } else { message }, change, giveaways)
+    };
+    let message = account(&message);
+    let mut work = commit.branch.iter().chain(&squashed).filter(|it| !is_chore(subject(it)));
     let opening = work.next().map(|message| {
         let subject = without_prefix(&clean(subject(message)));
-        let text = problem(message, change, giveaways);
+        let is_step = is_documented || !squashed.is_empty() && is_remedy(&subject);
+        let text = account(message);
         let (first, body) = text.split_once('\n').unwrap_or((&text, ""));
-        if is_documented && subject.starts_with(first) { body.trim().to_owned() } else { text }
+        if is_step && subject.starts_with(first) { body.trim().to_owned() } else { text }
     });
     // Later commits mostly answer a review, in the terms of code that the agent will never see.
     let later = work.map(|message| problem(subject(message), change, giveaways));
@@ -196,6 +207,22 @@ mod tests {
         let expected = ["Keep the sign\n\nIt was lost.", "`-5m` is\nnegative."];
         let giveaways = Giveaways::of(&change, &Default::default());
         assert_eq!(passages(&commit, &change, &giveaways).joined(), expected.join("\n\n"));
+    }
+
+    #[test]
+    fn a_changelogs_account_of_a_fault_replaces_the_maintainers() {
+        let said = |message: &str, entry: &str| {
+            let (message, branch) = (message.into(), Vec::new());
+            let commit = Commit { id: String::new(), parent: None, message, branch };
+            let change = Change::of(&[("a.py", "", "x = 1\n"), ("CHANGES.md", "", entry)]);
+            passages(&commit, &change, &Giveaways::of(&change, &Default::default())).joined()
+        };
+        let entry = "Fix a crash when a time has a double sign.";
+        let message = "Negated times\n\nAn early exit assumed that the first sign was the last.";
+        assert_eq!(said(message, &format!("- {entry}\n")), format!("Negated times\n\n{entry}"));
+        assert_eq!(said(message, ""), message);
+        let squashed = "A time is no sequence (#5)\n\n* Remove the fallback for indexing";
+        assert_eq!(said(squashed, ""), "A time is no sequence");
     }
 
     #[test]

@@ -112,7 +112,7 @@ const SYNTAX: Syntax = Syntax {
     test_titles: &[
         r#"\b(?:test|it)\((['"`].*)"#,
         // The last argument of an assertion such as `t.equal(a, b, 'message')`.
-        r"(?:^\s*|\b\w{1,3}t?\.\w+\(.*, )('[^'\n]*')(?:\);)?$",
+        r"(?:^\s*|\b\w{1,3}t?\.\w+\(.*, )('[^'\n]*')\s*\);$",
     ],
     expected_errors: &[
         r"(?:\b(?:toThrow(?:Error)?|toBeInstanceOf|throw)\(|instanceof |[})], )([A-Z]\w*Error)\b",
