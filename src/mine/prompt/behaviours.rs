@@ -1,11 +1,10 @@
 //! Collects the sentences in which new tests describe what they check.
-//!
-//! The tests' inputs and expected values stay hidden.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::prose::statements;
 use super::references::clean;
 use crate::mine::change::Change;
 use crate::mine::source::groups;
@@ -43,7 +42,12 @@ pub fn points(tests: &str) -> Vec<String> {
         let mut groups = groups(&found);
         let name = groups.next()?;
         Some(match groups.next() {
-            Some(description) => description.split_whitespace().collect::<Vec<_>>().join(" "),
+            // Further sentences tend to explain the fault.
+            Some(description) => {
+                statements(&Vec::from_iter(description.split_whitespace()).join(" "))
+                    .into_iter()
+                    .next()?
+            }
             None if name.contains('_') => name.replace('_', " "),
             None => HUMP.replace_all(name, "$1 $2").to_lowercase(),
         })

@@ -85,6 +85,19 @@ struct Needed<'a> {
     unstated: Names,
 }
 
+impl Needed<'_> {
+    /// The test's `text` with blanks. `None` if the blanks would leave nothing to learn from it.
+    fn without_inputs(&self, text: &str, request: &Request) -> Option<String> {
+        // The agent's tree holds the inputs of an old test.
+        if self.case.kind == Kind::Revised {
+            return Some(text.to_owned());
+        }
+        let is_stated = |value: &str| value.len() > 2 && request.text.contains(value);
+        let blanked = inputs::left_out(text, |it| self.decided.contains(it) || is_stated(it));
+        (blanked == text || !self.unstated.is_empty()).then_some(blanked)
+    }
+}
+
 impl Examples {
     pub fn choose(cases: &Cases, request: &Request, change: &Change, secrets: &Giveaways) -> Self {
         let choices = values(&change.added_code());
@@ -106,17 +119,9 @@ impl Examples {
                 return Self::of(shown, Inputs::Shown, cases, secrets);
             }
         }
-        let blanked =
-            needed.iter().zip(&close).map(|(Needed { case, decided, .. }, (path, text))| {
-                let is_given = |value: &str| {
-                    decided.contains(value) || value.len() > 2 && request.text.contains(value)
-                };
-                match case.kind {
-                    // The agent's tree holds the inputs of an old test.
-                    Kind::Revised => (*path, text.clone()),
-                    _ => (*path, inputs::left_out(text, is_given)),
-                }
-            });
+        let blanked = needed.iter().zip(&close).filter_map(|(needed, (path, text))| {
+            Some((*path, needed.without_inputs(text, request)?))
+        });
         Self::of(&Vec::from_iter(blanked), Inputs::LeftOut, cases, secrets)
     }
 
@@ -216,8 +221,9 @@ fn needed<'a>(cases: &'a Cases, request: &Request, choices: &Names) -> Vec<Neede
         if is_needed && shapes.insert(likeness.shape(body.map_or(&case.added, |it| it.1))) {
             open = &open - &chosen;
             let expected = layouts.iter().map(|check| check.rsplit("==").next().unwrap_or(check));
-            let decided = expected.flat_map(values).chain(&values(&case.text) & choices).collect();
-            needed.push(Needed { case, decided, unstated: chosen });
+            let unstated: Names = expected.flat_map(values).chain(chosen).collect();
+            let decided = &unstated | &(&values(&case.text) & choices);
+            needed.push(Needed { case, decided, unstated });
         }
     }
     needed

@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::FIX;
 use super::giveaway::{Giveaways, Reader};
 use super::noise::{is_chore, unsquashed, without_prefix, without_template};
 use super::orders::{is_remedy, reports_fault};
 use super::references::clean;
 use super::thin::says_behaviour;
+use super::{FEATURE, FIX, symptom};
 use crate::mine::change::{Change, File};
 use crate::mine::edit::Edit;
 use crate::mine::history::{Commit, subject};
@@ -56,8 +56,11 @@ pub struct Passages {
 pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Passages {
     let entries = change.with(Role::Changelog).flat_map(|file| entries(&file.text));
     let notes = entries.chain(change.sources().flat_map(|file| version_notes(&file.text)));
-    let notes: Vec<String> =
-        notes.map(|note| giveaways.strip(&without_prefix(&clean(&note)), Reader::User)).collect();
+    let notes: Vec<String> = notes
+        .map(|note| {
+            giveaways.strip(&without_prefix(&symptom::of_note(&clean(&note))), Reader::User)
+        })
+        .collect();
     let (message, squashed) = unsquashed(&commit.message);
 
     // A branch's subjects say what was done, step by step. A changelog says it better for users.
@@ -68,7 +71,9 @@ pub fn passages(commit: &Commit, change: &Change, giveaways: &Giveaways) -> Pass
     let is_reported =
         notes.iter().any(is_fault) || is_documented && FIX.is_match(subject(&message));
     let account = |message: &str| {
-        problem(if is_reported { subject(message) } else { message }, change, giveaways)
+        let text = problem(if is_reported { subject(message) } else { message }, change, giveaways);
+        let is_repair = FIX.is_match(subject(message)) || reports_fault(message);
+        if is_repair && !FEATURE.is_match(message) { symptom::of_message(&text) } else { text }
     };
     let message = account(&message);
     let mut work = commit.branch.iter().chain(&squashed).filter(|it| !is_chore(subject(it)));
@@ -107,7 +112,7 @@ impl Passages {
 pub fn problem(text: &str, change: &Change, giveaways: &Giveaways) -> String {
     let text = clean(&without_template(&clean(&without_code(text, change))));
     // The orders in a feature's message are the request, and no remedy.
-    let is_feature = super::FEATURE.is_match(&text);
+    let is_feature = FEATURE.is_match(&text);
     let text = without_prefix(&text);
     let text = if is_feature { text } else { giveaways.without_remedy(&text) };
     clean(&giveaways.strip(&text, Reader::Maintainer))

@@ -16,6 +16,7 @@ mod prose;
 mod references;
 mod remedy;
 mod signatures;
+mod symptom;
 mod thin;
 mod wording;
 
