@@ -16,7 +16,7 @@ use crate::results::evolution;
 pub struct Args {
     /// The folder of a sweep that ran with --candidate-overlay, or of an evolution
     dir: PathBuf,
-    /// The working tree to install in [default: the one that the sweep recorded]
+    /// The working tree to install in [default: the one that you ran or resumed the sweep with]
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
     /// Make every check and show the diff, but write nothing

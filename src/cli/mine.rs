@@ -16,7 +16,7 @@ use crate::suite::pinned_model;
 /// A commit or a merged branch becomes a task if it changes both code and tests. Some of those
 /// tests must fail before the change and pass after it. The tasks go into DIR/suite.yaml, ready for
 /// `check` and `run`. Run the command again to resume, or to add more tasks. An existing suite
-/// keeps its settings and all your edits.
+/// keeps its settings and all your edits, and its new tasks get the commands that you last gave.
 #[derive(clap::Args)]
 pub struct Args {
     /// The git repository

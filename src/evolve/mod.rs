@@ -75,8 +75,8 @@ pub fn recorded_rule(dir: &Path) -> Result<Option<Rule>> {
     Ok(EvolutionPlan::read(dir)?.map(|plan| plan.rule))
 }
 
-/// Where to install what `sweep` promoted, if not in the repository that `sweep` recorded. That
-/// repository is another clone if the evolution was handed over.
+/// Where to install what `sweep` promoted, if `apply` would not choose that repository by itself.
+/// It is another clone than the recorded one if the evolution was handed over.
 pub fn own_repository(request: &EvolutionRequest, sweep: &Path) -> Result<Option<PathBuf>> {
     let plan = sweep_dir::read_plan(sweep)?;
     let Some(overlay) = &plan.overlay else { return Ok(None) };
@@ -86,7 +86,8 @@ pub fn own_repository(request: &EvolutionRequest, sweep: &Path) -> Result<Option
     let id = &task.unwrap_or(&stored.tasks[0]).id;
     let task = own.tasks.iter().find(|own| own.id == *id).unwrap_or(&own.tasks[0]);
     let root = overlay_repo(&own.arms[0], task, &own.settings)?;
-    Ok(Some(root).filter(|root| *root != overlay.repo))
+    let default = crate::sweep::own_checkout(sweep, &plan, &overlay.repo).ok();
+    Ok(Some(root).filter(|root| default.as_ref() != Some(root)))
 }
 
 /// What `evolve` would do. It refuses what `evolve` would refuse before preparing a task.

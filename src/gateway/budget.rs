@@ -3,9 +3,8 @@
 use std::sync::Mutex;
 
 use super::lock;
-use crate::model::cap::is_reached;
 use crate::model::usage::PaidRequest;
-use crate::model::{Error, codes, text};
+use crate::model::{Error, cap};
 
 /// `--max-total-usd`. A cell's own cap is in its `Account`.
 pub struct SweepBudget {
@@ -23,8 +22,6 @@ impl SweepBudget {
     }
 
     pub fn out_of_money(&self) -> Option<Error> {
-        let cap = self.cap_usd.filter(|&cap| is_reached(cap, *lock(&self.spent_usd)))?;
-        let message = format!("the sweep has spent its --max-total-usd of {}", text::usd(cap));
-        Some(Error::new(&codes::SWEEP_BUDGET_SPENT, message))
+        cap::out_of_money(self.cap_usd, *lock(&self.spent_usd))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::RelPath;
 use crate::suite::{Env, SharedSetup};
 use crate::task::languages::LANGUAGES;
@@ -9,7 +11,8 @@ use crate::task::languages::project::{self, CommitFiles, Project, quote};
 use crate::task::runners::TestCommand;
 
 /// The commands that the user gave. Each takes the place of the detected one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct UserCommands {
     /// `{{tests}}` stands for the test files that a commit changes.
     pub test: Option<String>,
@@ -39,6 +42,28 @@ impl TaskCommands {
 }
 
 impl UserCommands {
+    /// Takes each command that is not given from `earlier`, and returns the flags of those taken.
+    pub(super) fn fill_in(&mut self, earlier: &Self) -> Vec<&'static str> {
+        // The file belongs to the command that writes it.
+        if self.test.is_none() {
+            self.junit.clone_from(&earlier.junit);
+        }
+        let steps = [
+            ("--shared-setup", &mut self.shared_setup, &earlier.shared_setup),
+            ("--setup", &mut self.setup, &earlier.setup),
+            ("--build", &mut self.build, &earlier.build),
+            ("--test", &mut self.test, &earlier.test),
+        ];
+        let mut taken = Vec::new();
+        for (flag, given, earlier) in steps {
+            if given.is_none() && earlier.is_some() {
+                given.clone_from(earlier);
+                taken.push(flag);
+            }
+        }
+        taken
+    }
+
     /// The commit's detected project, with the user's commands in place of the detected ones.
     pub fn project(
         &self,

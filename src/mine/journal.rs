@@ -1,4 +1,5 @@
-//! `mining.jsonl` records each decision that needed a sandbox, so that mining can resume.
+//! `mining.jsonl` records each decision that needed a sandbox, so that mining can resume. It also
+//! keeps the commands that the user gave, so that later tasks get the same ones.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{File, OpenOptions, TryLockError};
@@ -8,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use super::commands::UserCommands;
 use super::own_files::JOURNAL;
 use super::reason::Dropped;
 use crate::model::{Digest, Error, IoContext, Result, codes};
@@ -30,6 +32,8 @@ pub enum Record {
     Emptied(()),
     /// The commands worked when they were tried. The digest covers them and their commit.
     Working(Digest),
+    /// The user's commands for one project. The digest covers its repository and its folder.
+    Commands { project: Digest, given: UserCommands },
     /// A commit was dropped. `inputs` covers everything that the decision depended on.
     Dropped {
         #[serde(rename = "trial")]
@@ -68,14 +72,11 @@ impl Journal {
         }
         let (mut added, mut working, mut dropped) =
             (HashSet::new(), HashSet::new(), HashMap::new());
-        // A line that is cut short or from another version is skipped. Its commit is tried again.
-        let lines = bytes
-            .split(|byte| *byte == b'\n')
-            .filter_map(|line| serde_json::from_slice::<Line>(line).ok());
-        for line in lines.filter(|line| line.version == VERSION) {
-            match line.record {
+        for record in records(&bytes) {
+            match record {
                 Record::Added(id) => drop(added.insert(id)),
                 Record::Emptied(()) => added.clear(),
+                Record::Commands { .. } => {}
                 Record::Working(inputs) => drop(working.insert(inputs)),
                 Record::Dropped { inputs, why } => drop(dropped.insert(inputs, why)),
             }
@@ -97,4 +98,22 @@ impl Journal {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.write_all(format!("{line}\n").as_bytes()).cannot("write", &self.path)
     }
+}
+
+/// The commands that `project` was last mined with into `folder`.
+pub fn last_commands(folder: &Path, project: Digest) -> Result<UserCommands> {
+    let path = folder.join(JOURNAL);
+    let bytes = if path.exists() { std::fs::read(&path).cannot("read", &path)? } else { vec![] };
+    let last = records(&bytes).rev().find_map(|record| match record {
+        Record::Commands { project: of, given } if of == project => Some(given),
+        _ => None,
+    });
+    Ok(last.unwrap_or_default())
+}
+
+/// A line that is cut short or from another version is skipped. Its commit is tried again.
+fn records(bytes: &[u8]) -> impl DoubleEndedIterator<Item = Record> {
+    let lines = bytes.split(|byte| *byte == b'\n');
+    let lines = lines.filter_map(|line| serde_json::from_slice::<Line>(line).ok());
+    lines.filter(|line| line.version == VERSION).map(|line| line.record)
 }

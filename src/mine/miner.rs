@@ -8,8 +8,9 @@ use super::candidate::MiningSource;
 use super::commands::UserCommands;
 use super::describe::Describer;
 use super::history::History;
+use super::journal::{self, Record};
 use super::output::SuiteFolder;
-use super::own_files::{self, JOURNAL, LISTING};
+use super::own_files::{self, JOURNAL, LISTING, SUITE_FILE};
 use super::paths::Roles;
 use super::queue::examine_history;
 use super::starter::{Starter, path_from};
@@ -23,7 +24,7 @@ use crate::model::{Digest, Error, IoContext, RelPath, Reporter, Result, codes, s
 use crate::sandbox::host::Toolchains;
 use crate::suite::{Arm, Overrides, Suite};
 use crate::sys::cache::Cache;
-use crate::sys::disk::write_atomically;
+use crate::sys::disk::{real_path, write_atomically};
 use crate::sys::git::Repo;
 use crate::task::grade;
 
@@ -54,8 +55,11 @@ pub fn mine(
     let tip = repo.commit(&options.rev)?;
     let folder = scope(&repo, &tip, options)?;
     let mut roles = Roles::new(&options.test_paths)?;
-    let starter = Starter::survey(&repo, &tip, folder.as_ref(), &options.commands)?;
-    require_runner(&starter, options)?;
+    let project = Digest::of_json(&(path_from(&real_path(&options.out), repo.root()), &folder));
+    let earlier = journal::last_commands(&options.out, project)?;
+    let commands = commands_after(&earlier, options, reporter);
+    let starter = Starter::survey(&repo, &tip, folder.as_ref(), &commands)?;
+    require_runner(&starter, &commands, &options.repo)?;
 
     std::fs::create_dir_all(&options.out).cannot("create", &options.out)?;
     let name = path_from(&options.out.canonicalize().cannot("find", &options.out)?, repo.root());
@@ -70,12 +74,14 @@ pub fn mine(
     let mut describer = describer.transpose()?;
     roles.suites = suites_in(&repo, &tip, &output.folder)?;
     let machine = Digest::of_json(&(Toolchains::discover(repo.root()).digest, grade::RULES));
-    let commands = options.commands.clone();
     let source = MiningSource { repo, name, folder, roles, commands, machine };
 
     let tester = Tester::new(options.timeout, reporter)?;
     let history = || History::new(&source.repo, &tip, options.since);
     Trial { source: &source, output: &output, tester: &tester, example }.run(&tip, history()?)?;
+    if source.commands != earlier {
+        output.journal.record(Record::Commands { project, given: source.commands.clone() })?;
+    }
     let validator = CommitValidator {
         source: &source,
         output: &output,
@@ -114,6 +120,20 @@ pub fn mine(
     } else {
         format!("\nNext, name the arms in the suite, then:\n  wfbench run --tasks {suite}\n")
     })
+}
+
+/// The new tasks of a suite get the commands of its old tasks, unless the user gives others.
+fn commands_after(earlier: &UserCommands, options: &Options, reporter: &Reporter) -> UserCommands {
+    let mut commands = options.commands.clone();
+    if options.out.join(SUITE_FILE).exists() {
+        let taken = commands.fill_in(earlier).join(", ");
+        if !taken.is_empty() {
+            reporter.status(format!(
+                "Keeping the {taken} that this suite was last mined with. Give a flag to replace it."
+            ));
+        }
+    }
+    commands
 }
 
 fn disk_used(cache: &Cache) -> String {
@@ -162,14 +182,14 @@ fn scope(repo: &Repo, tip: &str, options: &Options) -> Result<Option<RelPath>> {
     holds_files.then_some(Some(folder)).ok_or_else(refuse)
 }
 
-fn require_runner(starter: &Starter, options: &Options) -> Result<()> {
-    let (project, repo) = (&starter.project, options.repo.display());
+fn require_runner(starter: &Starter, commands: &UserCommands, repo: &Path) -> Result<()> {
+    let (project, repo) = (&starter.project, repo.display());
     let error = |message| Error::new(&codes::RUNNER_NOT_DETECTED, message);
     if project.test.is_none() {
         return Err(error(format!("cannot tell how to run the tests of {repo}"))
             .hint("give the command with --test, or name the project's folder with --path"));
     }
-    if options.commands.test.is_none() && starter.toolchain().is_none() {
+    if commands.test.is_none() && starter.toolchain().is_none() {
         return Err(error(format!(
             "the tests of {repo} need `{}`, which is not on PATH",
             project.tool

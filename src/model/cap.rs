@@ -2,12 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Error, codes, text};
+
 const DEFAULT_USD: f64 = 100.0;
 /// A sum of decimal prices that should equal a cap misses it by less than this.
 pub const ROUNDING_USD: f64 = 1e-10;
 
 pub fn is_reached(cap_usd: f64, spent_usd: f64) -> bool {
     spent_usd >= cap_usd - ROUNDING_USD
+}
+
+/// The error that stops a sweep, once it has reached its cap.
+pub fn out_of_money(cap_usd: Option<f64>, spent_usd: f64) -> Option<Error> {
+    let cap = cap_usd.filter(|&cap| is_reached(cap, spent_usd))?;
+    let message = format!("the sweep has spent its --max-total-usd of {}", text::usd(cap));
+    Some(Error::new(&codes::SWEEP_BUDGET_SPENT, message))
 }
 
 /// `--max-total-usd`.

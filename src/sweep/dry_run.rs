@@ -54,6 +54,7 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
         spared.map(|it| format!("  {it}: not run, since it reads none of the changed files")),
     );
 
+    lines.extend(beside_the_overlay(request, &inputs));
     lines.extend(request.recheck.iter().flat_map(|recheck| recheck.describe()));
     lines.extend(judge_lines(&inputs, &cache)?);
     let reused = outlook::reused(request, &inputs)?;
@@ -68,6 +69,23 @@ pub fn dry_run(request: &Request, reporter: &Reporter) -> Result<String> {
     }
     lines.extend(outlook::lines(request, &inputs, &cache, reused.as_ref()));
     Ok(printable(&(lines.join("\n") + "\n")).into_owned())
+}
+
+/// A note on the arms that are paid for, though they say nothing about the overlay.
+fn beside_the_overlay(request: &Request, inputs: &Inputs) -> Option<String> {
+    let rule = request.rule.as_ref().filter(|_| request.overlay.is_some())?;
+    let names = inputs.arms.iter().map(|arm| &**arm.name());
+    let others = Vec::from_iter(
+        names.filter(|arm| rule.pairs().all(|(old, new)| ![old, new].contains(arm))),
+    );
+    (!others.is_empty()).then(|| {
+        format!(
+            "\nThe overlay is not tested on {}, whose cells are still paid for. Choose arms with \
+             --arms, where candidate_{} is that arm with the overlay.",
+            others.join(", "),
+            others[0]
+        )
+    })
 }
 
 fn judge_lines(inputs: &Inputs, cache: &Cache) -> Result<Vec<String>> {

@@ -47,7 +47,7 @@ pub use consent::Consent;
 pub use dry_run::dry_run;
 pub use estimate::{NO_ESTIMATE, cell_usd, judge_quote};
 pub use executor::node;
-pub use handover::{Handover, Places, Providers};
+pub use handover::{Handover, Places, Providers, own_checkout};
 pub use judge::{Agreement, Consultation, Finding, Memory, Quote, Trial};
 pub use overlay::{overlay_home, overlay_repo, planned_overlay};
 pub use preflight::preflight;

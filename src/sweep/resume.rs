@@ -8,8 +8,8 @@ use super::executor::Executor;
 use super::prepared::PreparedSweep;
 use super::validation::Validations;
 use super::{Ended, Handover, addresses, close, dispatch, estimate, judge, planning};
-use crate::model::cap::Cap;
-use crate::model::plan::Settings;
+use crate::model::cap::{self, Cap};
+use crate::model::plan::{Settings, SweepStatus};
 use crate::model::{Reporter, Result};
 use crate::results::sweep_dir::{self, Record, StoredInputs, Writer};
 use crate::sandbox::workspace::Machine;
@@ -61,7 +61,8 @@ pub fn resume(
     let is_as_stored = stored.suite == as_stored;
     let (machine, check_delivery) = (Machine::open(stored.backend)?, stored.check_delivery);
     let mut inputs = stored.restore(&machine.cache, read_suite)?;
-    let inherited = Inherited::of(before, &settings, writer.history(|it| it.spend.charged_usd));
+    let spent_usd = writer.history(|it| it.spend.charged_usd);
+    let inherited = Inherited::of(before, &settings, spent_usd);
     consent.covers(dir, &plan, &inputs.suite(), &inherited, reporter)?;
     match is_as_stored {
         true => consent::trust(&plan, &settings.executor),
@@ -79,6 +80,21 @@ pub fn resume(
     estimate::require_prices(&inputs, &plan.limits, &settings)?;
     planning::check_agents(&plan, &arms)?;
     handover.remember(&plan, reporter);
+    let reopen = || -> Result<()> {
+        writer.resume(&settings)?;
+        if handover != Handover::default() {
+            writer.record(&Record::HandedOver)?;
+        }
+        Ok(())
+    };
+    // No cell could start, so no task is prepared. A sweep that was killed may still owe a look.
+    let planned = plan.tasks.len() * plan.arms.len() * plan.runs as usize;
+    let lacks_cells = !is_whole || writer.history(|it| it.cells.len()) < planned;
+    let has_stopped = lacks_cells && matches!(status, SweepStatus::Aborted { .. });
+    if has_stopped && let Some(error) = cap::out_of_money(settings.max_total_usd.usd(), spent_usd) {
+        reopen()?;
+        return close(&writer, Err(error), reporter);
+    }
     let executor = Executor::new(&settings.executor, &preparer, &inputs, &arms)?;
 
     let validations = Validations::of(&preparer, &inputs, settings.workers)?;
@@ -99,9 +115,6 @@ pub fn resume(
     }
     let finished = writer.history(|it| it.cells.values().filter(|it| it.row.is_some()).count());
     addresses::announce_moves(&plan, &sweep.inputs, finished, reporter);
-    writer.resume(&settings)?;
-    if handover != Handover::default() {
-        writer.record(&Record::HandedOver)?;
-    }
+    reopen()?;
     dispatch::run(&sweep, &executor, delivery, &plan, writer, reporter)
 }

@@ -16,6 +16,12 @@ fn a_change_that_harms_one_agent_fails_the_gate_for_all_and_ends_the_sweep() {
     let flags = "--compare HEAD --policy no-regression --runs 5 --stop-early --alpha 0.25";
     world.run(&suite, &format!("{flags} --dry-run")).exits(0).says("All 2 pairs must pass");
     world.run(&suite, "--compare HEAD --candidate-overlay x").exits(2).says("name one arm");
+    world.write("idea/AGENTS.md", "Be brief.\n");
+    let overlaid = world.run(&suite, "--candidate-overlay idea --dry-run");
+    overlaid.exits(0).says("The overlay is not tested on touchy,");
+    let each = "--arms steady,touchy,candidate_steady,candidate_touchy";
+    let overlaid = world.run(&suite, &format!("--candidate-overlay idea --dry-run {each}"));
+    assert!(!overlaid.exits(0).says("1 × 4 ×").stdout.contains("not tested on"));
 
     let ran = world.run(&suite, flags).exits(0).says("stopped early").says("Each agent");
     let opening = ran.stdout.lines().next().unwrap();
@@ -23,6 +29,10 @@ fn a_change_that_harms_one_agent_fails_the_gate_for_all_and_ends_the_sweep() {
     assert!(opening.ends_with("; touchy does worse (solve rate 100% to 0%)."), "{opening}");
     for format in ["md", "html", "json", "junit"] {
         world.wfbench(&format!("report out --format {format}")).exits(0).says(opening);
+    }
+    let page = world.read("out/report.html");
+    for said in ["steady.worktree changes the", "touchy.worktree changes the", "whether steady"] {
+        assert!(page.contains(said), "{said}");
     }
     world.wfbench("gate out").exits(3).says("Decision on the change: keep_incumbent");
     world.wfbench("gate out --candidate steady.worktree").exits(4).says("With every pair: Reject");

@@ -196,7 +196,8 @@ impl PairStanding {
         }
     }
 
-    fn quality_range(&self, verdict: &Verdict) -> Option<[f64; 2]> {
+    /// The least and the most that the candidate gains now. `None` if the intervals bear no claim.
+    pub fn quality_range(&self, verdict: &Verdict) -> Option<[f64; 2]> {
         let quality = self.now.effect_on(&Measure::Quality(verdict.quality));
         quality.filter(|_| is_whole(verdict))?.benefit_range()
     }

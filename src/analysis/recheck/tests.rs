@@ -222,3 +222,27 @@ fn an_incumbent_with_missing_cells_is_not_said_to_solve_every_task() {
     let pair = pair(&level(&[("t", 40, [5, 35])]), &now);
     assert!(pair.catch_up.is_none_or(|it| !it.solves_all));
 }
+
+#[test]
+fn a_recheck_too_small_to_rule_the_gain_out_says_what_is_left_and_what_would() {
+    let tested =
+        |solved, cost| sweep(rule().under(Policy::Tested), &[("t", 14, solved)], [1.0, cost]);
+    let mut now = tested([14, 14], 1.5);
+    let args = ["recheck", "then", "--runs", "1"].map(String::from).into();
+    now.plan.command = Some(crate::model::trial::TypedCommand { dir: "/app".into(), args });
+    let answer = &report(&tested([0, 14], 1.0), now)["answer"];
+    let [headline, why, command] =
+        [&answer["headline"], &answer["next"][0]["why"], &answer["next"][0]["command"]]
+            .map(|it| it.as_str().unwrap());
+    assert!(headline.contains("any gain is now at most"), "{headline}");
+    assert!(headline.ends_with("raises the cost by 50.0%."), "{headline}");
+    assert!(why.contains("gains less than 10 points") && !why.contains("saving"), "{why}");
+    assert!(
+        command.contains("recheck then --runs ") && !command.contains("--runs 1 "),
+        "{command}"
+    );
+
+    let both = |solved| on_two_agents([tested(solved, 1.0), tested(solved, 1.0)]);
+    let answer = report(&both([0, 14]), both([14, 14]))["answer"].to_string();
+    assert!(answer.contains("each now solves the tasks without the change"), "{answer}");
+}

@@ -13,6 +13,7 @@ use crate::analysis::eligibility::require_current;
 use crate::model::plan::PlannedOverlay;
 use crate::model::{Entry, Error, FileSet, RelPath, Reporter, Result, cancel, codes, text};
 use crate::results::sweep_dir;
+use crate::sweep::own_checkout;
 use crate::sys::line_diff;
 use destination::Destination;
 use promotion::Promotion;
@@ -21,7 +22,7 @@ use twins::WithTwins;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
-    /// Default: the repository that the sweep recorded.
+    /// Default: the clone that this user ran or resumed the sweep with.
     pub repo: Option<&'a Path>,
     pub dry_run: bool,
     /// Goes on although the evidence is of another version of the agent than the installed one.
@@ -56,7 +57,7 @@ pub fn apply(dir: &Path, options: Options, reporter: &Reporter) -> Result<String
         return Ok(format!("{summary}\nThe overlay is already installed in {repo}.\n{message}"));
     }
     if options.dry_run {
-        reporter.status(format!("{summary}\nDry run: this would change in {repo}."));
+        reporter.status(format!("{summary}\nDry run: these changes would be made in {repo}."));
         return Ok(destinations.iter().map(diff).collect());
     }
     cancel::check()?;
@@ -87,7 +88,7 @@ pub fn recover(dir: &Path, repo: Option<&Path>) -> Result<String> {
 
 fn checkout(dir: &Path, repo: Option<&Path>) -> Result<Checkout<'static>> {
     let plan = sweep_dir::read_plan(dir)?;
-    match (repo, plan.overlay) {
+    match (repo, &plan.overlay) {
         _ if plan.ablation.is_some() => {
             let message =
                 format!("{} is an ablation, and never tested the pruned file", dir.display());
@@ -100,7 +101,7 @@ fn checkout(dir: &Path, repo: Option<&Path>) -> Result<Checkout<'static>> {
                 .hint("test the change with `wfbench run --candidate-overlay DIR`"))
         }
         (Some(repo), _) => Checkout::lock(repo),
-        (None, Some(overlay)) => Checkout::lock(&overlay.repo)
+        (None, Some(overlay)) => Checkout::lock(&own_checkout(dir, &plan, &overlay.repo)?)
             .map_err(|error| error.hint("if the repository has moved, name it with --repo")),
     }
 }

@@ -14,7 +14,7 @@ use crate::analysis::verdict::{self, Decision, Finding, Verdict};
 use crate::model::plan::{Plan, PlannedArm, PlannedOverlay};
 use crate::model::provenance::ProviderKind;
 use crate::model::row::Row;
-use crate::model::{Error, FileSet, Result, codes};
+use crate::model::{Error, FileSet, Result, codes, shell_word};
 use crate::results::sweep_dir::{self, StoredInputs, Sweep};
 use crate::suite::Suite;
 
@@ -66,7 +66,10 @@ impl Promotion {
                 Decision::InsufficientEvidence => &codes::CANDIDATE_UNPROVEN,
             };
             let message = format!("the overlay is not promoted. {}", verdict.summary);
-            let hint = format!("`wfbench gate {}` gives the reasons", dir.display());
+            let hint = match sweep.status.has_run_its_course() || verdict.settled {
+                true => format!("`wfbench gate {}` gives the reasons", shell_word(dir)),
+                false => format!("finish the sweep with `wfbench resume {}`", shell_word(dir)),
+            };
             return Err(Error::new(code, message).hint(hint));
         }
         let stored = verdicts.first().and_then(|verdict| overlay_of(&verdict.candidate.arm));

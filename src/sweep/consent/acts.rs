@@ -93,6 +93,17 @@ fn fetches(arm: &Arm) -> impl Iterator<Item = String> {
     })
 }
 
+/// Names the arms that would do what `words` say, or is empty. The names are no part of an `Act`,
+/// since consent to a provider holds for any arm.
+pub fn arms_behind(words: &str, suite: &Suite) -> String {
+    let does =
+        |arm: &&Arm| arm.script.is_none() && requests(arm).is_some_and(|it| it.words == words);
+    match Vec::from_iter(suite.arms.iter().filter(does).map(|arm| &*arm.name)).join(", ") {
+        names if names.is_empty() => names,
+        names => format!(", for {names}"),
+    }
+}
+
 pub const SENDS: &str = "send requests to";
 
 /// Where an arm's requests go. `None` if the folder chose neither the address nor the key.

@@ -93,11 +93,16 @@ impl Consent<'_> {
         if acts.is_empty() {
             return Ok(());
         }
-        let listed: String = acts.iter().map(|act| format!("\n  - {act}")).collect();
+        let listed: String = acts
+            .iter()
+            .map(|act| format!("\n  - {act}{}", acts::arms_behind(act, suite)))
+            .collect();
         let message =
             format!("there is no record that you started {}, and it would:{listed}", dir.display());
         let own_provider = match acts.iter().any(|act| act.starts_with(SENDS)) {
-            true => ". To use your own provider and key, give --base-url and --api-key-env",
+            true => {
+                ". To use your own provider and key, give --base-url and --api-key-env for each arm that is listed"
+            }
             false => "",
         };
         let hint = format!("if you agree, run `wfbench resume {} --trust`", shell_word(dir));

@@ -3,6 +3,7 @@
 //! Only where things are and who pays may change. The folder itself is never edited, and what
 //! defines the experiment is checked as on any `resume`.
 
+mod checkout;
 mod memory;
 mod own_suite;
 mod places;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Reporter, Result};
 use crate::results::sweep_dir::StoredInputs;
 use crate::suite::Arm;
+pub use checkout::own_checkout;
 pub(super) use own_suite::follow;
 pub use places::Places;
 pub use providers::Providers;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::text::{counted, printable};
 use crate::model::{Error, Name, Reporter, Result, codes, shell_word};
+use crate::results::sweep_dir::StoredInputs;
 use crate::sandbox::host::is_program;
 use crate::suite::{AgentSpec, Grading, Suite};
 use crate::sys::disk::real_path;
@@ -50,6 +51,15 @@ impl Places {
         rename_mounts(suite, &Vec::from_iter(mounts));
         fall_back_on_path(suite, reporter);
         Ok(())
+    }
+
+    /// The working tree that takes the place of the one whose top is `old`.
+    pub(super) fn stand_in(&self, old: &Path, stored: &StoredInputs) -> Result<Option<PathBuf>> {
+        let clones = self.find_clones(&stored.suite, &stored.commits())?;
+        match clones.iter().find(|(repo, _)| real_path(repo) == old) {
+            Some((_, clone)) => Ok(Some(real_path(Repo::open(clone)?.root()))),
+            None => Ok(moved(&self.moves, old)),
+        }
     }
 
     /// A commit's id names its whole tree, so any clone that holds the commits gives the same tasks.

@@ -168,7 +168,8 @@ fn require_consent(
         |error| match error.is(&codes::CONSENT_NEEDED) {
             true => error.hint(
                 "if you agree, add --trust. To use your own provider and key, give --base-url and \
-                 --api-key-env",
+                 --api-key-env for each arm that is listed. `recheck` does not use the flags that \
+                 `resume` remembers",
             ),
             false => error,
         },

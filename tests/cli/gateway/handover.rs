@@ -59,6 +59,7 @@ fn a_colleague_finishes_a_sweep_with_their_own_clones_mount_and_provider() {
     resume(&places).exits(2).says("does not store secrets").says("--base-url");
     let address = format!("{places} --base-url {}", second.url());
     resume(&address).exits(2).says("consent-needed").says("touch $HOME/ran");
+    resume(&format!("{address} --api-key-env old=BOBS")).exits(2).says("made-up\", for new\n");
     let own = format!("{address} --api-key-env BOBS");
     resume(&format!("{own} --base-url new={}", first.url())).exits(2).says("another experiment");
     resume(&own).exits(0).says(&format!("Requests now go to {}", second.url()));
@@ -220,4 +221,36 @@ fn what_an_older_sweep_did_not_record_is_not_guessed() {
     report("text").exits(0).says("not recorded   not recorded");
     let arm = &report("json").json()["provenance"]["arms"][0];
     assert!(arm["config"].is_null() && arm["providers"][0]["provider"].is_null(), "{arm}");
+}
+
+#[test]
+fn after_a_hand_over_apply_writes_only_to_each_users_own_clone() {
+    let (mock, world) = (Mock::script([]), world("ask; grep -q Fix AGENTS.md && fix; true", ""));
+    world.write("idea/AGENTS.md", "Fix it.\n");
+    world.sh("git clone -q repo bob/app");
+    let run = format!(
+        "run --tasks suite.yaml --out out --candidate-overlay idea --policy tested --runs 3 \
+         --alpha 0.2 --no-delivery-check --max-total-usd {USUAL_USD}"
+    );
+    Outcome::of(mock.serve(&mut world.command(&run))).exits(1);
+    world.wfbench("apply out").exits(4).says("`wfbench resume out`");
+
+    // At its cap, `resume` starts nothing, but it keeps the flags.
+    let capped = bob(&world, &format!("resume out --repo bob/app --base-url {}", mock.url()));
+    assert!(!capped.exits(1).says("sweep-budget-spent").stderr.contains("Running"));
+    let done = bob(&world, "resume out --max-total-usd 1").exits(0).says("wfbench apply out");
+    assert!(!done.stdout.contains("in the repository"), "{}", done.stdout);
+    bob(&world, "apply out").exits(0);
+    assert_eq!(world.read("bob/app/AGENTS.md"), "Fix it.\n");
+
+    world.sh("rm -r bob/.local/state/wfbench/handover");
+    bob(&world, "apply out").exits(2).says("was handed over").says("--repo");
+    // Only root can give a folder away.
+    if std::os::unix::fs::chown(world.path("repo"), Some(65534), None).is_ok() {
+        world.wfbench("apply out --dry-run").exits(2).says("another user's").says("--repo");
+    }
+    assert!(!world.path("repo/AGENTS.md").exists());
+    world.sh("chown --reference bob repo");
+    world.wfbench("apply out").exits(0);
+    assert_eq!(world.read("repo/AGENTS.md"), "Fix it.\n");
 }

@@ -17,11 +17,16 @@ fn mining_again_adds_tasks_and_keeps_every_edit() {
     let suite = history.suite().replace("runs: 1", "runs: 7").replace("Add fourth", "My words");
     let kept = &suite[..suite.find("  - id: add-third").unwrap()];
     history.0.write("bench/suite.yaml", format!("{kept}# The end.\nx-mine: 1\n"));
-    let again = history.mine(&format!("{SHELL_TESTS} --limit 3")).exits(0);
+    let again = history.mine("--limit 3").exits(0).says("Keeping the --test that");
     again.says("Mined 2 new tasks from").says("bench/suite.yaml now has 3 tasks.");
     assert_eq!(history.tasks(), ["add-fourth", "add-second", "add-first"]);
     assert_eq!(history.dropped(), ["removed Add third"]);
     assert!(history.suite().starts_with(kept) && history.suite().ends_with("x-mine: 1\n"));
+
+    history.mine("--test 'echo replaced; false'").exits(1).says("no test passes:");
+    history.mine("--path tests").exits(2).says("runner-not-detected");
+    history.0.sh("rm bench/suite.yaml");
+    history.mine("").exits(2).says("runner-not-detected");
 }
 
 #[test]

@@ -25,9 +25,13 @@ pub fn step(report: &Report, sweep: &Sweep, winner: &Verdict, shell: Shell) -> R
             Edition::Public => overlay.repo.file_name().unwrap_or_default().display().to_string(),
             Edition::Full | Edition::Live => overlay.repo.display().to_string(),
         };
-        let why = format!(
-            "Adopt the change. This installs its files in the repository {repo}, and commits nothing."
-        );
+        // Both users read this report, and `apply` finds each one's own clone.
+        let place = match sweep.is_handed_over {
+            true => "the clone that you ran or resumed the sweep with, or that --repo names".into(),
+            false => format!("the repository {repo}"),
+        };
+        let why =
+            format!("Adopt the change. This installs its files in {place}, and commits nothing.");
         return Ok(Step::new(why, format!("wfbench apply {}", shell.path(&sweep.dir))));
     }
     let adoption =

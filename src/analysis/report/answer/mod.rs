@@ -155,12 +155,9 @@ fn how_sure(report: &Report, verdict: &Verdict) -> Fact {
             )
         }
     };
-    let range = |difference: &Difference| {
-        let (name, interval) = (difference.label.to_lowercase(), verdict.interval_of(difference)?);
-        Some(format!("the {name} by {}", difference.show_range(interval)))
-    };
-    let tested = verdict.differences.iter().filter(|it| it.name != COST_PER_SOLVE);
-    let ranges = Vec::from_iter(tested.filter_map(range));
+    let pairs = report.verdicts.iter().filter(|it| it.pair.is_some());
+    let shown = if verdict.pair.is_some() { pairs.collect() } else { vec![verdict] };
+    let changes = Vec::from_iter(shown.into_iter().filter_map(|it| ranges(it, &level)));
     let tasks = if verdict.policy.generalises() { "tasks like these" } else { "these tasks" };
     let rule = report.sweep.and_then(|sweep| sweep.plan.gate.as_ref());
     let looks = match rule.is_some_and(|rule| rule.stop_early) {
@@ -175,16 +172,28 @@ fn how_sure(report: &Report, verdict: &Verdict) -> Fact {
         };
         format!("{merit}Whether the cost passes the limit of {limit}% is not sure. ")
     });
-    let detail = match &ranges[..] {
+    let detail = match &changes[..] {
         [] => "There are too few results to put a range on the change.".to_owned(),
-        ranges => format!(
-            "On {tasks}, {} changes {}. Each range is an interval: it holds the true change \
+        changes => format!(
+            "On {tasks}, {}. Each range is an interval: it holds the true change \
              {level} of the time{looks}. A point is one percentage point.",
-            verdict.candidate.arm,
-            ranges.join(", and "),
+            changes.join("; "),
         ),
     };
     Fact { label: "How sure", brief, detail: limit.unwrap_or_default() + &detail }
+}
+
+/// What the candidate changes, as a clause. It gives its own level if that is not `usual_level`.
+fn ranges(verdict: &Verdict, usual_level: &str) -> Option<String> {
+    let range = |difference: &Difference| {
+        let (name, interval) = (difference.label.to_lowercase(), verdict.interval_of(difference)?);
+        Some(format!("the {name} by {}", difference.show_range(interval)))
+    };
+    let tested = verdict.differences.iter().filter(|it| it.name != COST_PER_SOLVE);
+    let ranges = Vec::from_iter(tested.filter_map(range)).join(", and ");
+    let level = Some(confidence(verdict)).filter(|it| it != usual_level);
+    let level = level.map(|level| format!(" ({level})")).unwrap_or_default();
+    (!ranges.is_empty()).then(|| format!("{} changes {ranges}{level}", verdict.candidate.arm))
 }
 
 /// `None` if no cell has a result.
@@ -234,5 +243,6 @@ fn doubt_about_the_price(verdict: &Verdict) -> Option<String> {
         }
         None => "there are too few results".into(),
     };
-    Some(format!(" Neither solve is shown to be cheaper: {why}."))
+    let start = verdict.pair.as_ref().map_or("Neither".into(), |it| format!("For {it}, neither"));
+    Some(format!(" {start} solve is shown to be cheaper: {why}."))
 }

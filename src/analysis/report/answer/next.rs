@@ -119,7 +119,7 @@ impl Adviser<'_> {
         let why = match &verdict.needs {
             Some(needs) => {
                 let why = format!("{needs} Add tasks to {suite}, then start a new sweep.");
-                return self.anew_with_room_for(needs.cost_usd, why);
+                return self.anew_with_room_for(needs.cost_usd, None, why);
             }
             None if is_flagged => format!(
                 "Read the patches of the flagged cells. If they fake a pass, make the tests in \

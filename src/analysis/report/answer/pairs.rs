@@ -24,7 +24,7 @@ pub fn what_to_use(Ranking { deciding, verdicts, .. }: &Ranking) -> Fact {
     };
     let detail = format!(
         "{} Each agent runs as a pair of arms: without the change, and with it.{demand}",
-        reason(deciding)
+        Vec::from_iter(verdicts.iter().map(reason)).join(" ")
     );
     Fact { label: "Use", brief: brief.into(), detail }
 }

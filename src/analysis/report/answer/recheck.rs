@@ -2,8 +2,9 @@
 
 use super::adopt;
 use super::next::{Adviser, Step};
-use crate::analysis::recheck::Standing;
-use crate::analysis::verdict::Verdict;
+use crate::analysis::recheck::{PairStanding, Standing};
+use crate::analysis::verdict::{Finding, Outlook, Verdict};
+use crate::suite::MAX_RUNS;
 
 impl Adviser<'_> {
     /// `None` where the advice after any sweep fits.
@@ -38,7 +39,8 @@ impl Adviser<'_> {
                  flipped\" shows where it helps.",
             ),
             Standing::CannotTell => {
-                let step = self.after_no_verdict(verdict);
+                let step = self.rule_out_the_gain(pair, verdict);
+                let step = step.unwrap_or_else(|| self.after_no_verdict(verdict));
                 Step { why: format!("Nothing shows that the change must go. {}", step.why), ..step }
             }
             Standing::Holds => {
@@ -57,5 +59,27 @@ impl Adviser<'_> {
             }
             Standing::NeverShown | Standing::Passes | Standing::New => return None,
         })
+    }
+
+    /// Where an old gain seems to be gone, the recheck that would show that.
+    fn rule_out_the_gain(&self, pair: &PairStanding, verdict: &Verdict) -> Option<Step> {
+        let (plan, quality) = (&self.sweep.plan, verdict.differences.first()?);
+        let seems_gone = pair.claim()?.finding == Finding::Better
+            && !pair.may_only_save
+            && quality.change < verdict.quality_margin / 2.0;
+        let usual = verdict.needs.as_ref().filter(|_| seems_gone)?;
+        let outlook = Outlook {
+            cell_usd: usual.cost_usd.map(|usd| usd / usual.cells as f64),
+            solve_rate: Some(quality.incumbent),
+            ..Outlook::new(plan.gate.as_ref()?, verdict.tasks, plan.runs)
+        };
+        let needs = outlook.size_to_rule_out_a_gain()?;
+        let Some(runs) = needs.runs.filter(|runs| *runs <= u64::from(MAX_RUNS)) else {
+            let why = format!("{needs} Add tasks to {}, then recheck again.", self.suite());
+            return Some(self.anew_with_room_for(needs.cost_usd, None, why));
+        };
+        let rounded_up = (runs * verdict.tasks as u64) as f64 / needs.tasks as f64;
+        let why = format!("{needs} Recheck again with --runs {runs}.");
+        Some(self.anew_with_room_for(needs.cost_usd.map(|usd| usd * rounded_up), Some(runs), why))
     }
 }

@@ -104,21 +104,33 @@ impl Adviser<'_> {
         Step::new(why, format!("{resume} {CAP_FLAG} {}", round_up(spent + CAP_HEADROOM * rest)))
     }
 
-    /// Starts the sweep again, with a higher cap if the present cap is too low for `cost_usd`.
-    pub(super) fn anew_with_room_for(&self, cost_usd: Option<f64>, why: String) -> Step {
+    /// Starts the sweep again, with these `runs`, and with a higher cap if the present cap is too
+    /// low for `cost_usd`.
+    pub(super) fn anew_with_room_for(
+        &self,
+        cost_usd: Option<f64>,
+        runs: Option<u64>,
+        mut why: String,
+    ) -> Step {
         let Self { report, sweep, .. } = *self;
+        let Some(mut command) = sweep.plan.command.clone() else { return Step::say(why) };
+        let mut more = String::new();
+        if let Some(runs) = runs {
+            take_flag(&mut command.args, "--runs");
+            more += &format!(" --runs {runs}");
+        }
         let has_prices = report.suite.as_ref().and_then(unpriced_model).is_none();
         let wanted = cost_usd.map(|usd| CAP_HEADROOM * usd).filter(|_| has_prices);
-        let Some((cap, mut command)) = wanted.zip(sweep.plan.command.clone()) else {
-            return self.anew(why);
-        };
         // `resume` may have changed the sweep's cap, and the command still has the first one.
-        let typed = take_cap(&mut command.args).map_or(Cap::DEFAULT.usd(), |it| it.parse().ok());
-        if typed.is_none_or(|typed| typed >= cap) {
-            return self.anew(why);
+        let mut uncapped = command.args.clone();
+        let typed =
+            take_flag(&mut uncapped, CAP_FLAG).map_or(Cap::DEFAULT.usd(), |it| it.parse().ok());
+        if let Some(cap) = wanted.filter(|cap| typed.is_some_and(|typed| typed < *cap)) {
+            command.args = uncapped;
+            why += " The command raises the cap to cover that size.";
+            more += &format!(" {CAP_FLAG} {}", round_up(cap));
         }
-        let why = why + " The command raises the cap to cover that size.";
-        self.again(why, &command, |_| format!(" {CAP_FLAG} {}", round_up(cap)))
+        self.again(why, &command, |_| more)
     }
 
     /// `resume` would repeat the stored `setup`, so a new sweep must read the suite again.
@@ -151,9 +163,9 @@ impl Adviser<'_> {
     }
 }
 
-/// Takes the cap's flag out of `args`, and returns its value.
-fn take_cap(args: &mut Vec<String>) -> Option<String> {
-    let at = args.iter().position(|word| word.split('=').next() == Some(CAP_FLAG))?;
+/// Takes `flag` out of `args`, and returns its value.
+fn take_flag(args: &mut Vec<String>, flag: &str) -> Option<String> {
+    let at = args.iter().position(|word| word.split('=').next() == Some(flag))?;
     match args.remove(at).split_once('=') {
         Some((_, value)) => Some(value.to_owned()),
         None => (at < args.len()).then(|| args.remove(at)),

@@ -36,6 +36,7 @@ impl ThenAndNow {
         if let [pair] = pairs[..] {
             return Some(format!("{}{notes}: {}.", opening(pair), reason(pair, verdict(pair)?)));
         }
+        let all_solve = pairs.iter().all(|pair| pair.catch_up.is_some_and(|it| it.solves_all));
         let mut groups = Vec::<(&str, String)>::new();
         for pair in pairs {
             let name = verdict(pair)?.pair.as_deref().unwrap_or(&pair.candidate);
@@ -45,7 +46,8 @@ impl ThenAndNow {
             }
         }
         if let [(opening, names)] = &groups[..] {
-            return Some(format!("{opening}, for {names}{notes}."));
+            let why = if all_solve { ": each now solves the tasks without the change" } else { "" };
+            return Some(format!("{opening}, for {names}{notes}{why}."));
         }
         let clauses = groups.iter().map(|(opening, names)| {
             format!(
@@ -127,13 +129,29 @@ fn reason(pair: &PairStanding, verdict: &Verdict) -> String {
             let margin = verdict.quality_margin;
             format!("{start}a gain of {margin} points is ruled out, but a saving is not")
         }
-        (Standing::CannotTell, Some(caught_up)) => {
-            format!("{caught_up}, but the results do not rule out a gain")
-        }
+        (Standing::CannotTell, Some(caught_up)) => match what_is_left(pair, verdict) {
+            Some(left) => format!("{caught_up}, {left}"),
+            None => format!("{caught_up}, but the results do not rule out a gain"),
+        },
         (Standing::CannotTell, None) => doubt(pair, verdict),
         (Standing::OldTasksOnly, _) => format!("over all the tasks, {}", found(pair, verdict)),
         _ => found(pair, verdict),
     }
+}
+
+/// The most that the change may still gain, and any rise in its price that is beyond noise.
+fn what_is_left(pair: &PairStanding, verdict: &Verdict) -> Option<String> {
+    let [_, most] = pair.quality_range(verdict).filter(|[_, most]| (0.0..100.0).contains(most))?;
+    let gain = format!("any gain is now at most {most:.1} points");
+    let is_a_rise = |it: &&Effect| {
+        !it.measure.is_a_rate() && it.benefit_range().is_some_and(|[_, most]| most < 0.0)
+    };
+    Some(match pair.now.effects.iter().find(is_a_rise) {
+        Some(Effect { measure, change, .. }) => {
+            format!("{gain}, and the change raises the {} by {change:.1}%", label(measure))
+        }
+        None => format!("and {gain}"),
+    })
 }
 
 /// Today's finding, as a clause.

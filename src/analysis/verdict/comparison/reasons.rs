@@ -113,7 +113,10 @@ impl Explanation<'_> {
             (true, true, Finding::Unknown) => "The rest is unlikely to lead to a promotion.",
             (true, true, _) => "The evidence meets the stricter standard for stopping early.",
         };
-        interim.map(|interim| format!("This is an interim verdict, after {interim}. {outlook}"))
+        let is_final = look.sequential && settled;
+        let start =
+            if is_final { "This verdict was reached" } else { "This is an interim verdict," };
+        interim.map(|interim| format!("{start} after {interim}. {outlook}"))
     }
 }
 

@@ -65,7 +65,7 @@ impl Outlook<'_> {
     }
 
     fn detects_nothing(&self) -> String {
-        format!("is too small to detect even a large change in {}", self.rule.quality.label())
+        format!("is so small that it may miss even a large change in {}", self.rule.quality.label())
     }
 
     /// If this size cannot meet the margin even when every cell is solved, the size that can.

@@ -9,7 +9,7 @@ mod detectable;
 use std::collections::BTreeSet;
 
 use super::estimates::Estimates;
-use super::evidence::MIN_SAVING;
+use super::evidence::{METRIC_MARGIN, MIN_SAVING};
 use super::model::SizeNeeded;
 use super::pairing::Pairing;
 use crate::analysis::averages::checked_mean;
@@ -102,7 +102,7 @@ impl<'a> Outlook<'a> {
     }
 
     /// The size of a new sweep, after one that could not decide. What was observed only chooses
-    /// between a gain and a saving.
+    /// which claim to plan for.
     pub(super) fn needs(&self, pairing: &Pairing, estimates: &Estimates) -> Option<SizeNeeded> {
         let [before, after] = estimates.quality.filter(|quality| *quality != [0.0; 2])?;
         let change = estimates.metric_change;
@@ -112,10 +112,21 @@ impl<'a> Outlook<'a> {
             Policy::Thresholds => None,
             Policy::NoRegression => self.next_size(&REGRESSIONS),
             _ if pairing.is_bystander => self.next_size(&[Aim::Pass]),
+            _ if self.is_too_easy() && change.is_some_and(|it| it >= METRIC_MARGIN) => {
+                self.size_to_rule_out_a_gain()
+            }
             _ if self.is_too_easy() => change.and_then(|_| self.next_size(&SAVINGS)),
             _ if seems_to_save => self.next_size(&SAVINGS),
             _ => self.next_size(&GAINS),
         }
+    }
+
+    /// The size at which a candidate that gains nothing is shown to gain less than the margin. That
+    /// is a pass with the arms swapped.
+    pub fn size_to_rule_out_a_gain(&self) -> Option<SizeNeeded> {
+        let margin = counted(self.rule.quality_margin, "point");
+        let to_show = format!("that the change gains less than {margin}");
+        Some(SizeNeeded { to_show, ..self.next_size(&[Aim::Pass])? })
     }
 
     /// The warning for an incumbent that solves nearly everything.

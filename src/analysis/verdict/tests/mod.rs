@@ -365,7 +365,7 @@ fn a_dry_run_says_what_a_size_can_detect() {
     let says = |tasks, runs| detectable(&by(Policy::Tested), tasks, runs);
     assert!(says(20, 5).contains("a gain of 13 points"), "{}", says(20, 5));
     assert!(says(3, 3).contains("cannot show a saving"), "{}", says(3, 3));
-    assert!(says(1, 1).contains("too small"), "{}", says(1, 1));
+    assert!(says(1, 1).contains("may miss even a large change"), "{}", says(1, 1));
 
     let says = |tasks, runs| detectable(&by(Policy::General), tasks, runs);
     assert!(
