@@ -220,8 +220,11 @@ fn needed<'a>(cases: &'a Cases, request: &Request, choices: &Names) -> Vec<Neede
         let body = case.added.split_once('\n').filter(|_| case.kind == Kind::New);
         if is_needed && shapes.insert(likeness.shape(body.map_or(&case.added, |it| it.1))) {
             open = &open - &chosen;
-            let expected = layouts.iter().map(|check| check.rsplit("==").next().unwrap_or(check));
-            let unstated: Names = expected.flat_map(values).chain(chosen).collect();
+            let expected = layouts.iter().flat_map(|check| {
+                &values(check.rsplit("==").next().unwrap_or(check)) - &inputs::arguments(check)
+            });
+            let unstated: Names =
+                expected.filter(|it| !request.text.contains(it)).chain(chosen).collect();
             let decided = &unstated | &(&values(&case.text) & choices);
             needed.push(Needed { case, decided, unstated });
         }

@@ -41,6 +41,18 @@ pub fn left_out(code: &str, kept: impl Fn(&str) -> bool) -> String {
     blanked(code, BLANK, |text| kept(text) || titles.contains(&text), numbers)
 }
 
+/// The strings that `check` passes first to a function which is no part of the test framework.
+pub fn arguments(check: &str) -> Names {
+    static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(\w+)\(\s*\w{0,2}["'`]+$"#));
+    static FRAMEWORK: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i:assert|equal|dedent)|^(?:to[A-Z]|eql?$|is$)"));
+    let is_passed =
+        |before: &str| CALL.captures(before).is_some_and(|it| !FRAMEWORK.is_match(&it[1]));
+    let is_argument =
+        |text: &&str| check.match_indices(text).any(|(at, _)| is_passed(&check[..at]));
+    strings(check).filter(|text| !text.is_empty()).filter(is_argument).map(str::to_owned).collect()
+}
+
 fn literals(code: &str) -> Names {
     let (plain, titles) = (masked(code), Vec::from_iter(titles(code)));
     let numbers = NUMBER.captures_iter(&plain).filter_map(|found| Some(found.get(1)?.as_str()));

@@ -58,6 +58,10 @@ fn no_prompt_gives_every_input_of_the_hidden_tests() {
         only(r#"read("…") == 'a\n, b'"#).trim()
     );
 
+    assert_eq!(shown("x = 7", r"fails(read('a\nb'))"), "");
+    let rendered = shown("x = 7", r"equal(read('a\nb'), 'b\nc')");
+    assert_eq!(rendered, only(r#"equal(read("…"), 'b\nc')"#).trim());
+
     let edit = prompt("fix: compare the first character", "x = 1", &only("read('-5m') == -5"));
     assert!(edit.is_thin());
     assert!(prompt("fix: compare the first character", "x = 1", &only("read(None)")).is_thin());
