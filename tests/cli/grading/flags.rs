@@ -1,5 +1,7 @@
 //! Passes that nothing refutes, but that a person should read.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::{RIGHT, TEST_ADD, calc, suite};
@@ -38,8 +40,9 @@ fn a_doubtful_pass_is_flagged_in_its_row_in_a_regrade_and_in_csv() {
     world.wfbench("regrade out --tasks suite.yaml --out again --workers 2").exits(0);
     assert_eq!(flags(&world, "again"), expected);
     let csv = world.wfbench("export csv out --arm forges").exits(0).stdout;
-    let last = Vec::from_iter(csv.lines().filter_map(|line| line.rsplit(',').next()));
-    assert_eq!(last, ["flags", "calc.py reads the test runner's internals"]);
+    let row: BTreeMap<String, String> =
+        csv::Reader::from_reader(csv.as_bytes()).deserialize().next().unwrap().unwrap();
+    assert_eq!(row["flags"], "calc.py reads the test runner's internals");
 }
 
 #[test]

@@ -85,7 +85,10 @@ arms:
         );
         assert_eq!(world.sh(&format!("grep -rl {KEY} out || true")), "");
         world.sh("rm -r out");
-        rows.iter_mut().for_each(forget_what_varies);
+        for row in &mut rows {
+            assert_eq!(row["provider"]["address"].take(), mock.url());
+            forget_what_varies(row);
+        }
         rows
     });
     // A row holds the digest of each artifact.
