@@ -12,7 +12,7 @@ use crate::mine::change::{Change, File};
 use crate::mine::paths::Role;
 use crate::mine::source::definitions::{bound_name, defined_name};
 use crate::mine::source::outline::{Item, Outline};
-use crate::mine::source::tokens::{Names, folded, identifiers, masked, strings};
+use crate::mine::source::tokens::{Names, folded, identifiers, masked, squeezed, strings};
 use crate::model::{RelPath, pattern};
 use crate::sys::line_diff;
 use crate::task::languages::Language;
@@ -205,10 +205,6 @@ fn leaves(outline: &Outline, lines: Range<usize>, around: &str) -> Vec<Leaf> {
         vec![Leaf { place, head, text: format!("{}\n", text.trim_start_matches('\n').trim_end()) }]
     };
     outline.items(lines).into_iter().flat_map(leaves_of).collect()
-}
-
-fn squeezed(text: &str) -> String {
-    text.split_whitespace().collect()
 }
 
 #[cfg(test)]

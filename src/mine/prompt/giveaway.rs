@@ -12,7 +12,7 @@ use crate::mine::change::Change;
 use crate::mine::fair::Internals;
 use crate::mine::paths::Role;
 use crate::mine::source::definitions::definitions_in;
-use crate::mine::source::tokens::{Names, identifiers, masked, names, strings, words};
+use crate::mine::source::tokens::{Names, identifiers, masked, names, squeezed, strings, words};
 use crate::model::pattern;
 use crate::task::languages::file_name;
 
@@ -235,10 +235,6 @@ impl Editor for Stripper<'_> {
             && !code.lines().any(is_of_fix)
             && !words(code).any(is_private)
     }
-}
-
-fn squeezed(text: &str) -> String {
-    text.split_whitespace().collect()
 }
 
 #[cfg(test)]

@@ -113,10 +113,6 @@ impl Editor for Opening<'_> {
         let start = joint.get(1).map_or(joint.get_match().end(), |verb| verb.start());
         Some(capital(&order[start..])).filter(|purpose| says_behaviour(purpose))
     }
-
-    fn keeps_code(&self, _: &str) -> bool {
-        true
-    }
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::cases::{Case, EXPECTATION, GAP, Kind, values};
 use crate::mine::source::outline::Outline;
-use crate::mine::source::tokens::{Names, masked, strings};
+use crate::mine::source::tokens::{Names, masked, squeezed, strings};
 use crate::model::pattern;
 
 /// What opens a table of cases.
@@ -29,7 +29,7 @@ pub enum Likeness<'a> {
 impl Likeness<'_> {
     /// Equal for like pieces of `code`.
     pub fn shape(self, code: &str) -> String {
-        let mut shape: String = NUMBER.replace_all(&masked(code), "1").split_whitespace().collect();
+        let mut shape = squeezed(&NUMBER.replace_all(&masked(code), "1"));
         let Self::Close(choices) = self else { return shape };
         let kinds: [fn(char) -> bool; 5] = [
             char::is_lowercase,

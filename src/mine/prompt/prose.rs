@@ -30,7 +30,10 @@ struct Block {
 pub trait Editor {
     /// What remains of a sentence, if anything.
     fn sentence(&self, sentence: &str) -> Option<String>;
-    fn keeps_code(&self, code: &str) -> bool;
+
+    fn keeps_code(&self, _code: &str) -> bool {
+        true
+    }
 }
 
 /// A paragraph of which every sentence stays also keeps its line breaks.

@@ -123,10 +123,6 @@ impl Editor for Reading<'_> {
                 .symptom(&SEQUEL.captures(sentence).map_or(sentence.into(), |it| capital(&it[1]))),
         }
     }
-
-    fn keeps_code(&self, _: &str) -> bool {
-        true
-    }
 }
 
 #[cfg(test)]

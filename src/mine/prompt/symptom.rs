@@ -59,10 +59,6 @@ impl Editor for Report<'_> {
         (sentence == self.title || self.symptom == Some(sentence) || asks || is_example)
             .then(|| sentence.to_owned())
     }
-
-    fn keeps_code(&self, _: &str) -> bool {
-        true
-    }
 }
 
 #[cfg(test)]

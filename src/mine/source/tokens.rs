@@ -152,6 +152,11 @@ pub fn blanked(
     blanked + &outside(&code[end..])
 }
 
+/// For comparing code whatever its spacing.
+pub fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
 /// What [`folded`] puts in the place of a line break within a string.
 pub const FOLD: &str = "\u{1}";
 
